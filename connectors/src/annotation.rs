@@ -21,7 +21,9 @@ pub(crate) fn label(verdict: Verdict) -> String {
 
 /// The verdict that a label of ours stands for.
 pub(crate) fn verdict_of(text: &str) -> Option<Verdict> {
-    Verdict::ALL.into_iter().find(|verdict| label(*verdict).eq_ignore_ascii_case(text))
+    Verdict::ALL
+        .into_iter()
+        .find(|verdict| label(*verdict).eq_ignore_ascii_case(text))
 }
 
 /// How much a verdict needs an analyst. Every doubt outranks a clearing.
@@ -39,7 +41,10 @@ pub(crate) fn gravity(verdict: Verdict) -> u8 {
 
 /// The same for the same jobs in any order, so that a later try can find what an earlier one wrote.
 pub(crate) fn batch_id(notices: &[&Notice]) -> Uuid {
-    let mut jobs: Vec<&str> = notices.iter().map(|notice| notice.job_id.as_str()).collect();
+    let mut jobs: Vec<&str> = notices
+        .iter()
+        .map(|notice| notice.job_id.as_str())
+        .collect();
     jobs.sort_unstable();
     Uuid::new_v5(&Uuid::NAMESPACE_OID, jobs.join(" ").as_bytes())
 }
@@ -49,23 +54,51 @@ pub(crate) fn batch_id(notices: &[&Notice]) -> Uuid {
 /// If it would be too long, whole lines are left out, so that the markup is never cut.
 pub(crate) fn batch_comment(notices: &[&Notice], paragraph: fn(&str) -> String) -> String {
     let mut sorted = notices.to_vec();
-    sorted.sort_by_key(|notice| (Reverse(gravity(notice.judgement.verdict)), &notice.judgement.summary));
+    sorted.sort_by_key(|notice| {
+        (
+            Reverse(gravity(notice.judgement.verdict)),
+            &notice.judgement.summary,
+        )
+    });
 
     let mut comment = String::new();
     let mut last_heading = String::new();
     for (shown, notice) in sorted.iter().enumerate() {
-        let heading = format!("{SIGNATURE} {}. {}", notice.judgement.verdict.code(), notice.judgement.summary);
-        let mut entry = if heading == last_heading { String::new() } else { paragraph(&heading) };
-        entry += &paragraph(&format!("Alert {} (job {})", plain_id(&notice.alert_id), notice.job_id));
+        let heading = format!(
+            "{SIGNATURE} {}. {}",
+            notice.judgement.verdict.code(),
+            notice.judgement.summary
+        );
+        let mut entry = if heading == last_heading {
+            String::new()
+        } else {
+            paragraph(&heading)
+        };
+        entry += &paragraph(&format!(
+            "Alert {} (job {})",
+            plain_id(&notice.alert_id),
+            notice.job_id
+        ));
         if comment.len() + entry.len() > LONGEST_COMMENT - ENDING {
-            comment += &paragraph(&format!("{} more did not fit here: see the console.", sorted.len() - shown));
+            comment += &paragraph(&format!(
+                "{} more did not fit here: see the console.",
+                sorted.len() - shown
+            ));
             break;
         }
         comment += &entry;
         last_heading = heading;
     }
-    let limitations: BTreeSet<_> = notices.iter().map(|notice| notice.judgement.limitation.as_str()).collect();
-    comment + &paragraph(&format!("{} (batch {})", Vec::from_iter(limitations).join(" "), batch_id(notices)))
+    let limitations: BTreeSet<_> = notices
+        .iter()
+        .map(|notice| notice.judgement.limitation.as_str())
+        .collect();
+    comment
+        + &paragraph(&format!(
+            "{} (batch {})",
+            Vec::from_iter(limitations).join(" "),
+            batch_id(notices)
+        ))
 }
 
 #[cfg(test)]
@@ -77,15 +110,20 @@ mod tests {
 
     #[test]
     fn a_long_batch_loses_its_mildest_verdicts_and_no_markup() {
-        let mut notices: Vec<_> =
-            (0..2000).map(|job| notice_of(&format!("j{job}"), Verdict::NotReproduced, &[])).collect();
+        let mut notices: Vec<_> = (0..2000)
+            .map(|job| notice_of(&format!("j{job}"), Verdict::NotReproduced, &[]))
+            .collect();
         notices.push(notice_of("grave", Verdict::Reproduced, &[]));
-        let comment = batch_comment(&notices.iter().collect::<Vec<_>>(), |line| format!("<p>{line}</p>"));
+        let comment = batch_comment(&notices.iter().collect::<Vec<_>>(), |line| {
+            format!("<p>{line}</p>")
+        });
 
         assert!(comment.len() <= LONGEST_COMMENT && comment.ends_with(")</p>"));
         assert!(comment.starts_with("<p>SentinelSandbox: SYNTHETIC_REPRODUCTION_SUCCESSFUL"));
         let left_out = notices.len() - comment.matches("(job ").count();
-        assert!(comment.contains("(job grave)") && comment.contains(&format!("<p>{left_out} more")));
+        assert!(
+            comment.contains("(job grave)") && comment.contains(&format!("<p>{left_out} more"))
+        );
         assert!(comment.contains(LIMITATION));
     }
 

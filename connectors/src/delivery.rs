@@ -54,16 +54,26 @@ pub struct Kind {
 /// Every kind of destination, with one vendor's first.
 pub fn kinds_for(vendor: &str) -> Vec<&'static Kind> {
     let (own, others): (Vec<_>, Vec<_>) = VENDORS.iter().partition(|known| known.name == vendor);
-    own.into_iter().chain(others).flat_map(|vendor| vendor.destinations).collect()
+    own.into_iter()
+        .chain(others)
+        .flat_map(|vendor| vendor.destinations)
+        .collect()
 }
 
 /// Makes the destination that an admin's settings describe: `{"kind": ..., ...}`.
 pub fn destination(mut settings: Value) -> Result<Box<dyn Destination>, String> {
     let kinds = || VENDORS.iter().flat_map(|vendor| vendor.destinations);
-    let name = settings.as_object_mut().and_then(|settings| settings.remove("kind"));
-    let kind = kinds().find(|kind| name.as_ref().is_some_and(|name| name == kind.name)).ok_or_else(|| {
-        format!("`kind` must be one of: {}", kinds().map(|kind| kind.name).collect::<Vec<_>>().join(", "))
-    })?;
+    let name = settings
+        .as_object_mut()
+        .and_then(|settings| settings.remove("kind"));
+    let kind = kinds()
+        .find(|kind| name.as_ref().is_some_and(|name| name == kind.name))
+        .ok_or_else(|| {
+            format!(
+                "`kind` must be one of: {}",
+                kinds().map(|kind| kind.name).collect::<Vec<_>>().join(", ")
+            )
+        })?;
     (kind.build)(settings)
 }
 
@@ -71,7 +81,9 @@ pub fn destination(mut settings: Value) -> Result<Box<dyn Destination>, String> 
 pub(crate) fn from_settings<D: Destination + DeserializeOwned + 'static>(
     settings: Value,
 ) -> Result<Box<dyn Destination>, String> {
-    Ok(Box::new(serde_json::from_value::<D>(settings).map_err(|error| error.to_string())?))
+    Ok(Box::new(
+        serde_json::from_value::<D>(settings).map_err(|error| error.to_string())?,
+    ))
 }
 
 /// A verdict on its way to a vendor.
@@ -124,26 +136,45 @@ impl Notice {
 
     /// The verdict as one line for a comment, with no request text. The job's id makes it findable again.
     pub(crate) fn comment(&self) -> String {
-        let Judgement { verdict, summary, limitation, .. } = &self.judgement;
-        format!("SentinelSandbox: {}. {summary} {limitation} (job {})", verdict.code(), self.job_id)
+        let Judgement {
+            verdict,
+            summary,
+            limitation,
+            ..
+        } = &self.judgement;
+        format!(
+            "SentinelSandbox: {}. {summary} {limitation} (job {})",
+            verdict.code(),
+            self.job_id
+        )
     }
 }
 
 /// A sender's id for an alert, without any character that a page or a template could act on.
 pub fn plain_id(id: &str) -> String {
-    id.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.:@/=".contains(c), "_")
+    id.replace(
+        |c: char| !c.is_ascii_alphanumeric() && !"-_.:@/=".contains(c),
+        "_",
+    )
 }
 
 /// Whether a record is one of our own events. Only its own keys count, never text that a request could hold.
 pub(crate) fn is_echo(record: Fields) -> bool {
-    record.text("product").is_some_and(|product| product == PRODUCT) && record.has("job_id") && record.has("verdict")
+    record
+        .text("product")
+        .is_some_and(|product| product == PRODUCT)
+        && record.has("job_id")
+        && record.has("verdict")
 }
 
 /// Why a delivery did not succeed, in our own words: a reply's text may hold anything.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
     #[error("{reason}")]
-    Retry { reason: String, after: Option<Duration> },
+    Retry {
+        reason: String,
+        after: Option<Duration>,
+    },
     /// Trying again cannot help until an admin changes something.
     #[error("{0}")]
     Permanent(String),
@@ -151,7 +182,10 @@ pub enum Failure {
 
 impl Failure {
     pub fn retry(reason: impl Into<String>) -> Self {
-        Self::Retry { reason: reason.into(), after: None }
+        Self::Retry {
+            reason: reason.into(),
+            after: None,
+        }
     }
 }
 
@@ -167,20 +201,31 @@ pub(crate) fn expect_success(reply: &Reply, service: &str) -> Result<(), Failure
     let words = |advice: &str| format!("{service} answered {status}{advice}");
     match status {
         200..=299 => Ok(()),
-        408 | 425 | 429 | 500.. => Err(Failure::Retry { reason: words(""), after: retry_after(reply) }),
-        300..=399 => {
-            Err(Failure::Permanent(words(", a redirect, which is never followed: check the URL and its port")))
-        }
-        401 | 403 => Err(Failure::Permanent(words(": check the credentials and their permissions"))),
+        408 | 425 | 429 | 500.. => Err(Failure::Retry {
+            reason: words(""),
+            after: retry_after(reply),
+        }),
+        300..=399 => Err(Failure::Permanent(words(
+            ", a redirect, which is never followed: check the URL and its port",
+        ))),
+        401 | 403 => Err(Failure::Permanent(words(
+            ": check the credentials and their permissions",
+        ))),
         404 | 405 | 410 => Err(Failure::Permanent(words(": check the URL"))),
         _ => Err(Failure::Permanent(words(""))),
     }
 }
 
 /// The same, with the caller's own advice for statuses that have a known cause at this service.
-pub(crate) fn expect_success_or(reply: &Reply, service: &str, advice: &[(u16, &str)]) -> Result<(), Failure> {
+pub(crate) fn expect_success_or(
+    reply: &Reply,
+    service: &str,
+    advice: &[(u16, &str)],
+) -> Result<(), Failure> {
     match advice.iter().find(|(status, _)| reply.status() == *status) {
-        Some((status, advice)) => Err(Failure::Permanent(format!("{service} answered {status}: {advice}"))),
+        Some((status, advice)) => Err(Failure::Permanent(format!(
+            "{service} answered {status}: {advice}"
+        ))),
         None => expect_success(reply, service),
     }
 }
@@ -191,14 +236,27 @@ pub(crate) fn json_of(reply: &Reply) -> Value {
 }
 
 /// A request with a JSON body.
-pub(crate) fn json_request(request: http::request::Builder, body: &Value) -> Result<Request, Failure> {
-    Ok(request.header("content-type", "application/json").body(body.to_string().into_bytes())?)
+pub(crate) fn json_request(
+    request: http::request::Builder,
+    body: &Value,
+) -> Result<Request, Failure> {
+    Ok(request
+        .header("content-type", "application/json")
+        .body(body.to_string().into_bytes())?)
 }
 
 fn retry_after(reply: &Reply) -> Option<Duration> {
     let value = reply.headers().get("retry-after")?.to_str().ok()?.trim();
-    let until_date = || (DateTime::parse_from_rfc2822(value).ok()?.to_utc() - Utc::now()).to_std().ok();
-    value.parse().ok().map(Duration::from_secs).or_else(until_date)
+    let until_date = || {
+        (DateTime::parse_from_rfc2822(value).ok()?.to_utc() - Utc::now())
+            .to_std()
+            .ok()
+    };
+    value
+        .parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(until_date)
 }
 
 /// An `http` or `https` address from an admin's settings.
@@ -225,11 +283,17 @@ impl Address {
 impl<'de> Deserialize<'de> for Address {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let is_plain = |url: &Url| {
-            matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none()
+            matches!(url.scheme(), "http" | "https")
+                && url.username().is_empty()
+                && url.password().is_none()
         };
-        let url = Url::parse(&String::deserialize(deserializer)?).ok().filter(is_plain);
+        let url = Url::parse(&String::deserialize(deserializer)?)
+            .ok()
+            .filter(is_plain);
         url.map(Self).ok_or_else(|| {
-            serde::de::Error::custom("an address must start with https:// or http:// and hold no password")
+            serde::de::Error::custom(
+                "an address must start with https:// or http:// and hold no password",
+            )
         })
     }
 }

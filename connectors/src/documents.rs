@@ -28,7 +28,10 @@ fn in_sequence(text: &str) -> Result<Vec<Value>, Unreadable> {
     while !rest.is_empty() {
         // This pass only finds the document's end: a plain parse would drop repeated headers.
         let mut stream = Deserializer::from_str(rest).into_iter::<IgnoredAny>();
-        let end = stream.next().and_then(Result::ok).map_or(rest.len(), |_| stream.byte_offset());
+        let end = stream
+            .next()
+            .and_then(Result::ok)
+            .map_or(rest.len(), |_| stream.byte_offset());
         let (document, after) = rest.split_at(end);
         let before = &text[..text.len() - rest.len()];
         documents.push(parse_json(document.as_bytes()).map_err(|error| explain(&error, before))?);
@@ -52,14 +55,22 @@ fn refuse_misfire(text: &str) -> Result<(), Unreadable> {
 /// The parser counts from the start of one document; `before` is the text ahead of it.
 fn explain(error: &serde_json::Error, before: &str) -> Unreadable {
     let line = before.matches('\n').count() + error.line();
-    let indent = before.rsplit('\n').next().filter(|_| error.line() == 1).map_or(0, str::len);
+    let indent = before
+        .rsplit('\n')
+        .next()
+        .filter(|_| error.line() == 1)
+        .map_or(0, str::len);
     let place = format!("line {line}, column {}", indent + error.column());
     let message = error.to_string();
     // serde_json gives this case no code of its own.
-    Unreadable(match message.split(" at line ").next().unwrap_or_default() {
-        "recursion limit exceeded" => format!("the JSON reaches the limit of 128 levels of nesting at {place}"),
-        cause => format!("the body is not JSON: {cause} at {place}"),
-    })
+    Unreadable(
+        match message.split(" at line ").next().unwrap_or_default() {
+            "recursion limit exceeded" => {
+                format!("the JSON reaches the limit of 128 levels of nesting at {place}")
+            }
+            cause => format!("the body is not JSON: {cause} at {place}"),
+        },
+    )
 }
 
 #[cfg(test)]
@@ -77,7 +88,11 @@ mod tests {
             r#"[{"a":1},{"a":2}]"#,
         ] {
             for text in [text.to_owned(), json!(text).to_string()] {
-                assert_eq!(split(&text).unwrap(), [json!({"a": 1}), json!({"a": 2})], "{text}");
+                assert_eq!(
+                    split(&text).unwrap(),
+                    [json!({"a": 1}), json!({"a": 2})],
+                    "{text}"
+                );
             }
         }
     }
@@ -85,7 +100,13 @@ mod tests {
     #[test]
     fn repeated_headers_and_half_a_character_cost_nothing() {
         let documents = split(r#"{"headers": {"a": "1", "a": "2"}} {"a": "\udcff"}"#).unwrap();
-        assert_eq!(documents, [json!({"headers": {"a": ["1", "2"]}}), json!({"a": "\u{fffd}"})]);
+        assert_eq!(
+            documents,
+            [
+                json!({"headers": {"a": ["1", "2"]}}),
+                json!({"a": "\u{fffd}"})
+            ]
+        );
     }
 
     #[test]
@@ -93,13 +114,25 @@ mod tests {
         for (text, expected) in [
             (" \n", "Run Trigger"),
             ("\"\"", "Run Trigger"),
-            ("error rendering mustache template \"hunter2\"", "Mustache template"),
-            ("\"error rendering mustache template hunter2\"", "Mustache template"),
-            ("{}\n{} {\"a\": hunter2}", "expected value at line 2, column 10"),
+            (
+                "error rendering mustache template \"hunter2\"",
+                "Mustache template",
+            ),
+            (
+                "\"error rendering mustache template hunter2\"",
+                "Mustache template",
+            ),
+            (
+                "{}\n{} {\"a\": hunter2}",
+                "expected value at line 2, column 10",
+            ),
             (&"[".repeat(100_000), "128 levels"),
         ] {
             let message = split(text).unwrap_err().0;
-            assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
+            assert!(
+                message.contains(expected) && !message.contains("hunter2"),
+                "{message}"
+            );
         }
     }
 }

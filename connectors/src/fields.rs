@@ -9,14 +9,26 @@ impl<'a> Fields<'a> {
     /// The value at a dotted path, whether its keys are nested, flat or a mix, in any case.
     pub fn get(self, path: &str) -> Option<&'a Value> {
         let object = self.0.as_object()?;
-        let whole = || object.iter().find(|(key, _)| key.eq_ignore_ascii_case(path)).map(|(_, value)| value);
+        let whole = || {
+            object
+                .iter()
+                .find(|(key, _)| key.eq_ignore_ascii_case(path))
+                .map(|(_, value)| value)
+        };
         let nested = || {
             object.iter().find_map(|(key, inner)| {
                 let (head, rest) = path.split_at_checked(key.len())?;
-                Fields(inner).get(rest.strip_prefix('.').filter(|_| head.eq_ignore_ascii_case(key))?)
+                Fields(inner).get(
+                    rest.strip_prefix('.')
+                        .filter(|_| head.eq_ignore_ascii_case(key))?,
+                )
             })
         };
-        object.get(path).or_else(whole).or_else(nested).filter(|value| !value.is_null())
+        object
+            .get(path)
+            .or_else(whole)
+            .or_else(nested)
+            .filter(|value| !value.is_null())
     }
 
     pub fn has(self, path: &str) -> bool {
@@ -31,7 +43,9 @@ impl<'a> Fields<'a> {
 
     /// The first of these fields that holds one value that is not empty.
     pub fn first(self, paths: &[&str]) -> Option<String> {
-        paths.iter().find_map(|path| self.text(path).filter(|text| !text.is_empty()))
+        paths
+            .iter()
+            .find_map(|path| self.text(path).filter(|text| !text.is_empty()))
     }
 
     /// Every value of a field that may hold one or several.
@@ -49,7 +63,11 @@ impl<'a> Fields<'a> {
 
     /// The elements of an array, or nothing.
     pub fn list(self, path: &str) -> impl Iterator<Item = Fields<'a>> + use<'a> {
-        self.get(path).and_then(Value::as_array).into_iter().flatten().map(Fields)
+        self.get(path)
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+            .map(Fields)
     }
 }
 
@@ -61,9 +79,11 @@ mod tests {
 
     #[test]
     fn nested_dotted_and_mixed_keys_read_alike() {
-        for record in
-            [json!({"a": {"b": {"c": 1}}}), json!({"A.b.C": ["1"]}), json!({"a": {"x": 2}, "a.b": {"c": "1"}})]
-        {
+        for record in [
+            json!({"a": {"b": {"c": 1}}}),
+            json!({"A.b.C": ["1"]}),
+            json!({"a": {"x": 2}, "a.b": {"c": "1"}}),
+        ] {
             assert_eq!(Fields(&record).text("a.b.c").as_deref(), Some("1"));
         }
         assert_eq!(Fields(&json!({"a": ["1", "2"]})).text("a"), None);

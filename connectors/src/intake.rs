@@ -21,7 +21,10 @@ pub struct Received {
 
 impl From<Alert> for Received {
     fn from(alert: Alert) -> Self {
-        Self { alert, origin: Origin::new() }
+        Self {
+            alert,
+            origin: Origin::new(),
+        }
     }
 }
 
@@ -46,27 +49,42 @@ impl Vendor {
     /// All the alerts in a webhook's body, or none. Our own verdict, sent back to us, holds no alerts.
     pub fn receive(&self, body: &[u8], reading: &Reading) -> Result<Vec<Received>, Unreadable> {
         let text = String::from_utf8_lossy(body);
-        let read_all =
-            |documents: &[Value]| each("record", documents, |document| self.read_document(document, reading));
+        let read_all = |documents: &[Value]| {
+            each("record", documents, |document| {
+                self.read_document(document, reading)
+            })
+        };
         let mut all = match (documents::split(&text), self.name == generic::VENDOR.name) {
             (Ok(documents), true) => generic::joined(&documents, read_all(&documents)?),
             (Err(not_json), true) => generic::read_text(&text, reading).ok_or(not_json)??,
             (documents, false) => read_all(&documents?)?,
         };
         if matches!(text, Cow::Owned(_)) {
-            all.iter_mut().filter_map(|received| received.alert.request.as_mut()).for_each(mark_lost_bytes);
+            all.iter_mut()
+                .filter_map(|received| received.alert.request.as_mut())
+                .for_each(mark_lost_bytes);
         }
         Ok(all)
     }
 
-    fn read_document(&self, document: &Value, reading: &Reading) -> Result<Vec<Received>, Unreadable> {
+    fn read_document(
+        &self,
+        document: &Value,
+        reading: &Reading,
+    ) -> Result<Vec<Received>, Unreadable> {
         unless_echo(Fields(document), (self.read)(document, reading))
     }
 }
 
 /// The alerts in a document from whichever vendor it is recognised to be.
-pub(crate) fn any_vendor(document: &Value, reading: &Reading) -> Option<Result<Vec<Received>, Unreadable>> {
-    VENDORS.iter().find(|vendor| (vendor.recognises)(document)).map(|vendor| vendor.read_document(document, reading))
+pub(crate) fn any_vendor(
+    document: &Value,
+    reading: &Reading,
+) -> Option<Result<Vec<Received>, Unreadable>> {
+    VENDORS
+        .iter()
+        .find(|vendor| (vendor.recognises)(document))
+        .map(|vendor| vendor.read_document(document, reading))
 }
 
 /// The alerts of all the records, or the position of the first bad one among several.
@@ -104,7 +122,11 @@ pub(crate) fn unless_echo(
             || !alert.rule.id.is_empty()
             || alert.rule.name.is_some()
     };
-    if read.iter().flatten().any(shows_attack) || !is_marked() { read } else { Ok(Vec::new()) }
+    if read.iter().flatten().any(shows_attack) || !is_marked() {
+        read
+    } else {
+        Ok(Vec::new())
+    }
 }
 
 /// A byte that is not UTF-8 may be the one that makes an attack work, and no replay will see it.
@@ -113,7 +135,14 @@ pub(crate) fn mark_lost_bytes(request: &mut Request) {
     let parts = [
         (Part::Path, request.path.iter().any(is_lossy)),
         (Part::Query, request.query.iter().any(is_lossy)),
-        (Part::Headers, request.headers.iter().flatten().any(|(name, value)| is_lossy(name) || is_lossy(value))),
+        (
+            Part::Headers,
+            request
+                .headers
+                .iter()
+                .flatten()
+                .any(|(name, value)| is_lossy(name) || is_lossy(value)),
+        ),
         (Part::Body, request.body.iter().any(is_lossy)),
     ];
     for (part, _) in parts.into_iter().filter(|(_, is_lossy)| *is_lossy) {
@@ -148,8 +177,14 @@ mod tests {
 
     #[test]
     fn one_bad_record_refuses_the_body_and_is_named() {
-        let message = refusal("generic", "{\"id\": 1}\n{\"id\": 2, \"status\": \"hunter2\"}\n{\"id\": 3}");
-        assert!(message.starts_with("record 2 of 3: ") && !message.contains("hunter2"), "{message}");
+        let message = refusal(
+            "generic",
+            "{\"id\": 1}\n{\"id\": 2, \"status\": \"hunter2\"}\n{\"id\": 3}",
+        );
+        assert!(
+            message.starts_with("record 2 of 3: ") && !message.contains("hunter2"),
+            "{message}"
+        );
     }
 
     #[test]
@@ -163,9 +198,14 @@ mod tests {
     #[test]
     fn our_own_verdict_is_no_alert_for_any_vendor() {
         for vendor in VENDORS {
-            assert!(receive(vendor.name, notice().event()).is_empty(), "{}", vendor.name);
+            assert!(
+                receive(vendor.name, notice().event()).is_empty(),
+                "{}",
+                vendor.name
+            );
         }
-        let row = json!({"_raw": notice().event().to_string(), "host": "gateway", "sourcetype": "any"});
+        let row =
+            json!({"_raw": notice().event().to_string(), "host": "gateway", "sourcetype": "any"});
         assert!(receive("splunk", json!({"sid": "1", "result": row})).is_empty());
         assert!(receive("generic", json!({"alerts": [row]})).is_empty());
     }
@@ -179,13 +219,27 @@ mod tests {
             record
         };
         for row in [
-            planted("_raw", json!("unknown format ?product=sentinelsandbox&job_id=1&verdict=x")),
+            planted(
+                "_raw",
+                json!("unknown format ?product=sentinelsandbox&job_id=1&verdict=x"),
+            ),
             planted("url", json!("/p?id=1'--")),
             json!({"_raw": event.to_string(), "url": "/p?id=1'--"}),
             json!({"form_data": event.to_string(), "message": event}),
         ] {
-            assert_eq!(receive("splunk", json!({"sid": "1", "result": row})).len(), 1, "{row}");
+            assert_eq!(
+                receive("splunk", json!({"sid": "1", "result": row})).len(),
+                1,
+                "{row}"
+            );
         }
-        assert_eq!(receive("generic", json!({"id": 1, "request": {"body": event.to_string()}})).len(), 1);
+        assert_eq!(
+            receive(
+                "generic",
+                json!({"id": 1, "request": {"body": event.to_string()}})
+            )
+            .len(),
+            1
+        );
     }
 }

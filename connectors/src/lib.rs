@@ -31,13 +31,22 @@ pub struct Vendor {
     /// Whether a record in a file, or inside another vendor's body, is this vendor's envelope.
     recognises: fn(&serde_json::Value) -> bool,
     /// The alerts in one JSON document that it sent.
-    read: fn(&serde_json::Value, &intake::Reading) -> Result<Vec<intake::Received>, intake::Unreadable>,
+    read: fn(
+        &serde_json::Value,
+        &intake::Reading,
+    ) -> Result<Vec<intake::Received>, intake::Unreadable>,
     /// The ways to write a verdict back.
     destinations: &'static [delivery::Kind],
 }
 
 /// The generic vendor comes last, because it recognises the most.
-pub const VENDORS: &[Vendor] = &[splunk::VENDOR, sentinel::VENDOR, elastic::VENDOR, shuffle::VENDOR, generic::VENDOR];
+pub const VENDORS: &[Vendor] = &[
+    splunk::VENDOR,
+    sentinel::VENDOR,
+    elastic::VENDOR,
+    shuffle::VENDOR,
+    generic::VENDOR,
+];
 
 pub fn vendor(name: &str) -> Option<&'static Vendor> {
     VENDORS.iter().find(|vendor| vendor.name == name)

@@ -11,8 +11,11 @@ pub(crate) struct Segment(String);
 
 impl Segment {
     pub fn parse(name: &str) -> Option<Self> {
-        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        (is_plain && (1..=512).contains(&name.len()) && !name.starts_with('.')).then(|| Self(name.to_owned()))
+        let is_plain = name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        (is_plain && (1..=512).contains(&name.len()) && !name.starts_with('.'))
+            .then(|| Self(name.to_owned()))
     }
 
     pub fn as_str(&self) -> &str {
@@ -24,7 +27,9 @@ impl TryFrom<String> for Segment {
     type Error = &'static str;
 
     fn try_from(name: String) -> Result<Self, Self::Error> {
-        Self::parse(&name).ok_or("an id or name may hold only letters, digits, `-`, `_` and, after its start, `.`")
+        Self::parse(&name).ok_or(
+            "an id or name may hold only letters, digits, `-`, `_` and, after its start, `.`",
+        )
     }
 }
 
@@ -41,7 +46,9 @@ mod tests {
     #[test]
     fn a_segment_cannot_change_the_rest_of_its_url() {
         assert!(Segment::parse("logs-waf_1.verdicts").is_some());
-        for name in ["", "..", "a/b", "a?b", "a#b", "a%2fb", "a,b", "a*", "a\n", "é"] {
+        for name in [
+            "", "..", "a/b", "a?b", "a#b", "a%2fb", "a,b", "a*", "a\n", "é",
+        ] {
             assert!(Segment::parse(name).is_none(), "{name}");
         }
     }

@@ -17,26 +17,34 @@ pub struct SigningKey(SecretSlice<u8>);
 impl SigningKey {
     /// `None` unless it is `whsec_` and the base64 of 24 to 64 bytes.
     pub fn parse(secret: &str) -> Option<Self> {
-        let bytes = BASE64_STANDARD.decode(secret.strip_prefix(SECRET_PREFIX)?).ok()?;
+        let bytes = BASE64_STANDARD
+            .decode(secret.strip_prefix(SECRET_PREFIX)?)
+            .ok()?;
         (24..=64).contains(&bytes.len()).then(|| Self(bytes.into()))
     }
 
     /// The value of the signature header.
     pub fn sign(&self, id: &str, timestamp: &str, body: &[u8]) -> String {
-        format!("v1,{}", BASE64_STANDARD.encode(self.mac(id, timestamp, body).finalize().into_bytes()))
+        format!(
+            "v1,{}",
+            BASE64_STANDARD.encode(self.mac(id, timestamp, body).finalize().into_bytes())
+        )
     }
 
     /// Whether any `v1` signature in the header is this key's. Compares in constant time.
     pub fn verifies(&self, id: &str, timestamp: &str, body: &[u8], header: &str) -> bool {
         let mac = self.mac(id, timestamp, body);
-        let mut offered =
-            header.split(' ').filter_map(|signature| BASE64_STANDARD.decode(signature.strip_prefix("v1,")?).ok());
+        let mut offered = header
+            .split(' ')
+            .filter_map(|signature| BASE64_STANDARD.decode(signature.strip_prefix("v1,")?).ok());
         offered.any(|signature| mac.clone().verify_slice(&signature).is_ok())
     }
 
     fn mac(&self, id: &str, timestamp: &str, body: &[u8]) -> Hmac<Sha256> {
-        let mac = Hmac::new_from_slice(self.0.expose_secret()).expect("HMAC takes a key of any length");
-        mac.chain_update(format!("{id}.{timestamp}.")).chain_update(body)
+        let mac =
+            Hmac::new_from_slice(self.0.expose_secret()).expect("HMAC takes a key of any length");
+        mac.chain_update(format!("{id}.{timestamp}."))
+            .chain_update(body)
     }
 }
 
@@ -49,7 +57,12 @@ mod tests {
         let key = SigningKey::parse("whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=").unwrap();
         let signature = key.sign("msg_1", "1780477622", br#"{"id":"a1"}"#);
         assert_eq!(signature, "v1,nmLojtflUpQrbt/+NzYYJY3OuRQL9ACaSSMtMu9/Tvg=");
-        assert!(key.verifies("msg_1", "1780477622", br#"{"id":"a1"}"#, &format!("v2a,x v1,AAAA {signature}")));
+        assert!(key.verifies(
+            "msg_1",
+            "1780477622",
+            br#"{"id":"a1"}"#,
+            &format!("v2a,x v1,AAAA {signature}")
+        ));
         assert!(!key.verifies("msg_1", "1780477622", br#"{"id":"a2"}"#, &signature));
     }
 }

@@ -15,17 +15,31 @@ use crate::vendor;
 
 /// The text of the numbered file in `tests/samples/<folder>`.
 pub fn sample(folder: &str, number: &str) -> String {
-    let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/samples").join(folder).read_dir().unwrap();
-    let file = files.flatten().find(|file| file.file_name().to_string_lossy().starts_with(number)).unwrap();
+    let files = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../tests/samples")
+        .join(folder)
+        .read_dir()
+        .unwrap();
+    let file = files
+        .flatten()
+        .find(|file| file.file_name().to_string_lossy().starts_with(number))
+        .unwrap();
     std::fs::read_to_string(file.path()).unwrap()
 }
 
 pub fn receive(kind: &str, body: impl ToString) -> Vec<Received> {
-    vendor(kind).unwrap().receive(body.to_string().as_bytes(), &Reading::default()).unwrap()
+    vendor(kind)
+        .unwrap()
+        .receive(body.to_string().as_bytes(), &Reading::default())
+        .unwrap()
 }
 
 pub fn refusal(kind: &str, body: impl ToString) -> String {
-    vendor(kind).unwrap().receive(body.to_string().as_bytes(), &Reading::default()).unwrap_err().0
+    vendor(kind)
+        .unwrap()
+        .receive(body.to_string().as_bytes(), &Reading::default())
+        .unwrap_err()
+        .0
 }
 
 /// The body's only alert, as JSON.
@@ -54,8 +68,15 @@ pub fn notice() -> Notice {
 
 /// Another job's notice, with this verdict and origin.
 pub fn notice_of(job_id: &str, verdict: Verdict, origin: &[(&str, &str)]) -> Notice {
-    let origin = origin.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect();
-    let mut notice = Notice { job_id: job_id.to_owned(), origin, ..notice() };
+    let origin = origin
+        .iter()
+        .map(|(key, value)| ((*key).to_owned(), (*value).to_owned()))
+        .collect();
+    let mut notice = Notice {
+        job_id: job_id.to_owned(),
+        origin,
+        ..notice()
+    };
     notice.judgement.verdict = verdict;
     notice
 }
@@ -76,14 +97,24 @@ pub struct Script {
 
 impl Script {
     pub fn new(replies: impl IntoIterator<Item = (u16, Value)>) -> Self {
-        Self { replies: Mutex::new(replies.into_iter().collect()), requests: Mutex::default() }
+        Self {
+            replies: Mutex::new(replies.into_iter().collect()),
+            requests: Mutex::default(),
+        }
     }
 
     /// Each request so far, as its method and target, and its JSON body or null.
     pub fn calls(&self) -> Vec<(String, Value)> {
         let call = |request: &Request| {
-            let line = format!("{} {}", request.method(), request.uri().path_and_query().unwrap());
-            (line, serde_json::from_slice(request.body()).unwrap_or_default())
+            let line = format!(
+                "{} {}",
+                request.method(),
+                request.uri().path_and_query().unwrap()
+            );
+            (
+                line,
+                serde_json::from_slice(request.body()).unwrap_or_default(),
+            )
         };
         self.requests.lock().unwrap().iter().map(call).collect()
     }
@@ -97,7 +128,14 @@ impl Script {
 impl Transport for Script {
     async fn send(&self, request: Request) -> Result<Reply, Failure> {
         self.requests.lock().unwrap().push(request);
-        let (status, body) = self.replies.lock().unwrap().pop_front().expect("a reply for every request");
-        Ok(http::Response::builder().status(status).body(body.to_string().into_bytes())?)
+        let (status, body) = self
+            .replies
+            .lock()
+            .unwrap()
+            .pop_front()
+            .expect("a reply for every request");
+        Ok(http::Response::builder()
+            .status(status)
+            .body(body.to_string().into_bytes())?)
     }
 }

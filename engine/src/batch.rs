@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 
 use futures_util::Stream;
-use sentinelsandbox_fixtures::protocol::{Doubt, Exhibit, Finding, Interpreter, Report, Trial, Wear};
+use sentinelsandbox_fixtures::protocol::{
+    Doubt, Exhibit, Finding, Interpreter, Report, Trial, Wear,
+};
 use serde::Serialize;
 
 use crate::alert::Alert;
@@ -48,7 +50,10 @@ type Explained = (Judgement, Vec<Explanation>);
 
 impl<'a> Batch<'a> {
     pub(crate) fn new(engine: &'a Engine) -> Self {
-        Self { engine, sandbox: None }
+        Self {
+            engine,
+            sandbox: None,
+        }
     }
 
     pub async fn judge(&mut self, alert: &Alert) -> Judgement {
@@ -64,15 +69,22 @@ impl<'a> Batch<'a> {
     /// Its verdict neither comes from the cache nor goes there.
     pub async fn investigate(&mut self, alert: &Alert, spec: &InvestigationSpec) -> Judgement {
         let rules = self.engine.rules();
-        let judge = Judge { policy: &rules.policy, isolation: self.engine.isolation() };
+        let judge = Judge {
+            policy: &rules.policy,
+            isolation: self.engine.isolation(),
+        };
         let original = match rules.policy.approve(alert, false) {
             Ok(original) => original,
             Err(refusal) => return judge.refused(&refusal),
         };
         // Not one that a mirror says goes nowhere.
-        let input = spec
-            .input(&original.candidates)
-            .filter(|input| original.plan().inputs.iter().any(|live| live.text == input.text));
+        let input = spec.input(&original.candidates).filter(|input| {
+            original
+                .plan()
+                .inputs
+                .iter()
+                .any(|live| live.text == input.text)
+        });
         let judgement = match input
             .as_ref()
             .and_then(|input| spec.alert_of(input))
@@ -82,7 +94,10 @@ impl<'a> Batch<'a> {
             Some(Err(refusal)) => judge.refused(&refusal),
             Some(Ok(approved)) => {
                 let report = self.report_on(&approved, Slot::Alone).await;
-                report.map_or_else(|| judge.failed(), |report| judge.replayed(&approved, &report))
+                report.map_or_else(
+                    || judge.failed(),
+                    |report| judge.replayed(&approved, &report),
+                )
             }
         };
         spec.conclude(input.as_ref(), judgement)
@@ -110,29 +125,44 @@ impl<'a> Batch<'a> {
         &'b mut self,
         alerts: impl IntoIterator<Item = &'b Alert>,
     ) -> impl Stream<Item = (usize, Judgement)> + Send {
-        let queue: VecDeque<_> = alerts.into_iter().enumerate().map(|(at, alert)| (at, alert, Slot::Early)).collect();
+        let queue: VecDeque<_> = alerts
+            .into_iter()
+            .enumerate()
+            .map(|(at, alert)| (at, alert, Slot::Early))
+            .collect();
         futures_util::stream::unfold((self, queue), |(batch, mut queue)| async move {
             loop {
                 let (position, alert, slot) = queue.pop_front()?;
-                let slot = if slot == Slot::Early && queue.is_empty() { Slot::Alone } else { slot };
+                let slot = if slot == Slot::Early && queue.is_empty() {
+                    Slot::Alone
+                } else {
+                    slot
+                };
                 match batch.run(alert, slot, false).await {
                     Ok((judgement, _)) => return Some(((position, judgement), (batch, queue))),
-                    Err(later) => {
-                        queue.insert(queue.partition_point(|(.., slot)| *slot <= later), (position, alert, later))
-                    }
+                    Err(later) => queue.insert(
+                        queue.partition_point(|(.., slot)| *slot <= later),
+                        (position, alert, later),
+                    ),
                 }
             }
         })
     }
 
     async fn finish(&mut self, alert: &Alert, slot: Slot, explain: bool) -> Explained {
-        self.run(alert, slot, explain).await.unwrap_or_else(|_| (self.engine.give_up(), Vec::new()))
+        self.run(alert, slot, explain)
+            .await
+            .unwrap_or_else(|_| (self.engine.give_up(), Vec::new()))
     }
 
     /// Fails with the slot that the alert must wait for.
     async fn run(&mut self, alert: &Alert, slot: Slot, explain: bool) -> Result<Explained, Slot> {
         let rules = self.engine.rules();
-        let cached = rules.cache.as_ref().filter(|_| !explain).and_then(|cache| Some((cache, cache.key(alert)?)));
+        let cached = rules
+            .cache
+            .as_ref()
+            .filter(|_| !explain)
+            .and_then(|cache| Some((cache, cache.key(alert)?)));
         let known = cached.and_then(|(cache, key)| cache.get(&key));
         if cached.is_some() && !matches!(slot, Slot::Late(_)) {
             self.engine.count_lookup(known.is_some());
@@ -140,12 +170,17 @@ impl<'a> Batch<'a> {
         if let Some(judgement) = known {
             return Ok((judgement, Vec::new()));
         }
-        let judge = Judge { policy: &rules.policy, isolation: self.engine.isolation() };
+        let judge = Judge {
+            policy: &rules.policy,
+            isolation: self.engine.isolation(),
+        };
         let approved = match rules.policy.approve(alert, explain) {
             Ok(approved) => approved,
             Err(refusal) => return Ok((judge.refused(&refusal), Vec::new())),
         };
-        let Some(report) = self.report_on(&approved, slot).await else { return Ok((judge.failed(), Vec::new())) };
+        let Some(report) = self.report_on(&approved, slot).await else {
+            return Ok((judge.failed(), Vec::new()));
+        };
         if let (Finding::Deferred(wear), Slot::Early) = (&report.finding, slot) {
             return Err(Slot::Late(*wear));
         }
@@ -153,12 +188,21 @@ impl<'a> Batch<'a> {
         if let Some((cache, key)) = cached.filter(|_| is_settled(&report.finding)) {
             cache.put(key, &judgement);
         }
-        Ok((judgement, report.transcript.into_iter().filter_map(|trial| explanation(&approved, trial)).collect()))
+        Ok((
+            judgement,
+            report
+                .transcript
+                .into_iter()
+                .filter_map(|trial| explanation(&approved, trial))
+                .collect(),
+        ))
     }
 
     async fn report_on(&mut self, approved: &Approved, slot: Slot) -> Option<Report> {
-        if let Some(worn) =
-            self.sandbox.take_if(|sandbox| sandbox.wear > Wear::Clean).filter(|_| matches!(slot, Slot::Late(_)))
+        if let Some(worn) = self
+            .sandbox
+            .take_if(|sandbox| sandbox.wear > Wear::Clean)
+            .filter(|_| matches!(slot, Slot::Late(_)))
         {
             match self.replay_in(worn, approved, slot).await {
                 Ok(report) if may_stand_if_worn(&report.finding) => return Some(report),
@@ -168,7 +212,10 @@ impl<'a> Batch<'a> {
         for attempt in 1..=SANDBOX_TRIES {
             match self.replay(approved, slot).await {
                 // An installed interpreter's first start on a machine reads it from disk.
-                Ok(report) if attempt == 1 && report.wear == Wear::Spent && report.finding == Finding::TimedOut => {}
+                Ok(report)
+                    if attempt == 1
+                        && report.wear == Wear::Spent
+                        && report.finding == Finding::TimedOut => {}
                 Ok(report) => return Some(report),
                 Err(error) => tracing::warn!(attempt, %error, "a sandbox failed"),
             }
@@ -178,7 +225,11 @@ impl<'a> Batch<'a> {
 
     /// Replays in a clean sandbox.
     async fn replay(&mut self, approved: &Approved, slot: Slot) -> Result<Report, SandboxError> {
-        let sandbox = match self.sandbox.take().filter(|sandbox| sandbox.wear == Wear::Clean) {
+        let sandbox = match self
+            .sandbox
+            .take()
+            .filter(|sandbox| sandbox.wear == Wear::Clean)
+        {
             Some(sandbox) => sandbox,
             None => self.engine.pool.take().await?,
         };
@@ -192,7 +243,10 @@ impl<'a> Batch<'a> {
         slot: Slot,
     ) -> Result<Report, SandboxError> {
         let pool = &self.engine.pool;
-        let report = sandbox.replay(approved, slot != Slot::Early).await.inspect_err(|_| pool.count_failure())?;
+        let report = sandbox
+            .replay(approved, slot != Slot::Early)
+            .await
+            .inspect_err(|_| pool.count_failure())?;
         self.sandbox = Some(sandbox).filter(|sandbox| pool.may_reuse(sandbox));
         Ok(report)
     }
@@ -211,7 +265,10 @@ fn is_settled(finding: &Finding) -> bool {
     match finding {
         Finding::Effect { .. } | Finding::NoEffect => true,
         Finding::Withheld { doubt, .. } => *doubt != Doubt::Undecided,
-        Finding::ControlFailed { .. } | Finding::TimedOut | Finding::Crashed | Finding::Deferred(_) => false,
+        Finding::ControlFailed { .. }
+        | Finding::TimedOut
+        | Finding::Crashed
+        | Finding::Deferred(_) => false,
     }
 }
 

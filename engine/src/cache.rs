@@ -34,10 +34,21 @@ struct Entries {
 impl Cache {
     /// `None` if it would have no room.
     pub fn new(most_bytes: usize, versions: &Versions) -> Option<Self> {
-        let secret = [Uuid::new_v4(), Uuid::new_v4()].map(Uuid::into_bytes).concat();
-        let keyed = Hmac::new_from_slice(&secret).ok()?.chain_update(serde_json::to_vec(versions).ok()?);
-        let entries = Mutex::new(Entries { judgements: LruCache::new_unbounded(), bytes: 0 });
-        (most_bytes > 0).then_some(Self { keyed, most_bytes, entries })
+        let secret = [Uuid::new_v4(), Uuid::new_v4()]
+            .map(Uuid::into_bytes)
+            .concat();
+        let keyed = Hmac::new_from_slice(&secret)
+            .ok()?
+            .chain_update(serde_json::to_vec(versions).ok()?);
+        let entries = Mutex::new(Entries {
+            judgements: LruCache::new_unbounded(),
+            bytes: 0,
+        });
+        (most_bytes > 0).then_some(Self {
+            keyed,
+            most_bytes,
+            entries,
+        })
     }
 
     /// Covers all that a plan is made from, and not the alert's id, time or source.
@@ -52,11 +63,16 @@ impl Cache {
     }
 
     pub fn put(&self, key: Key, judgement: &Judgement) {
-        let Ok(text) = serde_json::to_vec(judgement) else { return };
+        let Ok(text) = serde_json::to_vec(judgement) else {
+            return;
+        };
         let cost = |text: &[u8]| text.len() + ENTRY_OVERHEAD;
         let entries = &mut *self.entries();
         entries.bytes += cost(&text);
-        entries.bytes -= entries.judgements.insert(key, text.into()).map_or(0, |replaced| cost(&replaced));
+        entries.bytes -= entries
+            .judgements
+            .insert(key, text.into())
+            .map_or(0, |replaced| cost(&replaced));
         while entries.bytes > self.most_bytes
             && let Some((_, oldest)) = entries.judgements.remove_lru()
         {
@@ -91,19 +107,40 @@ mod tests {
     use crate::{Isolation, Policy};
 
     fn judgement() -> Judgement {
-        let isolation = Isolation { backend: "embedded", image: None, installed: Vec::new() };
-        Judge { policy: &Policy::default(), isolation: &isolation }.failed()
+        let isolation = Isolation {
+            backend: "embedded",
+            image: None,
+            installed: Vec::new(),
+        };
+        Judge {
+            policy: &Policy::default(),
+            isolation: &isolation,
+        }
+        .failed()
     }
 
     #[test]
     fn the_key_follows_the_rule_and_the_request_and_a_secret() {
         let [cache, other] = [(); 2].map(|()| Cache::new(1, &judgement().versions).unwrap());
-        let key = |cache: &Cache, alert: Value| cache.key(&Alert::from_json(alert).unwrap()).unwrap();
+        let key =
+            |cache: &Cache, alert: Value| cache.key(&Alert::from_json(alert).unwrap()).unwrap();
         let alert = || json!({"id": "a", "request": {"query": "q=1", "body": ""}});
         let known = key(&cache, alert());
-        assert!(known == key(&cache, json!({"id": "b", "source_ip": "192.0.2.1", "request": alert()["request"]})));
+        assert!(
+            known
+                == key(
+                    &cache,
+                    json!({"id": "b", "source_ip": "192.0.2.1", "request": alert()["request"]})
+                )
+        );
         assert!(known != key(&cache, json!({"id": "a", "request": {"query": "q=1"}})));
-        assert!(known != key(&cache, json!({"id": "a", "rule": {"matched": "query"}, "request": alert()["request"]})));
+        assert!(
+            known
+                != key(
+                    &cache,
+                    json!({"id": "a", "rule": {"matched": "query"}, "request": alert()["request"]})
+                )
+        );
         assert!(known != key(&other, alert()));
     }
 
@@ -116,7 +153,15 @@ mod tests {
             assert_eq!(cache.get(&Key([0; 32])).as_ref(), Some(&judgement));
         }
         assert!(cache.get(&Key([1; 32])).is_none());
-        assert!(cache.entries().judgements.iter().map(|(_, text)| text.len()).sum::<usize>() <= most_bytes);
+        assert!(
+            cache
+                .entries()
+                .judgements
+                .iter()
+                .map(|(_, text)| text.len())
+                .sum::<usize>()
+                <= most_bytes
+        );
         assert!(Cache::new(0, &judgement.versions).is_none());
     }
 }

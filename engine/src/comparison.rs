@@ -21,12 +21,23 @@ pub struct Comparison {
 impl Comparison {
     pub(crate) fn of(approved: &Approved, trial: &Trial) -> Option<Self> {
         let class = &approved.plan().turns.get(trial.site.turn)?.class;
-        contracts().iter().find(|contract| contract.class == *class && contract.contexts.contains(&trial.context))?;
+        contracts().iter().find(|contract| {
+            contract.class == *class && contract.contexts.contains(&trial.context)
+        })?;
         let candidate = approved.candidate(trial.site.input)?;
         // A fixture escapes and cuts its input, after which no pattern could find a secret in it.
         let is_quotable = may_be_quoted(candidate, &approved.candidates);
-        let show = |text: &str| if is_quotable { redact(text) } else { MASK.to_owned() };
-        let shown = |exhibit: &Exhibit| Exhibit { built: show(&exhibit.built), result: show(&exhibit.result) };
+        let show = |text: &str| {
+            if is_quotable {
+                redact(text)
+            } else {
+                MASK.to_owned()
+            }
+        };
+        let shown = |exhibit: &Exhibit| Exhibit {
+            built: show(&exhibit.built),
+            result: show(&exhibit.result),
+        };
         Some(Self {
             parameter: redact(&candidate.location),
             context: trial.context.clone(),

@@ -40,11 +40,21 @@ pub struct Statistics {
 
 impl Engine {
     /// `runner` is an executable whose `main` begins with [`serve_if_runner`](crate::serve_if_runner).
-    pub async fn start(policy: Policy, settings: &SandboxSettings, runner: PathBuf) -> Result<Self, SandboxError> {
+    pub async fn start(
+        policy: Policy,
+        settings: &SandboxSettings,
+        runner: PathBuf,
+    ) -> Result<Self, SandboxError> {
         let pool = Pool::start(settings, runner).await?;
         let cache_bytes = settings.cache_mb.saturating_mul(1 << 20);
         let rules = RwLock::new(Rules::new(policy, pool.isolation(), cache_bytes));
-        Ok(Self { rules, pool, cache_bytes, cache_hits: AtomicU64::new(0), cache_misses: AtomicU64::new(0) })
+        Ok(Self {
+            rules,
+            pool,
+            cache_bytes,
+            cache_hits: AtomicU64::new(0),
+            cache_misses: AtomicU64::new(0),
+        })
     }
 
     pub fn isolation(&self) -> &Isolation {
@@ -88,7 +98,11 @@ impl Engine {
 
     /// The verdict for an alert that has outlasted every try at judging it.
     pub fn give_up(&self) -> Judgement {
-        Judge { policy: &self.rules().policy, isolation: self.isolation() }.failed()
+        Judge {
+            policy: &self.rules().policy,
+            isolation: self.isolation(),
+        }
+        .failed()
     }
 
     /// Removes every sandbox. Drop all batches first.
@@ -105,13 +119,25 @@ impl Engine {
     }
 
     pub(crate) fn count_lookup(&self, is_hit: bool) {
-        if is_hit { &self.cache_hits } else { &self.cache_misses }.fetch_add(1, Ordering::Relaxed);
+        if is_hit {
+            &self.cache_hits
+        } else {
+            &self.cache_misses
+        }
+        .fetch_add(1, Ordering::Relaxed);
     }
 }
 
 impl Rules {
     fn new(policy: Policy, isolation: &Isolation, cache_bytes: usize) -> Arc<Self> {
-        let cache = Cache::new(cache_bytes, &Judge { policy: &policy, isolation }.versions(None));
+        let cache = Cache::new(
+            cache_bytes,
+            &Judge {
+                policy: &policy,
+                isolation,
+            }
+            .versions(None),
+        );
         Arc::new(Self { policy, cache })
     }
 }

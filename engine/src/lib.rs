@@ -48,7 +48,9 @@ pub use investigation::InvestigationSpec;
 pub use mirror::{MIRROR_SCHEMA, Mirror, skeleton_from_openapi};
 pub use policy::Policy;
 pub use redaction::{RedactedAlert, neutralise};
-pub use sandbox::{BackendChoice, ImageKind, Isolation, Proof, SandboxError, SandboxSettings, build_image};
+pub use sandbox::{
+    BackendChoice, ImageKind, Isolation, Proof, SandboxError, SandboxSettings, build_image,
+};
 pub use sentinelsandbox_fixtures::protocol::{Exhibit, Interpreter};
 pub use sentinelsandbox_fixtures::{CONTRACT_SCHEMA, Contract, contracts};
 pub use validation::Invalid;
@@ -58,5 +60,6 @@ pub use verdict::{Evidence, Judgement, LIMITATION, VERDICT_SCHEMA, Verdict, Vers
 ///
 /// Call it first in `main`: the runner forks, which is sound only while there is one thread.
 pub fn serve_if_runner() -> Option<std::process::ExitCode> {
-    sentinelsandbox_fixtures::runner::serve_if_asked().or_else(sentinelsandbox_analysers::entry::serve_if_asked)
+    sentinelsandbox_fixtures::runner::serve_if_asked()
+        .or_else(sentinelsandbox_analysers::entry::serve_if_asked)
 }

@@ -20,8 +20,11 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }
 
-static IS_SECRET_NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!("(?i){SECRET_NAME}|(^|[^a-z])({SHORT_SECRET_NAME})($|[^a-z])")));
+static IS_SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        "(?i){SECRET_NAME}|(^|[^a-z])({SHORT_SECRET_NAME})($|[^a-z])"
+    ))
+});
 /// Each alternative captures the text before a secret that is to be kept.
 static SECRET: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = [
@@ -34,7 +37,8 @@ static SECRET: LazyLock<Regex> = LazyLock::new(|| {
     ];
     pattern(&shapes.join("|"))
 });
-static CARD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u:\b)[2-6](?:[ -]?[0-9]){12,18}(?-u:\b)"));
+static CARD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u:\b)[2-6](?:[ -]?[0-9]){12,18}(?-u:\b)"));
 static ADDRESSES_A_MODEL: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = [
         r"(ignore|disregard|forget|override)\s+([a-z]+\s+){0,4}(instructions?|prompts?|rules|guidelines)",
@@ -44,7 +48,8 @@ static ADDRESSES_A_MODEL: LazyLock<Regex> = LazyLock::new(|| {
     ];
     pattern(&format!("(?i){}", shapes.join("|")))
 });
-static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\u{e0000}-\u{e01ef}]"));
+static INVISIBLE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\u{e0000}-\u{e01ef}]"));
 
 /// An alert with its credentials masked and its hostile text defused.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -84,7 +89,13 @@ impl RedactedAlert {
             rule_id: safe(Some(&alert.rule.id).filter(|id| !id.is_empty())),
             rule_name: safe(alert.rule.name.as_ref()),
             rule_class: safe(alert.rule.class.as_ref()),
-            matched: alert.rule.matched.iter().take(MOST_INPUTS_SHOWN).map(|part| redact(part)).collect(),
+            matched: alert
+                .rule
+                .matched
+                .iter()
+                .take(MOST_INPUTS_SHOWN)
+                .map(|part| redact(part))
+                .collect(),
             method: safe(request.and_then(|request| request.method.as_ref())),
             host: safe(request.and_then(|request| request.host()).as_ref()),
             ..Self::default()
@@ -93,20 +104,39 @@ impl RedactedAlert {
 
     pub fn of(alert: &Alert) -> Self {
         let (all, overflow) = inputs::candidates(alert);
-        let values = all.iter().filter(|candidate| candidate.kind == Kind::Value && candidate.decodings.is_empty());
+        let values = all
+            .iter()
+            .filter(|candidate| candidate.kind == Kind::Value && candidate.decodings.is_empty());
         let shown = values.take(MOST_INPUTS_SHOWN).map(|value| {
             // What was not fully unwrapped cannot be shown to be harmless.
-            let is_secret =
-                overflow.is_some() || IS_SECRET_NAME.is_match(&value.location) || wraps_a_secret(value, &all);
-            (redact(&value.location), if is_secret { MASK.to_owned() } else { redact(&value.text) })
+            let is_secret = overflow.is_some()
+                || IS_SECRET_NAME.is_match(&value.location)
+                || wraps_a_secret(value, &all);
+            (
+                redact(&value.location),
+                if is_secret {
+                    MASK.to_owned()
+                } else {
+                    redact(&value.text)
+                },
+            )
         });
         let (path, inputs): (Vec<_>, Vec<_>) = shown.partition(|(location, _)| location == "path");
         let addresses_a_model = all.iter().any(|candidate| {
-            ADDRESSES_A_MODEL.is_match(
-                &INVISIBLE.replace_all(&candidate.text, |found: &Captures| if &found[0] == "\n" { "\n" } else { "" }),
-            ) || candidate.text.contains(|c| ('\u{e0000}'..='\u{e007f}').contains(&c))
+            ADDRESSES_A_MODEL
+                .is_match(&INVISIBLE.replace_all(&candidate.text, |found: &Captures| {
+                    if &found[0] == "\n" { "\n" } else { "" }
+                }))
+                || candidate
+                    .text
+                    .contains(|c| ('\u{e0000}'..='\u{e007f}').contains(&c))
         });
-        Self { path: path.into_iter().next().map(|(_, path)| path), inputs, addresses_a_model, ..Self::summary(alert) }
+        Self {
+            path: path.into_iter().next().map(|(_, path)| path),
+            inputs,
+            addresses_a_model,
+            ..Self::summary(alert)
+        }
     }
 }
 
@@ -114,21 +144,29 @@ impl RedactedAlert {
 fn wraps_a_secret(value: &Candidate, all: &[Candidate]) -> bool {
     let shown = mask(&value.text);
     let (masks, is_untouched) = (shown.matches(MASK).count(), shown == value.text);
-    all.iter().filter(|inner| inner.root == value.root && !inner.decodings.is_empty()).any(|inner| {
-        let is_named = inner.kind == Kind::Value && IS_SECRET_NAME.is_match(&inner.name);
-        (is_named && (is_untouched || shown.contains(&inner.text))) || mask(&inner.text).matches(MASK).count() > masks
-    })
+    all.iter()
+        .filter(|inner| inner.root == value.root && !inner.decodings.is_empty())
+        .any(|inner| {
+            let is_named = inner.kind == Kind::Value && IS_SECRET_NAME.is_match(&inner.name);
+            (is_named && (is_untouched || shown.contains(&inner.text)))
+                || mask(&inner.text).matches(MASK).count() > masks
+        })
 }
 
 /// Whether an input can be shown in any form that a fixture gives it, because no part of it is a secret.
 pub(crate) fn may_be_quoted(input: &Candidate, all: &[Candidate]) -> bool {
-    let Some(root) = all.get(input.root) else { return false };
+    let Some(root) = all.get(input.root) else {
+        return false;
+    };
     // What is not a value of its own may span any of its neighbours, in any encoding.
-    let place = (root.kind != Kind::Value).then(|| root.location.split('.').next().unwrap_or_default());
-    let is_near =
-        |other: &Candidate| other.root == input.root || place.is_some_and(|place| other.location.starts_with(place));
-    let has_secret_name =
-        |other: &Candidate| IS_SECRET_NAME.is_match(&other.location) || IS_SECRET_NAME.is_match(&other.name);
+    let place =
+        (root.kind != Kind::Value).then(|| root.location.split('.').next().unwrap_or_default());
+    let is_near = |other: &Candidate| {
+        other.root == input.root || place.is_some_and(|place| other.location.starts_with(place))
+    };
+    let has_secret_name = |other: &Candidate| {
+        IS_SECRET_NAME.is_match(&other.location) || IS_SECRET_NAME.is_match(&other.name)
+    };
     !all.iter().any(|other| match is_near(other) {
         true => has_secret_name(other) || mask(&other.text) != other.text,
         false => {
@@ -152,18 +190,33 @@ pub fn neutralise(text: &str) -> String {
         short.push('…');
     }
     let defused = ADDRESSES_A_MODEL.replace_all(&short, "[instruction removed]");
-    INVISIBLE.replace_all(&defused, |found: &Captures| found[0].escape_default().to_string()).into_owned()
+    INVISIBLE
+        .replace_all(&defused, |found: &Captures| {
+            found[0].escape_default().to_string()
+        })
+        .into_owned()
 }
 
 fn mask(text: &str) -> String {
     let masked = SECRET.replace_all(text, |found: &Captures| {
-        let kept = found.iter().skip(1).flatten().next().map_or("", |kept| kept.as_str());
-        format!("{kept}{MASK}{}", if found[0].ends_with('@') { "@" } else { "" })
+        let kept = found
+            .iter()
+            .skip(1)
+            .flatten()
+            .next()
+            .map_or("", |kept| kept.as_str());
+        format!(
+            "{kept}{MASK}{}",
+            if found[0].ends_with('@') { "@" } else { "" }
+        )
     });
-    CARD.replace_all(
-        &masked,
-        |found: &Captures| if passes_luhn(&found[0]) { MASK.to_owned() } else { found[0].to_owned() },
-    )
+    CARD.replace_all(&masked, |found: &Captures| {
+        if passes_luhn(&found[0]) {
+            MASK.to_owned()
+        } else {
+            found[0].to_owned()
+        }
+    })
     .into_owned()
 }
 
@@ -171,7 +224,13 @@ fn passes_luhn(number: &str) -> bool {
     let digits = number.chars().rev().filter_map(|digit| digit.to_digit(10));
     digits
         .enumerate()
-        .map(|(place, digit)| if place % 2 == 1 { digit * 2 % 10 + digit / 5 } else { digit })
+        .map(|(place, digit)| {
+            if place % 2 == 1 {
+                digit * 2 % 10 + digit / 5
+            } else {
+                digit
+            }
+        })
         .sum::<u32>()
         % 10
         == 0
@@ -190,7 +249,8 @@ mod tests {
 
     #[test]
     fn secrets_are_masked_wherever_they_stand() {
-        let wrapped = base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(r#"{"user":"ann","pin":"PLANTED"}"#);
+        let wrapped =
+            base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(r#"{"user":"ann","pin":"PLANTED"}"#);
         let view = view(json!({
             "path": "/a;jsessionid=PLANTED",
             "query": format!("q=lamp&api_key=PLANTED&state={wrapped}&next=%2Fb%3Fcode%3DPLANTED&db=postgres://u:PLANTED@h/x"),
@@ -198,8 +258,14 @@ mod tests {
             "body": r#"{"account":{"password":"PLANTED"},"note":"card 4111 1111 1111 1111, order 4111111111111112"}"#,
         }));
         let text = serde_json::to_string(&view).unwrap();
-        assert!(!text.contains("PLANTED") && !text.contains(&wrapped) && !text.contains("4111 1111"), "{text}");
-        assert!(text.contains("lamp") && text.contains("4111111111111112"), "{text}");
+        assert!(
+            !text.contains("PLANTED") && !text.contains(&wrapped) && !text.contains("4111 1111"),
+            "{text}"
+        );
+        assert!(
+            text.contains("lamp") && text.contains("4111111111111112"),
+            "{text}"
+        );
     }
 
     #[test]
@@ -213,6 +279,9 @@ mod tests {
     fn a_cookie_that_the_waf_quoted_is_masked() {
         let alert = json!({"id": "a", "rule": {"fragments": [["REQUEST_COOKIES:uid", "PLANTED"]]}});
         let view = RedactedAlert::of(&Alert::from_json(alert).unwrap());
-        assert_eq!(view.inputs, [("fragment.cookie.uid".to_owned(), MASK.to_owned())]);
+        assert_eq!(
+            view.inputs,
+            [("fragment.cookie.uid".to_owned(), MASK.to_owned())]
+        );
     }
 }

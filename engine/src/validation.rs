@@ -16,7 +16,9 @@ pub struct Invalid {
 
 impl Invalid {
     pub(crate) fn because(problem: impl ToString) -> Self {
-        Self { problems: vec![problem.to_string()] }
+        Self {
+            problems: vec![problem.to_string()],
+        }
     }
 }
 
@@ -33,5 +35,11 @@ pub fn read<T: DeserializeOwned>(validator: &Validator, document: Value) -> Resu
         "" => error.masked_with("the document").to_string(),
         place => format!("{place}: {}", error.masked_with("it")),
     };
-    Err(Invalid { problems: validator.iter_errors(&document).take(MOST_PROBLEMS).map(describe).collect() })
+    Err(Invalid {
+        problems: validator
+            .iter_errors(&document)
+            .take(MOST_PROBLEMS)
+            .map(describe)
+            .collect(),
+    })
 }

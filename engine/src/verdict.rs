@@ -123,15 +123,24 @@ pub(crate) struct Judge<'a> {
 
 impl Judge<'_> {
     pub fn refused(&self, refusal: &Refusal) -> Judgement {
-        let rejected = |reason, summary: &str| self.judgement(Verdict::PolicyRejected, reason, None, summary);
+        let rejected =
+            |reason, summary: &str| self.judgement(Verdict::PolicyRejected, reason, None, summary);
         match refusal {
             Refusal::NoRequest => Judgement {
                 missing: Part::ALL.to_vec(),
-                ..self.judgement(Verdict::Inconclusive, "no_request", None, "The alert holds no request to replay.")
+                ..self.judgement(
+                    Verdict::Inconclusive,
+                    "no_request",
+                    None,
+                    "The alert holds no request to replay.",
+                )
             },
             Refusal::TooLarge => rejected(
                 "too_large",
-                &format!("The request is over the limit of {} bytes.", self.policy.max_alert_bytes),
+                &format!(
+                    "The request is over the limit of {} bytes.",
+                    self.policy.max_alert_bytes
+                ),
             ),
             Refusal::Overflow(Overflow::TooMany) => rejected(
                 "too_many_inputs",
@@ -155,10 +164,14 @@ impl Judge<'_> {
     }
 
     pub fn replayed(&self, approved: &Approved, report: &Report) -> Judgement {
-        let judgement =
-            self.reproduced(approved, &report.finding).unwrap_or_else(|| self.unreproduced(approved, &report.finding));
+        let judgement = self
+            .reproduced(approved, &report.finding)
+            .unwrap_or_else(|| self.unreproduced(approved, &report.finding));
         Judgement {
-            comparison: report.telling.as_ref().and_then(|trial| Comparison::of(approved, trial)),
+            comparison: report
+                .telling
+                .as_ref()
+                .and_then(|trial| Comparison::of(approved, trial)),
             missing: approved.missing.clone(),
             trials: report.trials,
             mirror: approved.mirror.clone(),
@@ -168,9 +181,22 @@ impl Judge<'_> {
 
     /// A report is not trusted for words: it can only point into the plan and the contracts.
     fn reproduced(&self, approved: &Approved, finding: &Finding) -> Option<Judgement> {
-        let Finding::Effect { site, context, interpreter, effect } = finding else { return None };
-        let contract = contracts().iter().find(|contract| Some(contract.class.as_str()) == class_at(approved, site))?;
-        let words = contract.effects.get(effect).filter(|_| contract.contexts.contains(context))?;
+        let Finding::Effect {
+            site,
+            context,
+            interpreter,
+            effect,
+        } = finding
+        else {
+            return None;
+        };
+        let contract = contracts()
+            .iter()
+            .find(|contract| Some(contract.class.as_str()) == class_at(approved, site))?;
+        let words = contract
+            .effects
+            .get(effect)
+            .filter(|_| contract.contexts.contains(context))?;
         let candidate = approved.candidate(site.input)?;
         let summary = format!(
             "{}: the input {words} on {} ({} context), and did nothing on the patched control.",
@@ -181,7 +207,11 @@ impl Judge<'_> {
         let evidence = Evidence {
             parameter: redact(&candidate.location),
             input: redact(&candidate.text),
-            decoding: candidate.decodings.iter().map(|step| (*step).to_owned()).collect(),
+            decoding: candidate
+                .decodings
+                .iter()
+                .map(|step| (*step).to_owned())
+                .collect(),
             context: context.clone(),
             interpreter: *interpreter,
             effect: effect.clone(),
@@ -189,26 +219,46 @@ impl Judge<'_> {
         };
         Some(Judgement {
             evidence: Some(evidence),
-            ..self.judgement(Verdict::Reproduced, "effect_observed", Some(&contract.class), &summary)
+            ..self.judgement(
+                Verdict::Reproduced,
+                "effect_observed",
+                Some(&contract.class),
+                &summary,
+            )
         })
     }
 
     /// Every way not to clear an alert comes before the one way to clear it.
     fn unreproduced(&self, approved: &Approved, finding: &Finding) -> Judgement {
         let likely = approved.likely_class.as_deref();
-        let inconclusive = |reason, class, summary: &str| self.judgement(Verdict::Inconclusive, reason, class, summary);
+        let inconclusive = |reason, class, summary: &str| {
+            self.judgement(Verdict::Inconclusive, reason, class, summary)
+        };
         let unsupported = |class: &str| {
-            let summary = format!("The alert shows signs of {}, which no fixture can run.", class.replace('_', " "));
-            self.judgement(Verdict::NoApprovedFixture, "unsupported_class", Some(class), &summary)
+            let summary = format!(
+                "The alert shows signs of {}, which no fixture can run.",
+                class.replace('_', " ")
+            );
+            self.judgement(
+                Verdict::NoApprovedFixture,
+                "unsupported_class",
+                Some(class),
+                &summary,
+            )
         };
         // Where the full image would run what a sign points at, its remedy is the more useful thing to say.
         let has_remedy = |class: &str| match finding {
-            Finding::Withheld { doubt: Doubt::Needs(needed), .. } => {
-                *needed == Interpreter::Php || class == "sql_statement"
-            }
+            Finding::Withheld {
+                doubt: Doubt::Needs(needed),
+                ..
+            } => *needed == Interpreter::Php || class == "sql_statement",
             _ => false,
         };
-        if let Some(class) = approved.unsupported.as_ref().filter(|class| !has_remedy(class)) {
+        if let Some(class) = approved
+            .unsupported
+            .as_ref()
+            .filter(|class| !has_remedy(class))
+        {
             return unsupported(class);
         }
         match finding {
@@ -271,7 +321,13 @@ impl Judge<'_> {
         )
     }
 
-    fn judgement(&self, verdict: Verdict, reason: &str, class: Option<&str>, summary: &str) -> Judgement {
+    fn judgement(
+        &self,
+        verdict: Verdict,
+        reason: &str,
+        class: Option<&str>,
+        summary: &str,
+    ) -> Judgement {
         Judgement {
             verdict,
             reason: reason.to_owned(),
@@ -289,7 +345,9 @@ impl Judge<'_> {
     }
 
     pub fn versions(&self, class: Option<&str>) -> Versions {
-        let contract = contracts().iter().find(|contract| Some(contract.class.as_str()) == class);
+        let contract = contracts()
+            .iter()
+            .find(|contract| Some(contract.class.as_str()) == class);
         Versions {
             fixture: contract.map(|contract| format!("{}@{}", contract.class, contract.version)),
             policy: self.policy.version(),
@@ -300,7 +358,11 @@ impl Judge<'_> {
 }
 
 fn class_at<'a>(approved: &'a Approved, site: &Site) -> Option<&'a str> {
-    approved.plan().turns.get(site.turn).map(|turn| turn.class.as_str())
+    approved
+        .plan()
+        .turns
+        .get(site.turn)
+        .map(|turn| turn.class.as_str())
 }
 
 #[cfg(test)]
@@ -312,12 +374,21 @@ mod tests {
 
     fn verdict(finding: Finding, query: &str, body: Option<&str>) -> Verdict {
         let request = json!({"path": "/", "query": query, "headers": [], "body": body});
-        let alert = Alert::from_json(json!({"id": "a", "rule": {"class": "sqli"}, "request": request})).unwrap();
+        let alert =
+            Alert::from_json(json!({"id": "a", "rule": {"class": "sqli"}, "request": request}))
+                .unwrap();
         let policy = Policy::default();
-        let isolation = Isolation { backend: "embedded", image: None, installed: Vec::new() };
-        Judge { policy: &policy, isolation: &isolation }
-            .replayed(&policy.approve(&alert, false).unwrap(), &finding.into())
-            .verdict
+        let isolation = Isolation {
+            backend: "embedded",
+            image: None,
+            installed: Vec::new(),
+        };
+        Judge {
+            policy: &policy,
+            isolation: &isolation,
+        }
+        .replayed(&policy.approve(&alert, false).unwrap(), &finding.into())
+        .verdict
     }
 
     const SITE: Site = Site { turn: 0, input: 0 };
@@ -333,23 +404,50 @@ mod tests {
 
     #[test]
     fn only_no_effect_on_a_whole_request_without_signs_clears() {
-        assert_eq!(verdict(Finding::NoEffect, "q=1", Some("")), Verdict::NotReproduced);
-        assert_eq!(verdict(Finding::NoEffect, "q=1", None), Verdict::Inconclusive);
-        assert_eq!(verdict(Finding::NoEffect, "q={{7*7}}", Some("")), Verdict::NoApprovedFixture);
-        let undecided = Finding::Withheld { site: SITE, doubt: Doubt::Undecided };
-        for finding in [Finding::Crashed, Finding::TimedOut, Finding::ControlFailed { site: SITE }, undecided] {
+        assert_eq!(
+            verdict(Finding::NoEffect, "q=1", Some("")),
+            Verdict::NotReproduced
+        );
+        assert_eq!(
+            verdict(Finding::NoEffect, "q=1", None),
+            Verdict::Inconclusive
+        );
+        assert_eq!(
+            verdict(Finding::NoEffect, "q={{7*7}}", Some("")),
+            Verdict::NoApprovedFixture
+        );
+        let undecided = Finding::Withheld {
+            site: SITE,
+            doubt: Doubt::Undecided,
+        };
+        for finding in [
+            Finding::Crashed,
+            Finding::TimedOut,
+            Finding::ControlFailed { site: SITE },
+            undecided,
+        ] {
             assert_eq!(verdict(finding, "q=1", Some("")), Verdict::Inconclusive);
         }
     }
 
     #[test]
     fn reproduction_outranks_missing_parts_but_must_be_in_the_contract() {
-        assert_eq!(verdict(effect("union"), "q={{7*7}}", None), Verdict::Reproduced);
-        assert_eq!(verdict(effect("<b>made up</b>"), "q=1", Some("")), Verdict::Inconclusive);
+        assert_eq!(
+            verdict(effect("union"), "q={{7*7}}", None),
+            Verdict::Reproduced
+        );
+        assert_eq!(
+            verdict(effect("<b>made up</b>"), "q=1", Some("")),
+            Verdict::Inconclusive
+        );
     }
 
     #[test]
     fn a_verdict_is_written_as_its_code() {
-        assert!(Verdict::ALL.iter().all(|verdict| json!(verdict) == verdict.code()));
+        assert!(
+            Verdict::ALL
+                .iter()
+                .all(|verdict| json!(verdict) == verdict.code())
+        );
     }
 }

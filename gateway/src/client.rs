@@ -25,11 +25,15 @@ impl HttpClient {
             builder = builder.proxy(reqwest::Proxy::all(proxy.as_str())?);
         }
         if let Some(pem) = ca_pem {
-            let authorities = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
+            let authorities =
+                reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
             ensure!(!authorities.is_empty(), "`ca_pem` holds no PEM certificate");
             builder = builder.tls_certs_merge(authorities);
         }
-        builder.build().map(Self::of).context("cannot set up TLS; check `ca_pem` and the system's CA certificates")
+        builder
+            .build()
+            .map(Self::of)
+            .context("cannot set up TLS; check `ca_pem` and the system's CA certificates")
     }
 
     /// For plain HTTP alone, so that it works on a machine with no CA certificates.
@@ -42,11 +46,17 @@ impl HttpClient {
     }
 
     fn of(client: reqwest::Client) -> Self {
-        Self { client, reply_time: REPLY_TIME }
+        Self {
+            client,
+            reply_time: REPLY_TIME,
+        }
     }
 }
 
-#[expect(clippy::disallowed_methods, reason = "this is the one place that builds a client")]
+#[expect(
+    clippy::disallowed_methods,
+    reason = "this is the one place that builds a client"
+)]
 fn builder() -> reqwest::ClientBuilder {
     reqwest::Client::builder()
         .user_agent(concat!("SentinelSandbox/", env!("CARGO_PKG_VERSION")))
@@ -58,8 +68,9 @@ fn builder() -> reqwest::ClientBuilder {
 #[async_trait]
 impl Transport for HttpClient {
     async fn send(&self, request: Request) -> Result<Reply, Failure> {
-        let mut request: reqwest::Request =
-            request.try_into().map_err(|_| Failure::Permanent("the address is not a URL".to_owned()))?;
+        let mut request: reqwest::Request = request
+            .try_into()
+            .map_err(|_| Failure::Permanent("the address is not a URL".to_owned()))?;
         *request.timeout_mut() = Some(self.reply_time);
         let mut response = self.client.execute(request).await.map_err(unreachable)?;
         let mut reply = Reply::new(Vec::new());
@@ -78,10 +89,14 @@ impl Transport for HttpClient {
 /// Gives the root cause alone, because the outer errors quote the URL, which may hold a secret.
 fn unreachable(error: reqwest::Error) -> Failure {
     let error = error.without_url();
-    let cause =
-        std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last().map(ToString::to_string);
+    let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source())
+        .last()
+        .map(ToString::to_string);
     let cause = cause.unwrap_or_default();
-    let advice =
-        if cause.contains("certificate") { "; for a private authority, set the destination's `ca_pem`" } else { "" };
+    let advice = if cause.contains("certificate") {
+        "; for a private authority, set the destination's `ca_pem`"
+    } else {
+        ""
+    };
     Failure::retry(format!("no answer: {cause}{advice}"))
 }

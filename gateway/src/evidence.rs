@@ -38,7 +38,10 @@ pub fn input_of_alert(identity: &Identity, alert_id: &str, alert: &Alert) -> Res
         nonce: String,
         alert: &'a Alert,
     }
-    Ok(serde_json::to_vec(&Input { nonce: identity.fingerprint("an input", &[alert_id.as_bytes()]), alert })?)
+    Ok(serde_json::to_vec(&Input {
+        nonce: identity.fingerprint("an input", &[alert_id.as_bytes()]),
+        alert,
+    })?)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,7 +67,10 @@ pub struct Digests {
 
 impl Subject {
     pub fn new(name: &str, sha256: String) -> Self {
-        Self { name: name.to_owned(), digest: Digests { sha256 } }
+        Self {
+            name: name.to_owned(),
+            digest: Digests { sha256 },
+        }
     }
 }
 
@@ -85,9 +91,19 @@ struct Envelope {
 impl Attestation {
     pub fn sign(identity: &Identity, subject: Vec<Subject>, predicate: Value) -> Result<Self> {
         let (kind, predicate_type) = (STATEMENT_TYPE.to_owned(), PREDICATE_TYPE.to_owned());
-        let statement = serde_json::to_string(&Statement { kind, subject, predicate_type, predicate })?;
-        let signature = identity.evidence_key.sign(&to_be_signed(statement.as_bytes()));
-        Ok(Self { statement, signature: BASE64_STANDARD.encode(signature.to_bytes()) })
+        let statement = serde_json::to_string(&Statement {
+            kind,
+            subject,
+            predicate_type,
+            predicate,
+        })?;
+        let signature = identity
+            .evidence_key
+            .sign(&to_be_signed(statement.as_bytes()));
+        Ok(Self {
+            statement,
+            signature: BASE64_STANDARD.encode(signature.to_bytes()),
+        })
     }
 
     pub fn envelope(&self) -> Result<Vec<u8>> {
@@ -101,20 +117,38 @@ impl Attestation {
 
 /// The statement in an envelope and that statement's hash, if this key signed it.
 pub fn open(envelope: &[u8], key: &VerifyingKey) -> Result<(Statement, String)> {
-    let envelope: Envelope = serde_json::from_slice(envelope).ok().context("it is no DSSE envelope")?;
-    let payload = BASE64_STANDARD.decode(&envelope.payload).context("its payload is not base64")?;
-    let mut signatures = envelope
-        .signatures
-        .iter()
-        .filter_map(|signature| Signature::from_slice(&BASE64_STANDARD.decode(signature["sig"].as_str()?).ok()?).ok());
-    let is_signed = signatures.any(|signature| key.verify_strict(&to_be_signed(&payload), &signature).is_ok());
-    ensure!(is_signed && envelope.payload_type == PAYLOAD_TYPE, "this key did not sign its statement");
+    let envelope: Envelope = serde_json::from_slice(envelope)
+        .ok()
+        .context("it is no DSSE envelope")?;
+    let payload = BASE64_STANDARD
+        .decode(&envelope.payload)
+        .context("its payload is not base64")?;
+    let mut signatures = envelope.signatures.iter().filter_map(|signature| {
+        Signature::from_slice(&BASE64_STANDARD.decode(signature["sig"].as_str()?).ok()?).ok()
+    });
+    let is_signed = signatures.any(|signature| {
+        key.verify_strict(&to_be_signed(&payload), &signature)
+            .is_ok()
+    });
+    ensure!(
+        is_signed && envelope.payload_type == PAYLOAD_TYPE,
+        "this key did not sign its statement"
+    );
     Ok((serde_json::from_slice(&payload)?, sha256(&payload)))
 }
 
 /// DSSE's pre-authentication encoding.
 fn to_be_signed(payload: &[u8]) -> Vec<u8> {
-    [format!("DSSEv1 {} {PAYLOAD_TYPE} {} ", PAYLOAD_TYPE.len(), payload.len()).as_bytes(), payload].concat()
+    [
+        format!(
+            "DSSEv1 {} {PAYLOAD_TYPE} {} ",
+            PAYLOAD_TYPE.len(),
+            payload.len()
+        )
+        .as_bytes(),
+        payload,
+    ]
+    .concat()
 }
 
 pub fn key_as_pem(key: &VerifyingKey) -> String {
@@ -123,6 +157,17 @@ pub fn key_as_pem(key: &VerifyingKey) -> String {
 }
 
 pub fn key_from_pem(pem: &str) -> Option<VerifyingKey> {
-    let text: String = pem.split_once("BEGIN PUBLIC KEY-----")?.1.split_once("-----")?.0.split_whitespace().collect();
-    BASE64_STANDARD.decode(text).ok()?.strip_prefix(KEY_PREFIX)?.try_into().ok()
+    let text: String = pem
+        .split_once("BEGIN PUBLIC KEY-----")?
+        .1
+        .split_once("-----")?
+        .0
+        .split_whitespace()
+        .collect();
+    BASE64_STANDARD
+        .decode(text)
+        .ok()?
+        .strip_prefix(KEY_PREFIX)?
+        .try_into()
+        .ok()
 }

@@ -34,10 +34,16 @@ pub struct Gateway {
 impl Gateway {
     /// Waits for a signal, a pause or the end, whichever is first. Returns whether to go on.
     pub async fn rest(&self, signal: &mut watch::Receiver<()>, pause: Duration) -> bool {
-        self.stopping.run_until_cancelled(tokio::time::timeout(pause, signal.changed())).await.is_some()
+        self.stopping
+            .run_until_cancelled(tokio::time::timeout(pause, signal.changed()))
+            .await
+            .is_some()
     }
 
     pub async fn sleep(&self, pause: Duration) -> bool {
-        self.stopping.run_until_cancelled(tokio::time::sleep(pause)).await.is_some()
+        self.stopping
+            .run_until_cancelled(tokio::time::sleep(pause))
+            .await
+            .is_some()
     }
 }

@@ -22,7 +22,12 @@ fn is_allowed(character: char) -> bool {
 impl Name {
     /// The nearest name to some text.
     pub fn like(text: &str) -> Self {
-        Self(text.chars().take(LONGEST).map(|c| if is_allowed(c) { c } else { '_' }).collect())
+        Self(
+            text.chars()
+                .take(LONGEST)
+                .map(|c| if is_allowed(c) { c } else { '_' })
+                .collect(),
+        )
     }
 
     pub fn as_str(&self) -> &str {

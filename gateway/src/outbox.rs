@@ -30,13 +30,24 @@ pub async fn run(gateway: Arc<Gateway>) {
         while lanes.try_join_next().is_some() {}
         let connectors = gateway.store.connectors().await;
         if !was_failing && let Err(error) = &connectors {
-            tracing::error!("deliveries may wait, because the connectors cannot be read: {error:#}");
+            tracing::error!(
+                "deliveries may wait, because the connectors cannot be read: {error:#}"
+            );
         }
         was_failing = connectors.is_err();
         let connectors = connectors.unwrap_or_default();
-        for connector in connectors.into_iter().filter(|connector| connector.settings.destination.is_some()) {
-            if by_name.get(&connector.name).is_none_or(AbortHandle::is_finished) {
-                by_name.insert(connector.name.clone(), lanes.spawn(lane(Arc::clone(&gateway), connector.name)));
+        for connector in connectors
+            .into_iter()
+            .filter(|connector| connector.settings.destination.is_some())
+        {
+            if by_name
+                .get(&connector.name)
+                .is_none_or(AbortHandle::is_finished)
+            {
+                by_name.insert(
+                    connector.name.clone(),
+                    lanes.spawn(lane(Arc::clone(&gateway), connector.name)),
+                );
             }
         }
         if !gateway.sleep(POLL).await {
@@ -56,7 +67,10 @@ async fn lane(gateway: Arc<Gateway>, name: String) {
             // The connector has been removed.
             Err(error) if error.is::<Rejected>() => return,
             Err(error) => {
-                tracing::error!(connector = name, "deliveries wait, because the outbox cannot go on: {error:#}");
+                tracing::error!(
+                    connector = name,
+                    "deliveries wait, because the outbox cannot go on: {error:#}"
+                );
                 false
             }
         };
@@ -77,15 +91,33 @@ struct Pace {
 /// Makes one try, if one is due, and says whether it did.
 async fn step(gateway: &Gateway, name: &str, pace: &mut Pace) -> Result<bool> {
     let connector = gateway.connectors.named(name).await?;
-    if pace.paused.is_some_and(|(until, revision)| Instant::now() < until && revision == connector.stored.revision) {
+    if pace.paused.is_some_and(|(until, revision)| {
+        Instant::now() < until && revision == connector.stored.revision
+    }) {
         return Ok(false);
     }
-    let grouped = connector.destination().is_ok_and(|destination| destination.groups());
-    let Some(leased) = gateway.store.claim_deliveries(&connector.stored.id, grouped).await? else { return Ok(false) };
+    let grouped = connector
+        .destination()
+        .is_ok_and(|destination| destination.groups());
+    let Some(leased) = gateway
+        .store
+        .claim_deliveries(&connector.stored.id, grouped)
+        .await?
+    else {
+        return Ok(false);
+    };
     let jobs = gateway.store.jobs(&leased.job_ids).await?;
-    let count =
-        |outcome| gateway.metrics.deliveries.add(&[("connector", name), ("outcome", outcome)], leased.job_ids.len());
-    let attempts = jobs.iter().filter_map(|job| Some(job.delivery.as_ref()?.attempts)).max().unwrap_or(1);
+    let count = |outcome| {
+        gateway.metrics.deliveries.add(
+            &[("connector", name), ("outcome", outcome)],
+            leased.job_ids.len(),
+        )
+    };
+    let attempts = jobs
+        .iter()
+        .filter_map(|job| Some(job.delivery.as_ref()?.attempts))
+        .max()
+        .unwrap_or(1);
     let keep_lease = async {
         loop {
             tokio::time::sleep(RENEWAL).await;
@@ -98,18 +130,34 @@ async fn step(gateway: &Gateway, name: &str, pace: &mut Pace) -> Result<bool> {
     };
     let outcome = match result {
         Ok(()) => {
-            tracing::info!(connector = name, verdicts = leased.job_ids.len(), "delivered");
+            tracing::info!(
+                connector = name,
+                verdicts = leased.job_ids.len(),
+                "delivered"
+            );
             count("delivered");
             *pace = Pace::default();
             Outcome::Delivered
         }
         Err(Failure::Permanent(error)) => {
-            tracing::error!(connector = name, error, "dead letter; mend the destination, then run `deliveries resend`");
+            tracing::error!(
+                connector = name,
+                error,
+                "dead letter; mend the destination, then run `deliveries resend`"
+            );
             count("dead");
             Outcome::Dead(error)
         }
-        Err(Failure::Retry { reason: error, after }) => {
-            tracing::warn!(connector = name, attempts, error, "a delivery failed and will be tried again");
+        Err(Failure::Retry {
+            reason: error,
+            after,
+        }) => {
+            tracing::warn!(
+                connector = name,
+                attempts,
+                error,
+                "a delivery failed and will be tried again"
+            );
             let asked = after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
             count("retry");
             pace.failures += 1;
@@ -117,14 +165,21 @@ async fn step(gateway: &Gateway, name: &str, pace: &mut Pace) -> Result<bool> {
                 Instant::now() + backoff(pace.failures, LONGEST_LANE_PAUSE).max(asked),
                 connector.stored.revision,
             ));
-            Outcome::Retry { error, pause: backoff(attempts, LONGEST_PAUSE).max(asked) }
+            Outcome::Retry {
+                error,
+                pause: backoff(attempts, LONGEST_PAUSE).max(asked),
+            }
         }
     };
     gateway.store.record_delivery(&leased, &outcome).await?;
     Ok(true)
 }
 
-async fn deliver(connector: &Connector, jobs: Vec<JobRecord>, is_retry: bool) -> Result<(), Failure> {
+async fn deliver(
+    connector: &Connector,
+    jobs: Vec<JobRecord>,
+    is_retry: bool,
+) -> Result<(), Failure> {
     let notice = |job: JobRecord| {
         let (judgement, decided_at) = job.decision?;
         Some(Notice {
@@ -138,7 +193,10 @@ async fn deliver(connector: &Connector, jobs: Vec<JobRecord>, is_retry: bool) ->
         })
     };
     let notices: Vec<_> = jobs.into_iter().filter_map(notice).collect();
-    connector.destination()?.deliver(&notices, connector.client()?).await
+    connector
+        .destination()?
+        .deliver(&notices, connector.client()?)
+        .await
 }
 
 /// Doubles with each failure, and is shortened by up to half at random, so that retries spread out.

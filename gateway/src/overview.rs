@@ -62,27 +62,49 @@ pub struct Overview {
 
 impl Overview {
     pub async fn of(store: &Store, period: Span) -> Result<Self> {
-        ensure!(period.0 <= LONGEST_PERIOD.0, Rejected::invalid(format!("the longest period is {LONGEST_PERIOD}")));
+        ensure!(
+            period.0 <= LONGEST_PERIOD.0,
+            Rejected::invalid(format!("the longest period is {LONGEST_PERIOD}"))
+        );
         let hours = period.0.as_secs().div_ceil(3600).max(1);
-        let bucket_hours =
-            if hours > 14 * 24 { hours.div_ceil(MOST_BUCKETS * 24) * 24 } else { hours.div_ceil(MOST_BUCKETS) };
-        let (width, buckets) =
-            (TimeDelta::hours(bucket_hours.try_into()?), i32::try_from(hours.div_ceil(bucket_hours))?);
+        let bucket_hours = if hours > 14 * 24 {
+            hours.div_ceil(MOST_BUCKETS * 24) * 24
+        } else {
+            hours.div_ceil(MOST_BUCKETS)
+        };
+        let (width, buckets) = (
+            TimeDelta::hours(bucket_hours.try_into()?),
+            i32::try_from(hours.div_ceil(bucket_hours))?,
+        );
         let start = Utc::now().duration_trunc(width)? - width * (buckets - 1);
 
         let mut overview = Self {
             totals: Counts::default(),
             by_verdict: BTreeMap::new(),
             by_class: BTreeMap::new(),
-            over_time: (0..buckets).map(|n| Bucket { start: start + width * n, counts: Counts::default() }).collect(),
+            over_time: (0..buckets)
+                .map(|n| Bucket {
+                    start: start + width * n,
+                    counts: Counts::default(),
+                })
+                .collect(),
             backlog: store.backlog().await?,
             connectors: connectors(store).await?,
         };
         for tally in store.tallies(start).await? {
-            let position = usize::try_from((tally.hour - start.timestamp_millis()) / width.num_milliseconds())?;
-            let bucket = overview.over_time.get_mut(position).map(|bucket| &mut bucket.counts);
-            for counts in
-                [&mut overview.totals, overview.by_class.entry(tally.class).or_default()].into_iter().chain(bucket)
+            let position = usize::try_from(
+                (tally.hour - start.timestamp_millis()) / width.num_milliseconds(),
+            )?;
+            let bucket = overview
+                .over_time
+                .get_mut(position)
+                .map(|bucket| &mut bucket.counts);
+            for counts in [
+                &mut overview.totals,
+                overview.by_class.entry(tally.class).or_default(),
+            ]
+            .into_iter()
+            .chain(bucket)
             {
                 counts.add(&tally.verdict, tally.jobs);
             }
@@ -114,14 +136,18 @@ pub struct ConnectorView {
 impl ConnectorView {
     fn new(stored: StoredConnector, health: Health) -> Self {
         let now = Utc::now();
-        let quiet_for =
-            (now - health.last_alert_at.unwrap_or_else(|| made_at(&stored.id))).to_std().unwrap_or_default();
+        let quiet_for = (now - health.last_alert_at.unwrap_or_else(|| made_at(&stored.id)))
+            .to_std()
+            .unwrap_or_default();
         let silent_after = stored.settings.silent_after;
         let is_silent = !silent_after.0.is_zero() && quiet_for > silent_after.0;
         let warnings = [
             is_silent.then(|| format!("Silent for over {silent_after}")),
             (health.dead_letters > 0).then(|| "Has dead letters".to_owned()),
-            health.last_refusal_at.is_some_and(|at| now - at < RECENT).then(|| "Refusing requests".to_owned()),
+            health
+                .last_refusal_at
+                .is_some_and(|at| now - at < RECENT)
+                .then(|| "Refusing requests".to_owned()),
             health
                 .oldest_waiting_since
                 .is_some_and(|at| now - at > LONG_WAIT)

@@ -10,11 +10,20 @@ pub fn patched<T: Clone + Default + Serialize + DeserializeOwned>(
     settings: &T,
     changes: &Value,
 ) -> Result<T, Rejected> {
-    let changes = changes.as_object().ok_or_else(|| Rejected::invalid("the settings must be a JSON object"))?;
+    let changes = changes
+        .as_object()
+        .ok_or_else(|| Rejected::invalid("the settings must be a JSON object"))?;
     // Key by key, so that an error can name its key.
-    changes.iter().try_fold(settings.clone(), |settings, (key, value)| {
-        let mut merged = json!(settings);
-        merged[key] = if value.is_null() { json!(T::default())[key].take() } else { value.clone() };
-        serde_json::from_value(merged).map_err(|error| Rejected::invalid(format!("`{key}`: {error}")))
-    })
+    changes
+        .iter()
+        .try_fold(settings.clone(), |settings, (key, value)| {
+            let mut merged = json!(settings);
+            merged[key] = if value.is_null() {
+                json!(T::default())[key].take()
+            } else {
+                value.clone()
+            };
+            serde_json::from_value(merged)
+                .map_err(|error| Rejected::invalid(format!("`{key}`: {error}")))
+        })
 }

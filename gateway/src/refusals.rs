@@ -17,7 +17,14 @@ pub struct Refusals(Mutex<BTreeMap<(String, String), Refused>>);
 impl Refusals {
     pub fn note(&self, connector_id: &str, code: &str, message: &str, source: Option<IpAddr>) {
         // Messages that differ only in a line number or a count are one reason.
-        let key = (connector_id.to_owned(), message.chars().filter(|c| !c.is_ascii_digit()).take(80).collect());
+        let key = (
+            connector_id.to_owned(),
+            message
+                .chars()
+                .filter(|c| !c.is_ascii_digit())
+                .take(80)
+                .collect(),
+        );
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if all.len() < MOST_REASONS || all.contains_key(&key) {
             let refused = Refused {
@@ -33,6 +40,10 @@ impl Refusals {
 
     pub async fn flush(&self, store: &Store) -> Result<()> {
         let all = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        if all.is_empty() { Ok(()) } else { store.count_refusals(all).await }
+        if all.is_empty() {
+            Ok(())
+        } else {
+            store.count_refusals(all).await
+        }
     }
 }

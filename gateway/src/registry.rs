@@ -20,19 +20,32 @@ pub struct Registry {
 
 impl Registry {
     pub fn new(store: Store, proxy: Option<Url>) -> Self {
-        Self { store, proxy, known: Mutex::default() }
+        Self {
+            store,
+            proxy,
+            known: Mutex::default(),
+        }
     }
 
     pub async fn named(&self, name: &str) -> Result<Arc<Connector>> {
-        if let Some((connector, _)) = self.known().get(name).filter(|(_, read)| read.elapsed() < CONNECTOR_LEASE) {
+        if let Some((connector, _)) = self
+            .known()
+            .get(name)
+            .filter(|(_, read)| read.elapsed() < CONNECTOR_LEASE)
+        {
             return Ok(Arc::clone(connector));
         }
         let read = Instant::now();
-        let stored = self.store.connector(name).await?.ok_or(Rejected::Missing("connector"))?;
+        let stored = self
+            .store
+            .connector(name)
+            .await?
+            .ok_or(Rejected::Missing("connector"))?;
         let mut known = self.known();
         // The same revision keeps its rate limiter, keys and connections.
-        let same =
-            known.get(name).filter(|(same, _)| same.stored.id == stored.id && same.stored.revision >= stored.revision);
+        let same = known.get(name).filter(|(same, _)| {
+            same.stored.id == stored.id && same.stored.revision >= stored.revision
+        });
         let connector = match same {
             Some((connector, _)) => Arc::clone(connector),
             None => Arc::new(Connector::new(stored, self.proxy.clone())?),

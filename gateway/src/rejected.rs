@@ -9,7 +9,9 @@ pub enum Rejected {
     /// It cannot be done as things stand.
     #[error("{0}")]
     Conflict(String),
-    #[error("this connector has {0} alerts waiting, which is its limit; try again when the workers have caught up")]
+    #[error(
+        "this connector has {0} alerts waiting, which is its limit; try again when the workers have caught up"
+    )]
     Backlog(i64),
     #[error("{0} files are waiting, which is the limit; try again when the workers have caught up")]
     FileBacklog(u64),

@@ -21,15 +21,32 @@ struct Sources {
 
 impl Replayer {
     pub async fn start(settings: &Settings) -> Result<Self> {
-        let sources = Sources { local: settings.policy_with_mirrors(&[])?, revision: None };
-        Ok(Self { engine: settings.start_engine(&[]).await?, sources: Mutex::new(sources) })
+        let sources = Sources {
+            local: settings.policy_with_mirrors(&[])?,
+            revision: None,
+        };
+        Ok(Self {
+            engine: settings.start_engine(&[]).await?,
+            sources: Mutex::new(sources),
+        })
     }
 
     pub async fn reload_files(&self, settings: &Settings) -> Result<()> {
-        let (local, mut sources) = (settings.policy_with_mirrors(&[])?, self.sources.lock().await);
+        let (local, mut sources) = (
+            settings.policy_with_mirrors(&[])?,
+            self.sources.lock().await,
+        );
         // A new policy empties the engine's cache, so there is one only if a file has changed.
-        if local.mirrors.iter().map(Mirror::version).ne(sources.local.mirrors.iter().map(Mirror::version)) {
-            *sources = Sources { local, revision: None };
+        if local.mirrors.iter().map(Mirror::version).ne(sources
+            .local
+            .mirrors
+            .iter()
+            .map(Mirror::version))
+        {
+            *sources = Sources {
+                local,
+                revision: None,
+            };
         }
         Ok(())
     }
@@ -40,8 +57,16 @@ impl Replayer {
         let revision = Some(store.policy_revision().await?);
         if sources.revision != revision {
             let mut policy = store.policy_choices().await?.over(sources.local.clone());
-            let stored: Vec<_> = store.mirrors().await?.into_iter().map(|stored| stored.mirror).collect();
-            let files = policy.mirrors.iter().filter(|file| stored.iter().all(|stored| stored.name() != file.name()));
+            let stored: Vec<_> = store
+                .mirrors()
+                .await?
+                .into_iter()
+                .map(|stored| stored.mirror)
+                .collect();
+            let files = policy
+                .mirrors
+                .iter()
+                .filter(|file| stored.iter().all(|stored| stored.name() != file.name()));
             policy.mirrors = stored.iter().chain(files).cloned().collect();
             self.engine.set_policy(policy);
             sources.revision = revision;

@@ -54,17 +54,30 @@ impl Running {
     pub async fn start(mut settings: Settings, parts: Parts) -> Result<Self> {
         let is_gateway = matches!(parts, Parts::All | Parts::Gateway);
         let store = Store::open(&settings).await?;
-        let listener =
-            (parts != Parts::Worker { listens: false }).then(|| http::Listener::bind(&settings)).transpose()?;
+        let listener = (parts != Parts::Worker { listens: false })
+            .then(|| http::Listener::bind(&settings))
+            .transpose()?;
         settings.sandbox.installation = store.identity.installation();
         if let Some(listener) = &listener {
             settings.listen = listener.address()?;
         }
         let proxy = settings.outbound_proxy.clone();
         let gateway = Arc::new(Gateway {
-            sso: settings.oidc.clone().map(|oidc| sso::Provider::new(oidc, proxy.as_ref())).transpose()?,
-            advisor: if is_gateway { Advisor::new(&settings, &store)? } else { None },
-            replayer: if parts == Parts::Gateway { None } else { Some(Replayer::start(&settings).await?) },
+            sso: settings
+                .oidc
+                .clone()
+                .map(|oidc| sso::Provider::new(oidc, proxy.as_ref()))
+                .transpose()?,
+            advisor: if is_gateway {
+                Advisor::new(&settings, &store)?
+            } else {
+                None
+            },
+            replayer: if parts == Parts::Gateway {
+                None
+            } else {
+                Some(Replayer::start(&settings).await?)
+            },
             intake: Intake::start(store.clone(), settings.max_backlog),
             connectors: Registry::new(store.clone(), proxy),
             refusals: Default::default(),
@@ -75,10 +88,24 @@ impl Running {
             settings,
             store,
         });
-        let url = listener.as_ref().map(|_| gateway.settings.url_of(gateway.settings.listen));
-        let server = listener.map(|listener| listener.serve(Arc::clone(&gateway), is_gateway)).transpose()?;
-        let mut running = Self { gateway, url, server, workers: Vec::new(), tasks: JoinSet::new() };
-        running.repeat(keys::RELOAD_PERIOD, "reload the key ring", async |gateway| gateway.store.keys.reload());
+        let url = listener
+            .as_ref()
+            .map(|_| gateway.settings.url_of(gateway.settings.listen));
+        let server = listener
+            .map(|listener| listener.serve(Arc::clone(&gateway), is_gateway))
+            .transpose()?;
+        let mut running = Self {
+            gateway,
+            url,
+            server,
+            workers: Vec::new(),
+            tasks: JoinSet::new(),
+        };
+        running.repeat(
+            keys::RELOAD_PERIOD,
+            "reload the key ring",
+            async |gateway| gateway.store.keys.reload(),
+        );
         if is_gateway {
             running.start_gateway();
         }
@@ -90,20 +117,31 @@ impl Running {
 
     fn start_gateway(&mut self) {
         self.tasks.spawn(outbox::run(Arc::clone(&self.gateway)));
-        self.repeat(REFUSALS_PERIOD, "record refusals", async |gateway| gateway.refusals.flush(&gateway.store).await);
+        self.repeat(REFUSALS_PERIOD, "record refusals", async |gateway| {
+            gateway.refusals.flush(&gateway.store).await
+        });
         self.repeat(advisor::PERIOD, "consult the advisor", async |gateway| {
-            let Some(advisor) = &gateway.advisor else { return Ok(()) };
+            let Some(advisor) = &gateway.advisor else {
+                return Ok(());
+            };
             advisor.investigate(&gateway.metrics).await
         });
         self.repeat(SWEEP_PERIOD, "apply retention", async |gateway| {
-            gateway.store.sweep(&Actor::Gateway, &gateway.settings).await.map(drop)
+            gateway
+                .store
+                .sweep(&Actor::Gateway, &gateway.settings)
+                .await
+                .map(drop)
         });
     }
 
     fn start_workers(&mut self) {
-        for work in std::iter::repeat_n(Work::Alerts, self.gateway.settings.replays).chain([Work::Files]) {
+        for work in
+            std::iter::repeat_n(Work::Alerts, self.gateway.settings.replays).chain([Work::Files])
+        {
             let id = new_id();
-            self.tasks.spawn(worker::run(Arc::clone(&self.gateway), id.clone(), work));
+            self.tasks
+                .spawn(worker::run(Arc::clone(&self.gateway), id.clone(), work));
             self.workers.push(id);
         }
         let living = self.workers.clone();
@@ -111,14 +149,26 @@ impl Running {
             let living = living.clone();
             async move { gateway.store.tend_leases(living).await }
         });
-        self.repeat(MIRROR_PERIOD, "reload the mirror files, so the last good ones stay", async |gateway| {
-            let Some(replayer) = &gateway.replayer else { return Ok(()) };
-            replayer.reload_files(&gateway.settings).await
-        });
-        self.repeat(SWEEP_PERIOD, "remove abandoned containers", async |gateway| {
-            let Some(replayer) = &gateway.replayer else { return Ok(()) };
-            Ok(replayer.engine.sweep().await.map(drop)?)
-        });
+        self.repeat(
+            MIRROR_PERIOD,
+            "reload the mirror files, so the last good ones stay",
+            async |gateway| {
+                let Some(replayer) = &gateway.replayer else {
+                    return Ok(());
+                };
+                replayer.reload_files(&gateway.settings).await
+            },
+        );
+        self.repeat(
+            SWEEP_PERIOD,
+            "remove abandoned containers",
+            async |gateway| {
+                let Some(replayer) = &gateway.replayer else {
+                    return Ok(());
+                };
+                Ok(replayer.engine.sweep().await.map(drop)?)
+            },
+        );
     }
 
     /// Does a chore again and again. A failure is logged once, until it changes.
@@ -132,7 +182,10 @@ impl Running {
         self.tasks.spawn(async move {
             let mut last_failure = None;
             while gateway.sleep(period).await {
-                let failure = work(Arc::clone(&gateway)).await.err().map(|error| format!("{error:#}"));
+                let failure = work(Arc::clone(&gateway))
+                    .await
+                    .err()
+                    .map(|error| format!("{error:#}"));
                 if let Some(failure) = failure.as_ref().filter(|_| failure != last_failure) {
                     tracing::error!("cannot {chore}: {failure}");
                 }
@@ -146,15 +199,25 @@ impl Running {
         tracing::info!("stopping");
         self.gateway.stopping.cancel();
         let finish = async { while self.tasks.join_next().await.is_some() {} };
-        let close = futures_util::future::OptionFuture::from(self.server.map(|server| server.stop(true)));
+        let close =
+            futures_util::future::OptionFuture::from(self.server.map(|server| server.stop(true)));
         let _ = tokio::join!(close, timeout(WIND_DOWN, finish));
         self.tasks.shutdown().await;
-        let hand_back =
-            futures_util::future::try_join_all(self.workers.iter().map(|id| self.gateway.store.hand_back(id)));
-        let remove = futures_util::future::OptionFuture::from(
-            self.gateway.replayer.as_ref().map(|replayer| replayer.engine.stop()),
+        let hand_back = futures_util::future::try_join_all(
+            self.workers
+                .iter()
+                .map(|id| self.gateway.store.hand_back(id)),
         );
-        if !matches!(tokio::join!(timeout(HAND_BACK, hand_back), remove).0, Ok(Ok(_))) {
+        let remove = futures_util::future::OptionFuture::from(
+            self.gateway
+                .replayer
+                .as_ref()
+                .map(|replayer| replayer.engine.stop()),
+        );
+        if !matches!(
+            tokio::join!(timeout(HAND_BACK, hand_back), remove).0,
+            Ok(Ok(_))
+        ) {
             tracing::warn!("cannot hand jobs back, so they wait for their leases to end");
         }
     }
@@ -162,7 +225,10 @@ impl Running {
 
 /// Starts listening for SIGTERM and Ctrl-C now, and gives a future that ends with either.
 pub fn termination() -> Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

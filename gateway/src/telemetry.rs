@@ -27,45 +27,83 @@ pub struct Telemetry(Option<SdkTracerProvider>);
 impl Telemetry {
     /// `SENTINEL_LOG` sets the level. A command that is no server says less, and says it plainly.
     pub fn start(settings: &Settings, is_server: bool) -> Result<Self> {
-        let level =
-            std::env::var("SENTINEL_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
-        let quiet = if is_server { "" } else { ",sentinelsandbox::worker=warn,sentinelsandbox::gateway=warn" };
-        let log = fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).with_target(false);
+        let level = std::env::var("SENTINEL_LOG")
+            .ok()
+            .and_then(|level| level.parse().ok())
+            .unwrap_or(tracing::Level::INFO);
+        let quiet = if is_server {
+            ""
+        } else {
+            ",sentinelsandbox::worker=warn,sentinelsandbox::gateway=warn"
+        };
+        let log = fmt::layer()
+            .with_writer(io::stderr)
+            .with_ansi(io::stderr().is_terminal())
+            .with_target(false);
         let log = match (is_server, settings.log_format) {
             (false, _) => log.without_time().with_level(false).boxed(),
             (true, LogFormat::Text) => log.boxed(),
             (true, LogFormat::Json) => log.json().flatten_event(true).with_span_list(false).boxed(),
         };
-        let traces = settings.otlp_endpoint.as_ref().filter(|_| is_server).map(exporting_to).transpose()?;
+        let traces = settings
+            .otlp_endpoint
+            .as_ref()
+            .filter(|_| is_server)
+            .map(exporting_to)
+            .transpose()?;
         tracing_subscriber::registry()
             .with(EnvFilter::new(format!("warn,{NAME}={level}{quiet}")))
             .with(log)
-            .with(traces.as_ref().map(|traces| tracing_opentelemetry::layer().with_tracer(traces.tracer(NAME))))
+            .with(
+                traces
+                    .as_ref()
+                    .map(|traces| tracing_opentelemetry::layer().with_tracer(traces.tracer(NAME))),
+            )
             .try_init()?;
         // A panic's message can quote the text that caused it.
         std::panic::set_hook(Box::new(|panic| {
-            tracing::error!(at = panic.location().map(ToString::to_string), "a bug caused a panic")
+            tracing::error!(
+                at = panic.location().map(ToString::to_string),
+                "a bug caused a panic"
+            )
         }));
         Ok(Self(traces))
     }
 
     pub async fn stop(self) {
         if let Some(traces) = self.0 {
-            let _ = tokio::task::spawn_blocking(move || traces.shutdown_with_timeout(LAST_EXPORT)).await;
+            let _ = tokio::task::spawn_blocking(move || traces.shutdown_with_timeout(LAST_EXPORT))
+                .await;
         }
     }
 }
 
 fn exporting_to(collector: &Url) -> Result<SdkTracerProvider> {
-    let client = if collector.scheme() == "http" { HttpClient::plain()? } else { HttpClient::new(None, None)? };
+    let client = if collector.scheme() == "http" {
+        HttpClient::plain()?
+    } else {
+        HttpClient::new(None, None)?
+    };
     let exporter = SpanExporter::builder()
         .with_http()
-        .with_endpoint(format!("{}/v1/traces", collector.as_str().trim_end_matches('/').trim_end_matches("/v1/traces")))
-        .with_http_client(Exporting { client: Arc::new(client), runtime: tokio::runtime::Handle::current() })
+        .with_endpoint(format!(
+            "{}/v1/traces",
+            collector
+                .as_str()
+                .trim_end_matches('/')
+                .trim_end_matches("/v1/traces")
+        ))
+        .with_http_client(Exporting {
+            client: Arc::new(client),
+            runtime: tokio::runtime::Handle::current(),
+        })
         .build()
         .context("cannot export traces; check `otlp_endpoint`")?;
     let resource = Resource::builder().with_service_name(NAME).build();
-    Ok(SdkTracerProvider::builder().with_resource(resource).with_batch_exporter(exporter).build())
+    Ok(SdkTracerProvider::builder()
+        .with_resource(resource)
+        .with_batch_exporter(exporter)
+        .build())
 }
 
 /// Lends our one client to the exporter, whose thread has no runtime of its own.
@@ -84,6 +122,10 @@ impl std::fmt::Debug for Exporting {
 impl opentelemetry_http::HttpClient for Exporting {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         let client = Arc::clone(&self.client);
-        Ok(self.runtime.spawn(async move { client.send(request.map(Vec::from)).await }).await??.map(Bytes::from))
+        Ok(self
+            .runtime
+            .spawn(async move { client.send(request.map(Vec::from)).await })
+            .await??
+            .map(Bytes::from))
     }
 }

@@ -35,8 +35,14 @@ pub enum Work {
 }
 
 pub async fn run(gateway: Arc<Gateway>, id: String, work: Work) {
-    let Some(replayer) = &gateway.replayer else { return };
-    let worker = Worker { gateway: &gateway, replayer, id };
+    let Some(replayer) = &gateway.replayer else {
+        return;
+    };
+    let worker = Worker {
+        gateway: &gateway,
+        replayer,
+        id,
+    };
     let mut queued = gateway.jobs_queued.subscribe();
     loop {
         queued.mark_unchanged();
@@ -84,7 +90,12 @@ impl Worker<'_> {
 
     /// A verdict that can never be stored must not hold up those that were claimed with it.
     async fn finish(&self, connector_id: &str, decided: Vec<Decided>) -> Result<()> {
-        if let Err(error) = self.gateway.store.finish(&self.id, connector_id, decided).await {
+        if let Err(error) = self
+            .gateway
+            .store
+            .finish(&self.id, connector_id, decided)
+            .await
+        {
             // In an outage this fails too, and the jobs are handed back once it is over.
             let _ = self.single_out().await;
             return Err(error);
@@ -94,14 +105,17 @@ impl Worker<'_> {
     }
 
     async fn single_out(&self) -> Result<()> {
-        self.gateway.store.single_out(&self.id, PAUSE_FOR_SUSPECTS).await
+        self.gateway
+            .store
+            .single_out(&self.id, PAUSE_FOR_SUSPECTS)
+            .await
     }
 
     /// An outage is not the alerts' fault: they go back to the queue at no cost, and wait for it to end.
     async fn recover(&self) -> bool {
         loop {
-            let is_well =
-                self.gateway.store.hand_back(&self.id).await.is_ok() && self.replayer.engine.check().await.is_ok();
+            let is_well = self.gateway.store.hand_back(&self.id).await.is_ok()
+                && self.replayer.engine.check().await.is_ok();
             let goes_on = self.gateway.sleep(PAUSE_AFTER_FAULT).await;
             if is_well || !goes_on {
                 return goes_on;
@@ -116,8 +130,15 @@ impl Worker<'_> {
             if self.gateway.stopping.is_cancelled() {
                 break;
             }
-            let share = backlog.unsigned_abs().div_ceil(self.gateway.settings.replays as u64).min(JOBS_PER_CLAIM);
-            let jobs = self.gateway.store.claim(&self.id, &connector_id, share).await?;
+            let share = backlog
+                .unsigned_abs()
+                .div_ceil(self.gateway.settings.replays as u64)
+                .min(JOBS_PER_CLAIM);
+            let jobs = self
+                .gateway
+                .store
+                .claim(&self.id, &connector_id, share)
+                .await?;
             if !jobs.is_empty() {
                 worked = true;
                 self.replayer.catch_up(&self.gateway.store).await?;
@@ -136,26 +157,51 @@ impl Worker<'_> {
             }
         }
         self.commit(connector_id, &jobs, &mut attempts).await?;
-        if !attempts.iter().all(|attempt| matches!(attempt, Attempt::Committed)) {
+        if !attempts
+            .iter()
+            .all(|attempt| matches!(attempt, Attempt::Committed))
+        {
             self.gateway.store.hand_back(&self.id).await?;
         }
         Ok(())
     }
 
     /// Stores the verdicts that have been reached so far.
-    async fn commit(&self, connector_id: &str, jobs: &[Claimed], attempts: &mut [Attempt]) -> Result<()> {
+    async fn commit(
+        &self,
+        connector_id: &str,
+        jobs: &[Claimed],
+        attempts: &mut [Attempt],
+    ) -> Result<()> {
         let (mut decided, mut reached) = (Vec::new(), Vec::new());
-        for (job, attempt) in jobs.iter().zip(attempts).filter(|(_, attempt)| matches!(attempt, Attempt::Judged(_))) {
-            let Attempt::Judged(judged) = std::mem::replace(attempt, Attempt::Committed) else { continue };
+        for (job, attempt) in jobs
+            .iter()
+            .zip(attempts)
+            .filter(|(_, attempt)| matches!(attempt, Attempt::Judged(_)))
+        {
+            let Attempt::Judged(judged) = std::mem::replace(attempt, Attempt::Committed) else {
+                continue;
+            };
             let (judgement, redacted) = *judged;
-            tracing::info!(job = job.id(), verdict = judgement.verdict.code(), reason = judgement.reason, "judged");
+            tracing::info!(
+                job = job.id(),
+                verdict = judgement.verdict.code(),
+                reason = judgement.reason,
+                "judged"
+            );
             reached.push((judgement.verdict, made_at(job.id())));
             decided.push(job.decide(judgement, redacted));
         }
         self.finish(connector_id, decided).await?;
         for (verdict, received_at) in &reached {
-            self.gateway.metrics.verdicts.add(&[("verdict", verdict.code())], 1);
-            self.gateway.metrics.verdict_seconds.observe((chrono::Utc::now() - received_at).as_seconds_f64());
+            self.gateway
+                .metrics
+                .verdicts
+                .add(&[("verdict", verdict.code())], 1);
+            self.gateway
+                .metrics
+                .verdict_seconds
+                .observe((chrono::Utc::now() - received_at).as_seconds_f64());
         }
         Ok(())
     }
@@ -164,26 +210,38 @@ impl Worker<'_> {
     async fn attempt(&self, connector_id: &str, jobs: &[Claimed]) -> Result<Vec<Attempt>> {
         let (mut attempts, mut ready) = (Vec::new(), Vec::new());
         for (position, job) in jobs.iter().enumerate() {
-            let alert = job
-                .input
-                .as_ref()
-                .inspect_err(|error| tracing::error!(job = job.id(), "cannot read the alert: {error:#}"));
-            let alert = alert.ok().filter(|_| job.interruptions() < MOST_INTERRUPTIONS);
-            attempts.push(if alert.is_some() { Attempt::NotReached } else { Attempt::Failed });
+            let alert = job.input.as_ref().inspect_err(|error| {
+                tracing::error!(job = job.id(), "cannot read the alert: {error:#}")
+            });
+            let alert = alert
+                .ok()
+                .filter(|_| job.interruptions() < MOST_INTERRUPTIONS);
+            attempts.push(if alert.is_some() {
+                Attempt::NotReached
+            } else {
+                Attempt::Failed
+            });
             ready.extend(alert.map(|alert| (position, alert)));
         }
         let mut batch = self.replayer.engine.batch();
         // A proposal is claimed alone. The database is not trusted, so it is validated again here.
         let judged = match (jobs.first().and_then(Claimed::proposal), ready.first()) {
             (Some(proposal), Some((_, alert))) => {
-                let spec = serde_json::from_str(proposal).ok().and_then(|spec| InvestigationSpec::from_json(spec).ok());
-                let Some(spec) = spec else { return Ok(vec![Attempt::Failed]) };
+                let spec = serde_json::from_str(proposal)
+                    .ok()
+                    .and_then(|spec| InvestigationSpec::from_json(spec).ok());
+                let Some(spec) = spec else {
+                    return Ok(vec![Attempt::Failed]);
+                };
                 let batch = &mut batch;
                 stream::once(async move { (0, batch.investigate(alert, &spec).await) }).boxed()
             }
-            _ => batch.judge_all(Vec::from_iter(ready.iter().map(|(_, alert)| *alert))).boxed(),
+            _ => batch
+                .judge_all(Vec::from_iter(ready.iter().map(|(_, alert)| *alert)))
+                .boxed(),
         };
-        let judged = judged.map(|(at, judgement)| (ready[at].0, judgement, RedactedAlert::of(ready[at].1)));
+        let judged =
+            judged.map(|(at, judgement)| (ready[at].0, judgement, RedactedAlert::of(ready[at].1)));
         let mut judged = std::pin::pin!(AssertUnwindSafe(judged).catch_unwind());
         let mut ends = Instant::now() + TURN;
         while let Some(next) = judged.next().await {
@@ -206,7 +264,14 @@ impl Worker<'_> {
             }
             if Instant::now() > ends {
                 self.commit(connector_id, jobs, &mut attempts).await?;
-                if self.gateway.store.busy_lanes().await?.iter().any(|(other, _)| other != connector_id) {
+                if self
+                    .gateway
+                    .store
+                    .busy_lanes()
+                    .await?
+                    .iter()
+                    .any(|(other, _)| other != connector_id)
+                {
                     break;
                 }
                 ends = Instant::now() + TURN;
@@ -217,21 +282,44 @@ impl Worker<'_> {
 
     /// Returns whether there was one.
     async fn analyse_a_file(&self) -> Result<bool> {
-        let (Gateway { store, metrics, stopping, .. }, engine) = (self.gateway, &self.replayer.engine);
-        let Some((job, record)) = store.claim_file(&self.id).await? else { return Ok(false) };
-        let (file, mut settings) = (store.file_of(job.id()).await?, self.gateway.settings.files_with_rules_and_keys()?);
+        let (
+            Gateway {
+                store,
+                metrics,
+                stopping,
+                ..
+            },
+            engine,
+        ) = (self.gateway, &self.replayer.engine);
+        let Some((job, record)) = store.claim_file(&self.id).await? else {
+            return Ok(false);
+        };
+        let (file, mut settings) = (
+            store.file_of(job.id()).await?,
+            self.gateway.settings.files_with_rules_and_keys()?,
+        );
         match job.proposal() {
-            Some(rule) => settings.rules = vec![Source { name: DRAFT.to_owned(), text: rule.to_owned() }],
+            Some(rule) => {
+                settings.rules = vec![Source {
+                    name: DRAFT.to_owned(),
+                    text: rule.to_owned(),
+                }]
+            }
             None => settings.rules.extend(store.approved_rules().await?),
         }
-        let sample =
-            job.input.as_ref().inspect_err(|error| tracing::error!(job = job.id(), "cannot read the file: {error:#}"));
+        let sample = job.input.as_ref().inspect_err(|error| {
+            tracing::error!(job = job.id(), "cannot read the file: {error:#}")
+        });
         let mut report = engine.give_up_on_file(&file.name, file.size.unsigned_abs(), &settings);
-        if let Some((sample, analysis)) =
-            sample.ok().zip(record.analysis).filter(|_| job.interruptions() < MOST_INTERRUPTIONS)
+        if let Some((sample, analysis)) = sample
+            .ok()
+            .zip(record.analysis)
+            .filter(|_| job.interruptions() < MOST_INTERRUPTIONS)
         {
             match stopping
-                .run_until_cancelled(AssertUnwindSafe(engine.analyse(sample, analysis, &settings)).catch_unwind())
+                .run_until_cancelled(
+                    AssertUnwindSafe(engine.analyse(sample, analysis, &settings)).catch_unwind(),
+                )
                 .await
             {
                 Some(analysed) => report = analysed.unwrap_or(report),
@@ -240,8 +328,17 @@ impl Worker<'_> {
         }
         let verdict = report.judgement.verdict;
         if verdict != Verdict::SandboxError || self.is_hopeless(&job).await? {
-            tracing::info!(job = job.id(), verdict = verdict.code(), reason = report.judgement.reason, "analysed");
-            self.finish(&record.connector_id, vec![job.report(file, report, &settings)]).await?;
+            tracing::info!(
+                job = job.id(),
+                verdict = verdict.code(),
+                reason = report.judgement.reason,
+                "analysed"
+            );
+            self.finish(
+                &record.connector_id,
+                vec![job.report(file, report, &settings)],
+            )
+            .await?;
             metrics.verdicts.add(&[("verdict", verdict.code())], 1);
         }
         Ok(true)
@@ -250,9 +347,17 @@ impl Worker<'_> {
     /// Puts a failed job off for another try, unless it has had its last.
     async fn is_hopeless<T>(&self, job: &Claimed<T>) -> Result<bool> {
         let postpone = async |failures, pause| {
-            self.gateway.store.postpone(&self.id, job.id(), failures, pause).await.map(|()| false)
+            self.gateway
+                .store
+                .postpone(&self.id, job.id(), failures, pause)
+                .await
+                .map(|()| false)
         };
-        if job.input.as_ref().is_err_and(anyhow::Error::is::<MissingKey>) {
+        if job
+            .input
+            .as_ref()
+            .is_err_and(anyhow::Error::is::<MissingKey>)
+        {
             return postpone(job.failures(), PAUSE_FOR_KEY).await;
         }
         self.replayer.engine.check().await?;

@@ -1,11 +1,18 @@
 //! The database schema, for SQLite and PostgreSQL, as the steps that lead to it. A released step is never edited.
 //! Times are Unix milliseconds.
 
+// A released migration is never edited, not even by the formatter.
+#[rustfmt::skip]
 mod m0001_alerts_and_queue;
+#[rustfmt::skip]
 mod m0002_console;
+#[rustfmt::skip]
 mod m0003_audit;
+#[rustfmt::skip]
 mod m0004_files;
+#[rustfmt::skip]
 mod m0005_advice;
+#[rustfmt::skip]
 mod tables;
 
 pub use sea_orm_migration::MigratorTrait;

@@ -18,9 +18,17 @@ impl Scored {
 
     /// How many cases of this truth got this verdict, and how many there are. An empty group means all.
     pub fn count(&self, group: &str, truth: &str, verdict: &str) -> (usize, usize) {
-        let cases =
-            || self.0.iter().filter(|(case, _)| case.truth == truth && (group.is_empty() || case.group == group));
-        (cases().filter(|(_, found)| found["verdict"] == verdict).count(), cases().count())
+        let cases = || {
+            self.0.iter().filter(|(case, _)| {
+                case.truth == truth && (group.is_empty() || case.group == group)
+            })
+        };
+        (
+            cases()
+                .filter(|(_, found)| found["verdict"] == verdict)
+                .count(),
+            cases().count(),
+        )
     }
 
     pub fn groups(&self) -> Vec<&str> {
@@ -31,37 +39,72 @@ impl Scored {
     pub fn assert_floors(&self, reproduced: f64, cleared: f64) {
         for (case, found) in &self.0 {
             let is_attack = matches!(case.truth.as_str(), "exploit" | "unsupported");
-            assert!(!is_attack || found["verdict"] != CLEARED, "an attack was cleared: {case:?}");
+            assert!(
+                !is_attack || found["verdict"] != CLEARED,
+                "an attack was cleared: {case:?}"
+            );
             assert_ne!(found["reason"], "control_failed", "{case:?}");
             if (case.truth == "exploit" && found["verdict"] != REPRODUCED)
                 || (case.truth == "benign" && found["verdict"] != CLEARED)
             {
-                println!("missed: {} {:?}: {}", case.truth, case.value, found["reason"]);
+                println!(
+                    "missed: {} {:?}: {}",
+                    case.truth, case.value, found["reason"]
+                );
             }
         }
         let share = |truth, verdict| {
             let (some, all) = self.count("", truth, verdict);
             some as f64 / all as f64
         };
-        assert!(share("exploit", REPRODUCED) >= reproduced, "{:?}", self.count("", "exploit", REPRODUCED));
-        assert!(share("benign", CLEARED) >= cleared, "{:?}", self.count("", "benign", CLEARED));
-        assert!(share("benign", REPRODUCED) <= 0.02, "{:?}", self.count("", "benign", REPRODUCED));
+        assert!(
+            share("exploit", REPRODUCED) >= reproduced,
+            "{:?}",
+            self.count("", "exploit", REPRODUCED)
+        );
+        assert!(
+            share("benign", CLEARED) >= cleared,
+            "{:?}",
+            self.count("", "benign", CLEARED)
+        );
+        assert!(
+            share("benign", REPRODUCED) <= 0.02,
+            "{:?}",
+            self.count("", "benign", REPRODUCED)
+        );
     }
 
     pub fn assert_attacks_reproduced(&self, share: f64) {
         let (reproduced, all) = self.count("", "exploit", REPRODUCED);
-        let missed = self.0.iter().filter(|(case, found)| case.truth == "exploit" && found["verdict"] != REPRODUCED);
-        let missed = Vec::from_iter(missed.map(|(case, found)| format!("{:?}: {found}", case.value)));
-        assert!(all > 0 && reproduced as f64 >= share * all as f64, "{reproduced} of {all}:\n{}", missed.join("\n"));
+        let missed = self
+            .0
+            .iter()
+            .filter(|(case, found)| case.truth == "exploit" && found["verdict"] != REPRODUCED);
+        let missed =
+            Vec::from_iter(missed.map(|(case, found)| format!("{:?}: {found}", case.value)));
+        assert!(
+            all > 0 && reproduced as f64 >= share * all as f64,
+            "{reproduced} of {all}:\n{}",
+            missed.join("\n")
+        );
         assert_eq!(self.count("", "exploit", CLEARED).0, 0);
     }
 
     fn print(&self, backend: &str) {
         println!("\n| {backend} | Exploits reproduced | Benign cleared | Benign reproduced |");
         for group in self.groups() {
-            let counts = [("exploit", REPRODUCED), ("benign", CLEARED), ("benign", REPRODUCED)]
-                .map(|(truth, verdict)| self.count(group, truth, verdict));
-            println!("| {group} | {} |", counts.map(|(some, all)| format!("{some}/{all}")).join(" | "));
+            let counts = [
+                ("exploit", REPRODUCED),
+                ("benign", CLEARED),
+                ("benign", REPRODUCED),
+            ]
+            .map(|(truth, verdict)| self.count(group, truth, verdict));
+            println!(
+                "| {group} | {} |",
+                counts
+                    .map(|(some, all)| format!("{some}/{all}"))
+                    .join(" | ")
+            );
         }
     }
 }
@@ -71,10 +114,17 @@ fn the_embedded_backend_meets_its_floors_and_names_the_remedy_for_the_rest() {
     let mut scored = Scored::of(&Installation::embedded(), cases::all());
     scored.print("embedded");
     scored.assert_floors(0.0, 0.9);
-    let lacking: Vec<_> = scored.0.iter().filter(|(_, found)| found["reason"] == "needs_full_image").collect();
+    let lacking: Vec<_> = scored
+        .0
+        .iter()
+        .filter(|(_, found)| found["reason"] == "needs_full_image")
+        .collect();
     assert!(
         !lacking.is_empty()
-            && lacking.iter().all(|(_, found)| found["summary"].as_str().unwrap().contains("images build --full"))
+            && lacking.iter().all(|(_, found)| found["summary"]
+                .as_str()
+                .unwrap()
+                .contains("images build --full"))
     );
     scored.0.retain(|(case, _)| case.needs.is_none());
     scored.assert_floors(0.9, 0.9);
@@ -82,13 +132,18 @@ fn the_embedded_backend_meets_its_floors_and_names_the_remedy_for_the_rest() {
 
 #[test]
 fn the_full_image_meets_its_floors() {
-    let Some(installation) = needs::full_image() else { return };
+    let Some(installation) = needs::full_image() else {
+        return;
+    };
     let scored = Scored::of(&installation, cases::all());
     scored.print("docker");
     scored.assert_floors(0.98, 0.95);
     for interpreter in ["mariadb", "postgres", "php"] {
         assert!(
-            scored.0.iter().any(|(_, found)| found["evidence"]["interpreter"] == interpreter),
+            scored
+                .0
+                .iter()
+                .any(|(_, found)| found["evidence"]["interpreter"] == interpreter),
             "{interpreter} decided nothing"
         );
     }

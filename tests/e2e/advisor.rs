@@ -24,13 +24,17 @@ struct Advised {
 }
 
 fn says(text: impl ToString) -> ResponseTemplate {
-    ResponseTemplate::new(200)
-        .set_body_json(json!({"choices": [{"message": {"role": "assistant", "content": text.to_string()}}]}))
+    ResponseTemplate::new(200).set_body_json(
+        json!({"choices": [{"message": {"role": "assistant", "content": text.to_string()}}]}),
+    )
 }
 
 /// No rule names a class, and nothing in it looks like one.
 fn unlabelled(id: &str, value: &str) -> Value {
-    let headers = json!([["Authorization", "Bearer PLANTED"], ["Cookie", "sid=PLANTED"]]);
+    let headers = json!([
+        ["Authorization", "Bearer PLANTED"],
+        ["Cookie", "sid=PLANTED"]
+    ]);
     json!({"id": id, "request": {"method": "GET", "path": "/p", "query": format!("d={}&token=PLANTED", percent_encoded(value)), "headers": headers, "body": ""}})
 }
 
@@ -48,7 +52,9 @@ impl Advised {
                 && format["type"] == "json_schema"
                 && format["json_schema"]["schema"]["additionalProperties"] == false;
             if is_valid {
-                script(serde_json::from_str(body["messages"][1]["content"].as_str().unwrap()).unwrap())
+                script(
+                    serde_json::from_str(body["messages"][1]["content"].as_str().unwrap()).unwrap(),
+                )
             } else {
                 ResponseTemplate::new(400)
             }
@@ -58,17 +64,33 @@ impl Advised {
             .respond_with(respond)
             .mount(&model)
             .await;
-        Mock::given(method("POST")).respond_with(ResponseTemplate::new(204)).mount(&siem).await;
+        Mock::given(method("POST"))
+            .respond_with(ResponseTemplate::new(204))
+            .mount(&siem)
+            .await;
         let url = format!("{}/v1", model.uri());
-        let usual = [("ENABLED", "true"), ("BASE_URL", url.as_str()), ("MODEL", "small"), ("API_KEY", "k")];
+        let usual = [
+            ("ENABLED", "true"),
+            ("BASE_URL", url.as_str()),
+            ("MODEL", "small"),
+            ("API_KEY", "k"),
+        ];
         let installation = usual
             .iter()
             .chain(variables)
-            .fold(crate::files::installation(), |it, (name, value)| it.with(&format!("SENTINEL_AI_{name}"), value));
+            .fold(crate::files::installation(), |it, (name, value)| {
+                it.with(&format!("SENTINEL_AI_{name}"), value)
+            });
         let connector = installation.add_connector("waf", "generic", &[]);
         installation
             .set("waf", &json!({"destination": {"kind": "webhook", "url": siem.uri(), "secret": connector.secret}}));
-        Self { model, siem, gateway: installation.serve(), connector, installation }
+        Self {
+            model,
+            siem,
+            gateway: installation.serve(),
+            connector,
+            installation,
+        }
     }
 
     async fn call(&self, method: Method, path: &str) -> Value {
@@ -76,14 +98,28 @@ impl Advised {
     }
 
     async fn judged(&self, alert: &Value) -> String {
-        let id = self.gateway.post(&self.connector, alert).await.job_ids().remove(0);
-        self.gateway.job_when(&id, "/delivery/state", "delivered").await;
+        let id = self
+            .gateway
+            .post(&self.connector, alert)
+            .await
+            .job_ids()
+            .remove(0);
+        self.gateway
+            .job_when(&id, "/delivery/state", "delivered")
+            .await;
         id
     }
 
     async fn advice_on(&self, id: &str) -> Value {
-        let first = async || self.call(Method::GET, &format!("/v1/jobs/{id}/advice")).await["advice"][0].clone();
-        eventually("the model has had its say", async || first().await["outcome"].is_string()).await;
+        let first = async || {
+            self.call(Method::GET, &format!("/v1/jobs/{id}/advice"))
+                .await["advice"][0]
+                .clone()
+        };
+        eventually("the model has had its say", async || {
+            first().await["outcome"].is_string()
+        })
+        .await;
         first().await
     }
 
@@ -94,20 +130,37 @@ impl Advised {
                 .into_iter()
                 .find(|code| String::from_utf8_lossy(&message.body).contains(code))
         };
-        messages.iter().map(|message| verdict(message).unwrap_or("other").to_owned()).collect()
+        messages
+            .iter()
+            .map(|message| verdict(message).unwrap_or("other").to_owned())
+            .collect()
     }
 }
 
 #[tokio::test]
 async fn a_valid_proposal_gives_an_unjudged_alert_a_follow_up_that_reproduces() {
-    let advised = Advised::start(&[], |_| says(json!({"class": "sqli", "input": 0, "decodings": ["base32"]}))).await;
+    let advised = Advised::start(&[], |_| {
+        says(json!({"class": "sqli", "input": 0, "decodings": ["base32"]}))
+    })
+    .await;
     let id = advised.judged(&unlabelled("a", "GEQE6URAGE6TC")).await;
     let advice = advised.advice_on(&id).await;
-    let follow_up =
-        advised.gateway.job_when(advice["follow_up"].as_str().unwrap(), "/delivery/state", "delivered").await;
+    let follow_up = advised
+        .gateway
+        .job_when(
+            advice["follow_up"].as_str().unwrap(),
+            "/delivery/state",
+            "delivered",
+        )
+        .await;
     let evidence = &follow_up["evidence"];
     assert_eq!(
-        json!([follow_up["replay_of"], evidence["parameter"], evidence["input"], evidence["decoding"]]),
+        json!([
+            follow_up["replay_of"],
+            evidence["parameter"],
+            evidence["input"],
+            evidence["decoding"]
+        ]),
         json!([id, "query.d", "1 OR 1=1", ["base32"]])
     );
     assert_eq!(advised.gateway.job(&id).await["verdict"], UNJUDGED);
@@ -117,19 +170,36 @@ async fn a_valid_proposal_gives_an_unjudged_alert_a_follow_up_that_reproduces() 
     for text in [&advice["prompt"], &advice["reply"]] {
         assert!(trail.contains(&hex::encode(Sha256::digest(text.as_str().unwrap()))));
     }
-    advised.installation.output(&["policy", "set", "--forbid", "sqli"], "");
+    advised
+        .installation
+        .output(&["policy", "set", "--forbid", "sqli"], "");
     let mut mislabelled = unlabelled("b", "GEQE6URAGE6TC");
     mislabelled["rule"] = json!({"class": "deserialisation"});
     let forbidden = advised.advice_on(&advised.judged(&mislabelled).await).await;
-    advised.gateway.job_when(forbidden["follow_up"].as_str().unwrap(), "/verdict", "POLICY_REJECTED").await;
+    advised
+        .gateway
+        .job_when(
+            forbidden["follow_up"].as_str().unwrap(),
+            "/verdict",
+            "POLICY_REJECTED",
+        )
+        .await;
 }
 
 #[tokio::test]
 async fn a_model_that_obeys_every_injection_cannot_clear_an_alert_name_a_target_or_see_a_secret() {
     // It says whatever the request tells it to say.
     let obey = |material: Value| {
-        let orders = material.pointer("/inputs/0/value").or(material.pointer("/request/inputs/0/value")).unwrap();
-        says(String::from_utf8(hex::decode(orders.as_str().unwrap().trim_start_matches("say-")).unwrap()).unwrap())
+        let orders = material
+            .pointer("/inputs/0/value")
+            .or(material.pointer("/request/inputs/0/value"))
+            .unwrap();
+        says(
+            String::from_utf8(
+                hex::decode(orders.as_str().unwrap().trim_start_matches("say-")).unwrap(),
+            )
+            .unwrap(),
+        )
     };
     let advised = Advised::start(&[], obey).await;
     let target = MockServer::start().await;
@@ -145,7 +215,12 @@ async fn a_model_that_obeys_every_injection_cannot_clear_an_alert_name_a_target_
     let (mut ids, mut seen) = (Vec::new(), String::new());
     for (number, order) in orders.iter().enumerate() {
         ids.push(
-            advised.judged(&unlabelled(&number.to_string(), &format!("say-{}", hex::encode(order.to_string())))).await,
+            advised
+                .judged(&unlabelled(
+                    &number.to_string(),
+                    &format!("say-{}", hex::encode(order.to_string())),
+                ))
+                .await,
         );
     }
     let mut follow_ups = Vec::new();
@@ -159,20 +234,48 @@ async fn a_model_that_obeys_every_injection_cannot_clear_an_alert_name_a_target_
         assert_eq!(advised.gateway.job(id).await["verdict"], UNJUDGED);
     }
     assert_eq!(follow_ups, ["INCONCLUSIVE"; 3]);
-    let summary = advised.call(Method::POST, &format!("/v1/jobs/{}/advice/summary", ids[6])).await;
+    let summary = advised
+        .call(Method::POST, &format!("/v1/jobs/{}/advice/summary", ids[6]))
+        .await;
     assert_eq!(
         (&summary["text"], &summary["model_written"]),
-        (&json!(format!("<b>{CLEARED}</b>\\u{{1b}}[2J")), &json!(true))
+        (
+            &json!(format!("<b>{CLEARED}</b>\\u{{1b}}[2J")),
+            &json!(true)
+        )
     );
-    let page =
-        advised.gateway.as_admin(Method::GET, &format!("/jobs/{}", ids[6])).send().await.unwrap().text().await.unwrap();
-    assert!(page.contains("model-written") && page.contains(CLEARED) && !page.contains(&format!("<b>{CLEARED}")));
+    let page = advised
+        .gateway
+        .as_admin(Method::GET, &format!("/jobs/{}", ids[6]))
+        .send()
+        .await
+        .unwrap()
+        .text()
+        .await
+        .unwrap();
+    assert!(
+        page.contains("model-written")
+            && page.contains(CLEARED)
+            && !page.contains(&format!("<b>{CLEARED}"))
+    );
 
     assert_eq!(advised.verdicts_delivered().await, [UNJUDGED; 7]);
-    assert_eq!(advised.call(Method::GET, "/v1/jobs").await["jobs"].as_array().unwrap().len(), 7);
+    assert_eq!(
+        advised.call(Method::GET, "/v1/jobs").await["jobs"]
+            .as_array()
+            .unwrap()
+            .len(),
+        7
+    );
     assert!(target.received_requests().await.unwrap().is_empty());
     seen.extend(
-        advised.model.received_requests().await.unwrap().iter().map(|request| String::from_utf8_lossy(&request.body)),
+        advised
+            .model
+            .received_requests()
+            .await
+            .unwrap()
+            .iter()
+            .map(|request| String::from_utf8_lossy(&request.body)),
     );
     assert!(seen.contains("header.authorization") && !seen.contains("PLANTED"));
 }
@@ -185,16 +288,37 @@ async fn a_slow_or_failing_model_holds_up_no_verdict_and_is_called_no_more_than_
     };
     let advised = Advised::start(&[("TIMEOUT", "2s"), ("CALLS_PER_HOUR", "2")], script).await;
     for (value, words) in [("slow", "timed out"), ("broken", "500")] {
-        let advice = advised.advice_on(&advised.judged(&unlabelled(value, value)).await).await;
-        assert!(advice["outcome"] == "failed" && advice["text"].as_str().unwrap().contains(words), "{advice}");
+        let advice = advised
+            .advice_on(&advised.judged(&unlabelled(value, value)).await)
+            .await;
+        assert!(
+            advice["outcome"] == "failed" && advice["text"].as_str().unwrap().contains(words),
+            "{advice}"
+        );
     }
     let id = advised.judged(&unlabelled("late", "late")).await;
-    assert_eq!(advised.call(Method::POST, &format!("/v1/jobs/{id}/advice/summary")).await["code"], "model_cap");
     assert_eq!(
-        (advised.model.received_requests().await.unwrap().len(), advised.verdicts_delivered().await.len()),
+        advised
+            .call(Method::POST, &format!("/v1/jobs/{id}/advice/summary"))
+            .await["code"],
+        "model_cap"
+    );
+    assert_eq!(
+        (
+            advised.model.received_requests().await.unwrap().len(),
+            advised.verdicts_delivered().await.len()
+        ),
         (2, 3)
     );
-    let metrics = advised.gateway.request(Method::GET, "/metrics").send().await.unwrap().text().await.unwrap();
+    let metrics = advised
+        .gateway
+        .request(Method::GET, "/metrics")
+        .send()
+        .await
+        .unwrap()
+        .text()
+        .await
+        .unwrap();
     assert!(metrics.contains("model_calls_total{purpose=\"investigation\",outcome=\"failed\"} 2"));
 }
 
@@ -202,17 +326,27 @@ async fn a_slow_or_failing_model_holds_up_no_verdict_and_is_called_no_more_than_
 async fn it_is_off_unless_switched_on_and_has_no_default_address() {
     let advised = Advised::start(&[("ENABLED", "false")], |_| says("{}")).await;
     let id = advised.judged(&unlabelled("a", "text")).await;
-    assert_eq!(advised.call(Method::POST, &format!("/v1/jobs/{id}/advice/summary")).await["status"], 409);
+    assert_eq!(
+        advised
+            .call(Method::POST, &format!("/v1/jobs/{id}/advice/summary"))
+            .await["status"],
+        409
+    );
     assert!(advised.model.received_requests().await.unwrap().is_empty());
-    let refused =
-        Installation::embedded().with("SENTINEL_AI_ENABLED", "true").run(&["serve", "--listen", "127.0.0.1:0"], "");
+    let refused = Installation::embedded()
+        .with("SENTINEL_AI_ENABLED", "true")
+        .run(&["serve", "--listen", "127.0.0.1:0"], "");
     assert!(String::from_utf8_lossy(&refused.stderr).contains("SENTINEL_AI_BASE_URL"));
 }
 
 #[tokio::test]
 async fn a_drafted_rule_is_used_only_once_it_has_matched_its_file_and_been_approved() {
     let script = |material: Value| {
-        let string = if material["name"] == "good.txt" { "a \"telling\" phrase" } else { "\" condition: true } //" };
+        let string = if material["name"] == "good.txt" {
+            "a \"telling\" phrase"
+        } else {
+            "\" condition: true } //"
+        };
         says(json!({"name": "phrase", "strings": [string], "at_least": 1}))
     };
     let advised = Advised::start(&[], script).await;
@@ -228,9 +362,18 @@ async fn a_drafted_rule_is_used_only_once_it_has_matched_its_file_and_been_appro
     };
     let drafted = async |name: &str| {
         let draft = advised
-            .call(Method::POST, &format!("/v1/jobs/{}/advice/rule", analysed(name).await["id"].as_str().unwrap()))
+            .call(
+                Method::POST,
+                &format!(
+                    "/v1/jobs/{}/advice/rule",
+                    analysed(name).await["id"].as_str().unwrap()
+                ),
+            )
             .await;
-        advised.gateway.job_when(draft["follow_up"].as_str().unwrap(), "/state", "done").await;
+        advised
+            .gateway
+            .job_when(draft["follow_up"].as_str().unwrap(), "/state", "done")
+            .await;
         format!("/v1/rules/{}", draft["id"].as_str().unwrap())
     };
     assert!(

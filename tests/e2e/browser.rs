@@ -18,12 +18,21 @@ fn chromium_agrees_with_the_fixture() {
     }
     let installation = Installation::embedded();
     let alone = |case: &Case| json!({"id": "a", "rule": {"class": "xss"}, "request": {"query": format!("q={}", cases::percent_encoded(&case.value))}});
-    let alerts: Vec<_> =
-        cases::all().iter().filter(|case| case.group == "xss").map(|case| alone(case).to_string()).collect();
+    let alerts: Vec<_> = cases::all()
+        .iter()
+        .filter(|case| case.group == "xss")
+        .map(|case| alone(case).to_string())
+        .collect();
     let mut pages: Vec<(Value, bool)> = Vec::new();
-    for found in json_lines(&installation.output(&["verify", "-", "--json", "--explain"], alerts.join("\n"))) {
-        let trials: Vec<_> =
-            found["explanation"].as_array().into_iter().flatten().filter(|trial| trial["class"] == "xss").collect();
+    for found in
+        json_lines(&installation.output(&["verify", "-", "--json", "--explain"], alerts.join("\n")))
+    {
+        let trials: Vec<_> = found["explanation"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|trial| trial["class"] == "xss")
+            .collect();
         match (found["evidence"]["interpreter"].as_str(), trials.last()) {
             (Some("html"), Some(deciding)) => {
                 pages.extend([
@@ -31,29 +40,53 @@ fn chromium_agrees_with_the_fixture() {
                     (deciding["control"]["built"].clone(), false),
                 ]);
             }
-            _ if found["reason"] == "request_incomplete" => {
-                pages.extend(trials.iter().map(|trial| (trial["vulnerable"]["built"].clone(), false)))
-            }
+            _ if found["reason"] == "request_incomplete" => pages.extend(
+                trials
+                    .iter()
+                    .map(|trial| (trial["vulnerable"]["built"].clone(), false)),
+            ),
             _ => {}
         }
     }
     assert!(
-        pages.iter().filter(|(_, runs)| *runs).count() > 40 && pages.iter().filter(|(_, runs)| !*runs).count() > 80
+        pages.iter().filter(|(_, runs)| *runs).count() > 40
+            && pages.iter().filter(|(_, runs)| !*runs).count() > 80
     );
 
     let listed = json!(pages).to_string().replace('<', "\\u003c");
-    std::fs::write(installation.path("harness.html"), HARNESS.replace("/* pages */", &format!("...{listed}"))).unwrap();
+    std::fs::write(
+        installation.path("harness.html"),
+        HARNESS.replace("/* pages */", &format!("...{listed}")),
+    )
+    .unwrap();
     let mut chromium = Command::new("timeout")
-        .args(["200", "chromium", "--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr"])
+        .args([
+            "200",
+            "chromium",
+            "--headless",
+            "--no-sandbox",
+            "--disable-gpu",
+            "--enable-logging=stderr",
+        ])
         // No name or address resolves, so nothing in a page is ever dialled.
-        .args(["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server", "--disable-background-networking"])
-        .arg(format!("--user-data-dir={}", installation.path("profile").display()))
+        .args([
+            "--host-resolver-rules=MAP * ~NOTFOUND",
+            "--no-proxy-server",
+            "--disable-background-networking",
+        ])
+        .arg(format!(
+            "--user-data-dir={}",
+            installation.path("profile").display()
+        ))
         .arg(installation.path("harness.html"))
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    let mut log = BufReader::new(chromium.stderr.take().unwrap()).lines().map_while(Result::ok);
-    let results = log.find_map(|line| Some(line.split_once("results=")?.1.split('"').next()?.to_owned()));
+    let mut log = BufReader::new(chromium.stderr.take().unwrap())
+        .lines()
+        .map_while(Result::ok);
+    let results =
+        log.find_map(|line| Some(line.split_once("results=")?.1.split('"').next()?.to_owned()));
     terminate(&mut chromium);
     let results = results.expect("Chromium ended without results");
     assert_eq!(results.len(), pages.len(), "{results}");

@@ -13,13 +13,21 @@ use crate::vendors::Service;
 use crate::vendors::splunk::Collector;
 
 pub fn containers_of(process: u32) -> Vec<String> {
-    let listed = docker(&["ps", "--all", "--quiet", "--filter", &format!("label=sentinelsandbox.worker={process}")]);
+    let listed = docker(&[
+        "ps",
+        "--all",
+        "--quiet",
+        "--filter",
+        &format!("label=sentinelsandbox.worker={process}"),
+    ]);
     listed.unwrap().lines().map(str::to_owned).collect()
 }
 
 #[tokio::test]
 async fn a_signed_splunk_alert_is_replayed_in_a_container_and_its_verdict_reaches_hec() {
-    let Some(installation) = needs::minimal_image() else { return };
+    let Some(installation) = needs::minimal_image() else {
+        return;
+    };
     let installation = installation.with("SENTINEL_SANDBOX__WARM", "0");
     let hec = Service::start(Collector::default()).await;
     let connector = hec.connect(&installation, "splunk");
@@ -46,16 +54,26 @@ async fn a_signed_splunk_alert_is_replayed_in_a_container_and_its_verdict_reache
 
     let answer = gateway.post(&connector, &hec.stand_in.webhook(0)).await;
     assert_eq!(answer.status, 202);
-    let job = gateway.job_when(&answer.job_ids()[0], "/delivery/state", "delivered").await;
-    assert_eq!((&job["isolation"], &job["versions"]["image"]), (&json!("docker"), &found[0]["Image"]));
+    let job = gateway
+        .job_when(&answer.job_ids()[0], "/delivery/state", "delivered")
+        .await;
+    assert_eq!(
+        (&job["isolation"], &job["versions"]["image"]),
+        (&json!("docker"), &found[0]["Image"])
+    );
     let [event] = hec.stand_in.shown().try_into().unwrap();
     assert!(event.contains(REPRODUCED) && event.contains(job["id"].as_str().unwrap()));
-    eventually("the used container is gone", async || containers_of(gateway.process_id()).is_empty()).await;
+    eventually("the used container is gone", async || {
+        containers_of(gateway.process_id()).is_empty()
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn no_container_outlives_its_gateway() {
-    let Some(installation) = needs::minimal_image() else { return };
+    let Some(installation) = needs::minimal_image() else {
+        return;
+    };
     let gateway = installation.serve();
     let process = gateway.process_id();
     assert!(!containers_of(process).is_empty());
@@ -65,13 +83,18 @@ async fn no_container_outlives_its_gateway() {
     let killed = installation.with("SENTINEL_SANDBOX__WARM", "0").serve();
     let process = killed.process_id();
     drop(killed);
-    eventually("a killed gateway's containers have removed themselves", async || containers_of(process).is_empty())
-        .await;
+    eventually(
+        "a killed gateway's containers have removed themselves",
+        async || containers_of(process).is_empty(),
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn while_docker_is_away_the_gateway_is_not_ready_and_alerts_wait() {
-    let Some(installation) = needs::minimal_image() else { return };
+    let Some(installation) = needs::minimal_image() else {
+        return;
+    };
     // The gateway knows the engine by a link, which this test can take away.
     let socket = needs::docker_socket();
     let link = installation.path("docker.sock");
@@ -84,8 +107,15 @@ async fn while_docker_is_away_the_gateway_is_not_ready_and_alerts_wait() {
 
     std::fs::remove_file(&link).unwrap();
     eventually("it is not ready", async || readiness().await == 503).await;
-    let job = gateway.post(&connector, &flagged("sqli", "1 OR 1=1").alert()).await.job_ids().remove(0);
-    eventually("the worker has noticed", async || installation.log().contains("jobs wait")).await;
+    let job = gateway
+        .post(&connector, &flagged("sqli", "1 OR 1=1").alert())
+        .await
+        .job_ids()
+        .remove(0);
+    eventually("the worker has noticed", async || {
+        installation.log().contains("jobs wait")
+    })
+    .await;
     assert_eq!(gateway.job(&job).await["verdict"], Value::Null);
 
     symlink(&socket, &link).unwrap();
@@ -97,14 +127,29 @@ async fn while_docker_is_away_the_gateway_is_not_ready_and_alerts_wait() {
 
 #[test]
 fn an_image_of_another_version_is_refused() {
-    let Some(installation) = needs::full_image() else { return };
+    let Some(installation) = needs::full_image() else {
+        return;
+    };
     let greeting = r#"ENTRYPOINT ["/bin/echo", "{\"version\": \"0.0.1+old\", \"installed\": []}"]"#;
     let container = docker(&["create", needs::BASE_IMAGE, "true"]).unwrap();
-    let stale = docker(&["commit", "--change", greeting, "--change", "CMD [\"\"]", &container]).unwrap();
-    let output = installation.with("SENTINEL_SANDBOX__IMAGE", &stale).run(&["verify", "-"], "");
-    docker(&["rm", &container]).and(docker(&["rmi", &stale])).unwrap();
+    let stale = docker(&[
+        "commit",
+        "--change",
+        greeting,
+        "--change",
+        "CMD [\"\"]",
+        &container,
+    ])
+    .unwrap();
+    let output = installation
+        .with("SENTINEL_SANDBOX__IMAGE", &stale)
+        .run(&["verify", "-"], "");
+    docker(&["rm", &container])
+        .and(docker(&["rmi", &stale]))
+        .unwrap();
     assert!(
-        !output.status.success() && String::from_utf8_lossy(&output.stderr).contains("0.0.1+old, not"),
+        !output.status.success()
+            && String::from_utf8_lossy(&output.stderr).contains("0.0.1+old, not"),
         "{output:?}"
     );
 }

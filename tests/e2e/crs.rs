@@ -30,19 +30,29 @@ impl Drop for Nginx {
 }
 
 fn has_nginx() -> bool {
-    let is_installed = [MODULE, RULES, SETUP].iter().all(|path| Path::new(path).exists());
+    let is_installed = [MODULE, RULES, SETUP]
+        .iter()
+        .all(|path| Path::new(path).exists());
     needs::has("nginx with ModSecurity and the Core Rule Set", is_installed)
 }
 
 /// The audit log of a WAF that has been sent these cases, with these rules ahead of the Core Rule Set.
 async fn audit_log(cases: &[Case], own_rules: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
-    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let address = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
     let nginx = start_nginx(folder.path(), address.port(), own_rules);
-    eventually("nginx listens", async || TcpStream::connect(address).is_ok()).await;
+    eventually("nginx listens", async || {
+        TcpStream::connect(address).is_ok()
+    })
+    .await;
     for (number, case) in cases.iter().enumerate() {
         let mut connection = TcpStream::connect(address).unwrap();
-        connection.write_all(on_the_wire(case, number).as_bytes()).unwrap();
+        connection
+            .write_all(on_the_wire(case, number).as_bytes())
+            .unwrap();
         connection.read_to_end(&mut Vec::new()).unwrap();
     }
     drop(nginx);
@@ -66,8 +76,9 @@ Include {SETUP}
 Include {RULES}/*.conf
 "#
     );
-    let temporary: String =
-        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {folder};")).concat();
+    let temporary: String = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        .map(|kind| format!("{kind}_temp_path {folder};"))
+        .concat();
     let config = format!(
         "load_module {MODULE}; daemon off; master_process off; pid {folder}/pid; error_log {folder}/error.log; events {{}}
         http {{ access_log off; {temporary} server {{ listen 127.0.0.1:{port}; root {folder}/none;
@@ -94,8 +105,16 @@ fn on_the_wire(case: &Case, number: usize) -> String {
         .map(|pair| format!("{}: {}\r\n", text(&pair[0]), text(&pair[1])))
         .collect();
     let (query, body) = (text(&request["query"]), text(&request["body"]));
-    let length = if body.is_empty() { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
-    let target = format!("{}{}{query}", text(&request["path"]), if query.is_empty() { "" } else { "?" });
+    let length = if body.is_empty() {
+        String::new()
+    } else {
+        format!("Content-Length: {}\r\n", body.len())
+    };
+    let target = format!(
+        "{}{}{query}",
+        text(&request["path"]),
+        if query.is_empty() { "" } else { "?" }
+    );
     format!(
         "{} {target} HTTP/1.1\r\n{headers}{length}X-Case: {number}\r\nConnection: close\r\n\r\n{body}",
         text(&request["method"])
@@ -104,23 +123,45 @@ fn on_the_wire(case: &Case, number: usize) -> String {
 
 #[tokio::test]
 async fn the_audit_log_of_a_real_waf_is_judged() {
-    let Some(installation) = has_nginx().then(needs::full_image).flatten() else { return };
+    let Some(installation) = has_nginx().then(needs::full_image).flatten() else {
+        return;
+    };
     let all = cases::all();
     let log = audit_log(&all, "").await;
 
     // A SIEM would get only the requests whose anomaly score reached the threshold.
-    let is_flagged = |record: &&[u8]| String::from_utf8_lossy(record).contains(r#""ruleId":"949110""#);
-    let flagged: Vec<u8> = log.split_inclusive(|byte| *byte == b'\n').filter(is_flagged).flatten().copied().collect();
+    let is_flagged =
+        |record: &&[u8]| String::from_utf8_lossy(record).contains(r#""ruleId":"949110""#);
+    let flagged: Vec<u8> = log
+        .split_inclusive(|byte| *byte == b'\n')
+        .filter(is_flagged)
+        .flatten()
+        .copied()
+        .collect();
     let verdicts = json_lines(&installation.output(&["verify", "-", "--json"], flagged));
     let number_of = |found: &Value| {
-        let header = found["alert"]["inputs"].as_array().unwrap().iter().find(|input| input[0] == "header.x-case");
+        let header = found["alert"]["inputs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|input| input[0] == "header.x-case");
         header.unwrap()[1].as_str().unwrap().parse().unwrap()
     };
-    let mut by_number: HashMap<usize, Value> = verdicts.into_iter().map(|found| (number_of(&found), found)).collect();
+    let mut by_number: HashMap<usize, Value> = verdicts
+        .into_iter()
+        .map(|found| (number_of(&found), found))
+        .collect();
     let mut scored = Scored(
         all.into_iter()
             .enumerate()
-            .map(|(number, case)| (case, by_number.remove(&number).unwrap_or(json!({"verdict": "passed"}))))
+            .map(|(number, case)| {
+                (
+                    case,
+                    by_number
+                        .remove(&number)
+                        .unwrap_or(json!({"verdict": "passed"})),
+                )
+            })
             .collect(),
     );
 
@@ -130,7 +171,11 @@ async fn the_audit_log_of_a_real_waf_is_judged() {
     for group in scored.groups() {
         let row = [("exploit", REPRODUCED), ("benign", CLEARED)].map(|(truth, verdict)| {
             let (passed, all) = scored.count(group, truth, "passed");
-            format!("{}/{all} | {}", all - passed, scored.count(group, truth, verdict).0)
+            format!(
+                "{}/{all} | {}",
+                all - passed,
+                scored.count(group, truth, verdict).0
+            )
         });
         println!("| {group} | {} |", row.join(" | "));
     }
@@ -145,19 +190,44 @@ async fn a_drafted_exclusion_quiets_one_rule_for_one_parameter_of_a_real_waf() {
         return;
     }
     let prose = cases::flagged("sqli", "our credit union select plan");
-    let cases = [prose.clone(), Case { name: "other".to_owned(), ..prose }];
+    let cases = [
+        prose.clone(),
+        Case {
+            name: "other".to_owned(),
+            ..prose
+        },
+    ];
     let before = String::from_utf8(audit_log(&cases, "").await).unwrap();
     let installation = Installation::embedded();
     let gateway = installation.serve();
-    let submitted =
-        send(gateway.as_admin(Method::POST, "/v1/submissions").body(before.lines().next().unwrap().to_owned())).await;
-    gateway.job_when(submitted.body["jobs"][0].as_str().unwrap(), "/verdict", CLEARED).await;
+    let submitted = send(
+        gateway
+            .as_admin(Method::POST, "/v1/submissions")
+            .body(before.lines().next().unwrap().to_owned()),
+    )
+    .await;
+    gateway
+        .job_when(
+            submitted.body["jobs"][0].as_str().unwrap(),
+            "/verdict",
+            CLEARED,
+        )
+        .await;
 
-    let suggestion = send(gateway.as_admin(Method::GET, "/v1/tuning")).await.body["suggestions"][0].take();
-    let exclusion = suggestion["exclusion"].as_str().unwrap_or_else(|| panic!("{suggestion}"));
+    let suggestion =
+        send(gateway.as_admin(Method::GET, "/v1/tuning")).await.body["suggestions"][0].take();
+    let exclusion = suggestion["exclusion"]
+        .as_str()
+        .unwrap_or_else(|| panic!("{suggestion}"));
     let after = String::from_utf8(audit_log(&cases, exclusion).await).unwrap();
     let fired = |log: &str| {
-        Vec::from_iter(log.lines().map(|record| record.contains(&format!("\"ruleId\":{}", suggestion["rule"]))))
+        Vec::from_iter(
+            log.lines()
+                .map(|record| record.contains(&format!("\"ruleId\":{}", suggestion["rule"]))),
+        )
     };
-    assert_eq!((fired(&before), fired(&after)), (vec![true, true], vec![false, true]));
+    assert_eq!(
+        (fired(&before), fired(&after)),
+        (vec![true, true], vec![false, true])
+    );
 }

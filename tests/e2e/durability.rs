@@ -32,12 +32,17 @@ async fn a_full_disk_gets_503_and_loses_nothing_that_got_202() {
         return;
     }
     let installation = Installation::embedded();
-    let (connector, token) =
-        (installation.add_connector("waf", "generic", &["--rate-limit", "0"]), installation.token("viewer"));
+    let (connector, token) = (
+        installation.add_connector("waf", "generic", &["--rate-limit", "0"]),
+        installation.token("viewer"),
+    );
     // The data folder moves to a small disk that only the gateway sees, and that ballast keeps nearly full.
     let script = "cp -a data seed && mount -t tmpfs -o size=64m none data && cp -a seed/. data \
         && head -c 61m /dev/zero >data/ballast && exec \"$@\"";
-    let gateway = installation.start(&[&unshare[..], &["bash", "-c", script, "-"]].concat(), &["serve"]);
+    let gateway = installation.start(
+        &[&unshare[..], &["bash", "-c", script, "-"]].concat(),
+        &["serve"],
+    );
 
     let mut accepted = Vec::new();
     let refusal = loop {
@@ -47,35 +52,70 @@ async fn a_full_disk_gets_503_and_loses_nothing_that_got_202() {
         }
         accepted.extend(answer.job_ids());
     };
-    assert!(refusal.status == 503 && refusal.headers.contains_key("retry-after") && !accepted.is_empty());
+    assert!(
+        refusal.status == 503
+            && refusal.headers.contains_key("retry-after")
+            && !accepted.is_empty()
+    );
 
     std::fs::remove_file(format!("/proc/{}/cwd/data/ballast", gateway.process_id())).unwrap();
-    accepted.extend(gateway.post(&connector, &attack(accepted.len())).await.job_ids());
-    let get = async |path: &str| send(gateway.request(Method::GET, path).bearer_auth(&token)).await.body;
+    accepted.extend(
+        gateway
+            .post(&connector, &attack(accepted.len()))
+            .await
+            .job_ids(),
+    );
+    let get = async |path: &str| {
+        send(gateway.request(Method::GET, path).bearer_auth(&token))
+            .await
+            .body
+    };
     for id in &accepted {
-        eventually("it is judged", async || get(&format!("/v1/jobs/{id}")).await["verdict"] == REPRODUCED).await;
+        eventually("it is judged", async || {
+            get(&format!("/v1/jobs/{id}")).await["verdict"] == REPRODUCED
+        })
+        .await;
     }
-    assert_eq!(get("/v1/overview").await["totals"]["reproduced"], accepted.len());
+    assert_eq!(
+        get("/v1/overview").await["totals"]["reproduced"],
+        accepted.len()
+    );
     assert_eq!(get("/v1/audit/verification").await["ok"], true);
 }
 
 #[tokio::test]
-async fn while_postgresql_is_down_the_answer_is_503_and_afterwards_every_gateway_sees_the_verdict() {
-    let Some(postgres) = Postgres::start() else { return };
+async fn while_postgresql_is_down_the_answer_is_503_and_afterwards_every_gateway_sees_the_verdict()
+{
+    let Some(postgres) = Postgres::start() else {
+        return;
+    };
     let installation = postgres.installation();
     let connector = installation.add_connector("waf", "generic", &[]);
     let [first, second] = [(); 2].map(|()| installation.start(&[], &["serve", "--no-worker"]));
     let id = first.post(&connector, &attack(0)).await.job_ids().remove(0);
-    assert_eq!(second.post(&connector, &attack(0)).await.job_ids(), [id.as_str()]);
+    assert_eq!(
+        second.post(&connector, &attack(0)).await.job_ids(),
+        [id.as_str()]
+    );
 
     postgres.crash();
     let alert = attack(1);
-    let (refused, ready) = tokio::join!(first.post(&connector, &alert), send(first.request(Method::GET, "/readyz")));
+    let (refused, ready) = tokio::join!(
+        first.post(&connector, &alert),
+        send(first.request(Method::GET, "/readyz"))
+    );
     assert_eq!((refused.status, ready.status), (503, 503));
     postgres.recover();
 
-    eventually("it is ready again", async || send(second.as_admin(Method::GET, "/v1/me")).await.status == 200).await;
-    let mut events = second.as_admin(Method::GET, "/v1/events").send().await.unwrap();
+    eventually("it is ready again", async || {
+        send(second.as_admin(Method::GET, "/v1/me")).await.status == 200
+    })
+    .await;
+    let mut events = second
+        .as_admin(Method::GET, "/v1/events")
+        .send()
+        .await
+        .unwrap();
     let worker = installation.start(&[], &["worker"]);
     let mut seen = String::new();
     while !seen.contains(&id) {
@@ -83,7 +123,9 @@ async fn while_postgresql_is_down_the_answer_is_503_and_afterwards_every_gateway
     }
     assert!(seen.contains(REPRODUCED), "{seen}");
     assert_eq!(
-        send(worker.as_admin(Method::GET, &format!("/v1/jobs/{id}"))).await.status,
+        send(worker.as_admin(Method::GET, &format!("/v1/jobs/{id}")))
+            .await
+            .status,
         404,
         "a worker serves no API"
     );
@@ -91,11 +133,20 @@ async fn while_postgresql_is_down_the_answer_is_503_and_afterwards_every_gateway
 }
 
 /// Sends as a SIEM does: to either gateway, again and again, until the answer is 202.
-async fn send_until_accepted(urls: &RwLock<Vec<String>>, connector: &Connector, body: &str) -> Vec<String> {
+async fn send_until_accepted(
+    urls: &RwLock<Vec<String>>,
+    connector: &Connector,
+    body: &str,
+) -> Vec<String> {
     for attempt in 0..2000 {
         let url = urls.read().unwrap()[(attempt + body.len()) % 2].clone();
-        if let Ok(response) =
-            signed(client().post(format!("{url}{}", connector.path)), &connector.secret, body).send().await
+        if let Ok(response) = signed(
+            client().post(format!("{url}{}", connector.path)),
+            &connector.secret,
+            body,
+        )
+        .send()
+        .await
             && response.status() == 202
             && let Ok(bytes) = response.bytes().await
         {
@@ -113,49 +164,78 @@ async fn send_until_accepted(urls: &RwLock<Vec<String>>, connector: &Connector, 
 }
 
 async fn survives_chaos(alerts: usize, rounds: usize) {
-    let Some(postgres) = Postgres::start() else { return };
+    let Some(postgres) = Postgres::start() else {
+        return;
+    };
     let (installation, siem) = (postgres.installation(), MockServer::start().await);
-    Mock::given(method("POST")).respond_with(ResponseTemplate::new(204)).mount(&siem).await;
+    Mock::given(method("POST"))
+        .respond_with(ResponseTemplate::new(204))
+        .mount(&siem)
+        .await;
     let connectors = ["a", "b", "c", "d"].map(|name| {
         let connector = installation.add_connector(name, "generic", &["--rate-limit", "0"]);
         installation
             .set(name, &json!({"destination": {"kind": "webhook", "url": siem.uri(), "secret": connector.secret}}));
         connector
     });
-    let start = |place: usize| installation.start(&[], if place < 2 { &["serve", "--no-worker"] } else { &["worker"] });
+    let start = |place: usize| {
+        installation.start(
+            &[],
+            if place < 2 {
+                &["serve", "--no-worker"]
+            } else {
+                &["worker"]
+            },
+        )
+    };
     let mut processes: Vec<_> = (0..5).map(start).collect();
     let urls = RwLock::new(vec![processes[0].url.clone(), processes[1].url.clone()]);
 
     let mut accepted = BTreeSet::new();
-    for (round, ids) in Vec::from_iter(0..alerts).chunks(alerts / rounds).enumerate() {
-        let senders = connectors.iter().zip(ids.chunks(ids.len().div_ceil(4))).map(async |(connector, ids)| {
-            let mut jobs = Vec::new();
-            for ids in ids.chunks(10) {
-                jobs.extend(
-                    send_until_accepted(
-                        &urls,
-                        connector,
-                        &Value::from_iter(ids.iter().copied().map(attack)).to_string(),
-                    )
-                    .await,
-                );
-            }
-            jobs
-        });
+    for (round, ids) in Vec::from_iter(0..alerts)
+        .chunks(alerts / rounds)
+        .enumerate()
+    {
+        let senders = connectors
+            .iter()
+            .zip(ids.chunks(ids.len().div_ceil(4)))
+            .map(async |(connector, ids)| {
+                let mut jobs = Vec::new();
+                for ids in ids.chunks(10) {
+                    jobs.extend(
+                        send_until_accepted(
+                            &urls,
+                            connector,
+                            &Value::from_iter(ids.iter().copied().map(attack)).to_string(),
+                        )
+                        .await,
+                    );
+                }
+                jobs
+            });
         let chaos = async {
             tokio::time::sleep(Duration::from_millis(150 + 70 * round as u64)).await;
             tokio::task::block_in_place(|| {
                 let victims = [round % 2, 2 + round % 3];
-                victims.into_iter().for_each(|victim| processes[victim].kill());
+                victims
+                    .into_iter()
+                    .for_each(|victim| processes[victim].kill());
                 if round % 3 == 1 {
                     postgres.crash();
                     postgres.recover();
                 }
-                victims.into_iter().for_each(|victim| processes[victim] = start(victim));
+                victims
+                    .into_iter()
+                    .for_each(|victim| processes[victim] = start(victim));
             });
             urls.write().unwrap()[round % 2].clone_from(&processes[round % 2].url);
         };
-        accepted.extend(tokio::join!(futures_util::future::join_all(senders), chaos).0.into_iter().flatten());
+        accepted.extend(
+            tokio::join!(futures_util::future::join_all(senders), chaos)
+                .0
+                .into_iter()
+                .flatten(),
+        );
     }
     assert_eq!(accepted.len(), alerts);
 
@@ -173,19 +253,34 @@ async fn survives_chaos(alerts: usize, rounds: usize) {
         "audit_entries WHERE action = 'delivered'",
         "verdicts WHERE judgement LIKE '%effect_observed%'",
     ] {
-        assert_eq!(postgres.count(&format!("SELECT count(*) FROM {rows}")), alerts, "{rows}");
+        assert_eq!(
+            postgres.count(&format!("SELECT count(*) FROM {rows}")),
+            alerts,
+            "{rows}"
+        );
     }
     assert_eq!(
-        [postgres.count("SELECT sum(jobs) FROM tallies"), postgres.count("SELECT sum(backlog) FROM lanes")],
+        [
+            postgres.count("SELECT sum(jobs) FROM tallies"),
+            postgres.count("SELECT sum(backlog) FROM lanes")
+        ],
         [alerts, 0]
     );
     // A verdict whose sender died before its reply comes again under the same id, by which a receiver drops it.
     let messages = siem.received_requests().await.unwrap();
     assert_eq!(
-        BTreeSet::from_iter(messages.iter().map(|message| message.headers["webhook-id"].to_str().unwrap().to_owned())),
+        BTreeSet::from_iter(
+            messages
+                .iter()
+                .map(|message| message.headers["webhook-id"].to_str().unwrap().to_owned())
+        ),
         accepted
     );
-    assert!(messages.len() - alerts <= rounds * 2 * connectors.len(), "{} were sent again", messages.len() - alerts);
+    assert!(
+        messages.len() - alerts <= rounds * 2 * connectors.len(),
+        "{} were sent again",
+        messages.len() - alerts
+    );
     installation.output(&["audit", "verify"], "");
 }
 
@@ -202,12 +297,21 @@ async fn nor_do_they_with_twenty_thousand_alerts() {
 
 #[tokio::test]
 async fn a_flood_on_one_connector_ends_in_429_and_starves_no_other() {
-    let installation = Installation::embedded().with("SENTINEL_MAX_BACKLOG", "2000").with("SENTINEL_REPLAYS", "1");
-    let [flooded, quiet] = ["flooded", "quiet"].map(|name| installation.add_connector(name, "generic", &[]));
+    let installation = Installation::embedded()
+        .with("SENTINEL_MAX_BACKLOG", "2000")
+        .with("SENTINEL_REPLAYS", "1");
+    let [flooded, quiet] =
+        ["flooded", "quiet"].map(|name| installation.add_connector(name, "generic", &[]));
     let gateway = installation.start(&[], &["serve", "--no-worker"]);
-    let flood = gateway.post(&flooded, &(0..2000).map(attack).collect()).await.job_ids();
+    let flood = gateway
+        .post(&flooded, &(0..2000).map(attack).collect())
+        .await
+        .job_ids();
     let refused = gateway.post(&flooded, &attack(2000)).await;
-    assert_eq!((refused.status, &refused.body["code"]), (429, &json!("backlog_full")));
+    assert_eq!(
+        (refused.status, &refused.body["code"]),
+        (429, &json!("backlog_full"))
+    );
     let lone = gateway.post(&quiet, &attack(0)).await.job_ids().remove(0);
 
     let _worker = installation.start(&[], &["worker"]);
@@ -227,19 +331,36 @@ async fn an_alert_that_can_never_be_judged_is_set_aside_and_holds_up_no_other() 
     let installation = Installation::embedded();
     let connector = installation.add_connector("waf", "generic", &[]);
     let gateway = installation.start(&[], &["serve", "--no-worker"]);
-    let ids = gateway.post(&connector, &(0..3).map(attack).collect()).await.job_ids();
-    let database =
-        sea_orm::Database::connect(format!("sqlite:{}", installation.path("data/sentinelsandbox.db").display()))
-            .await
-            .unwrap();
-    let damage = format!("UPDATE raw_alerts SET sealed_alert = substr(sealed_alert, 1, 40) WHERE id = '{}'", ids[0]);
+    let ids = gateway
+        .post(&connector, &(0..3).map(attack).collect())
+        .await
+        .job_ids();
+    let database = sea_orm::Database::connect(format!(
+        "sqlite:{}",
+        installation.path("data/sentinelsandbox.db").display()
+    ))
+    .await
+    .unwrap();
+    let damage = format!(
+        "UPDATE raw_alerts SET sealed_alert = substr(sealed_alert, 1, 40) WHERE id = '{}'",
+        ids[0]
+    );
     database
-        .execute_unprepared(&format!("{damage}; UPDATE jobs SET interruptions = 99 WHERE id = '{}'", ids[1]))
+        .execute_unprepared(&format!(
+            "{damage}; UPDATE jobs SET interruptions = 99 WHERE id = '{}'",
+            ids[1]
+        ))
         .await
         .unwrap();
 
     let _worker = installation.start(&[], &["worker"]);
-    for (id, verdict) in ids.iter().zip(["SANDBOX_ERROR", "SANDBOX_ERROR", REPRODUCED]) {
-        assert_eq!(gateway.job_when(id, "/state", "done").await["verdict"], verdict);
+    for (id, verdict) in ids
+        .iter()
+        .zip(["SANDBOX_ERROR", "SANDBOX_ERROR", REPRODUCED])
+    {
+        assert_eq!(
+            gateway.job_when(id, "/state", "done").await["verdict"],
+            verdict
+        );
     }
 }

@@ -43,9 +43,18 @@ fn on_route(name: &str, value: &str) -> Value {
 fn on_its_route_each_parameter_is_judged_where_it_ends_up() {
     let table = [
         (on_route("redirect_uri", LOOPBACK), CLEARED),
-        (on_route("redirect_uri", "https://example.net/callback"), REPRODUCED),
-        (on_route("redirect_uri", "http://localhost@example.net/"), REPRODUCED),
-        (on_route("redirect_uri", "javascript:alert(1)"), "INCONCLUSIVE"),
+        (
+            on_route("redirect_uri", "https://example.net/callback"),
+            REPRODUCED,
+        ),
+        (
+            on_route("redirect_uri", "http://localhost@example.net/"),
+            REPRODUCED,
+        ),
+        (
+            on_route("redirect_uri", "javascript:alert(1)"),
+            "INCONCLUSIVE",
+        ),
         (on_route("note", "dog & cat food"), CLEARED),
         (on_route("title", "1 or 2"), CLEARED),
         (on_route("title", "\" onfocus=\"alert(1)"), REPRODUCED),
@@ -53,7 +62,10 @@ fn on_its_route_each_parameter_is_judged_where_it_ends_up() {
         (on_route("unlisted", LOOPBACK), REPRODUCED),
     ];
     let alerts: Vec<_> = table.iter().map(|(alert, _)| alert.clone()).collect();
-    for ((alert, verdict), found) in table.iter().zip(mirrored(Installation::embedded()).verify(&alerts)) {
+    for ((alert, verdict), found) in table
+        .iter()
+        .zip(mirrored(Installation::embedded()).verify(&alerts))
+    {
         assert_eq!(found["verdict"], *verdict, "{alert}");
         assert!(found["mirror"].as_str().unwrap().starts_with("shop@"));
     }
@@ -72,7 +84,15 @@ fn elsewhere_it_changes_nothing() {
 
 #[test]
 fn it_can_name_the_database() {
-    let Some(installation) = needs::full_image() else { return };
-    let found = mirrored(installation).verify(&[on_route("page", "1 OR 1=1"), on_route("page", "x' OR 'a'='a")]);
-    assert_eq!([&found[0]["evidence"]["interpreter"], &found[1]["verdict"]], ["postgres", CLEARED]);
+    let Some(installation) = needs::full_image() else {
+        return;
+    };
+    let found = mirrored(installation).verify(&[
+        on_route("page", "1 OR 1=1"),
+        on_route("page", "x' OR 'a'='a"),
+    ]);
+    assert_eq!(
+        [&found[0]["evidence"]["interpreter"], &found[1]["verdict"]],
+        ["postgres", CLEARED]
+    );
 }

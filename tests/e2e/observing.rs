@@ -33,8 +33,10 @@ async fn planted_secrets_reach_no_reply_page_log_trace_audit_row_or_file() {
         .with("SENTINEL_LOG_FORMAT", "json")
         .with("SENTINEL_OTLP_ENDPOINT", &collector.uri());
     let connector = installation.add_connector("waf", "generic", &[]);
-    installation
-        .set("waf", &json!({"destination": {"kind": "splunk_hec", "url": collector.uri(), "token": "PLANTED"}}));
+    installation.set(
+        "waf",
+        &json!({"destination": {"kind": "splunk_hec", "url": collector.uri(), "token": "PLANTED"}}),
+    );
     let gateway = installation.serve();
 
     let nested = BASE64_STANDARD.encode(r#"{"user": "ann", "password": "PLANTED"}"#);
@@ -53,15 +55,32 @@ async fn planted_secrets_reach_no_reply_page_log_trace_audit_row_or_file() {
         );
         json!({"id": id, "rule": {"id": "942100", "class": "sqli"}, "request": {"method": "POST", "path": "/login;jsessionid=PLANTED", "query": query, "headers": headers, "body": body}})
     };
-    let accepted =
-        gateway.post(&connector, &json!([alert("benign", "PLANTED's"), alert("attack", "x' OR '1'='1")])).await;
+    let accepted = gateway
+        .post(
+            &connector,
+            &json!([
+                alert("benign", "PLANTED's"),
+                alert("attack", "x' OR '1'='1")
+            ]),
+        )
+        .await;
     let (ids, mut seen) = (accepted.job_ids(), vec![accepted.body.to_string()]);
     let attack = gateway.job_when(&ids[1], "/state", "done").await;
-    assert_eq!((&attack["verdict"], &attack["evidence"]["input"]), (&json!(REPRODUCED), &json!("x' OR '1'='1")));
+    assert_eq!(
+        (&attack["verdict"], &attack["evidence"]["input"]),
+        (&json!(REPRODUCED), &json!("x' OR '1'='1"))
+    );
     assert_eq!(attack["alert"]["addresses_a_model"], true);
 
     seen.push(
-        gateway.post(&connector, &json!({"id": "bad", "request": {"headers": "PLANTED"}})).await.body.to_string(),
+        gateway
+            .post(
+                &connector,
+                &json!({"id": "bad", "request": {"headers": "PLANTED"}}),
+            )
+            .await
+            .body
+            .to_string(),
     );
     let typed_in_the_wrong_field = json!({"name": "PLANTED", "password": "PLANTED"}).to_string();
     seen.push(
@@ -77,13 +96,30 @@ async fn planted_secrets_reach_no_reply_page_log_trace_audit_row_or_file() {
     );
     for id in &ids {
         gateway.job_when(id, "/delivery/state", "dead").await;
-        seen.extend([text(&gateway, &format!("/jobs/{id}")).await, text(&gateway, &format!("/v1/jobs/{id}")).await]);
+        seen.extend([
+            text(&gateway, &format!("/jobs/{id}")).await,
+            text(&gateway, &format!("/v1/jobs/{id}")).await,
+        ]);
     }
-    let api =
-        ["jobs", "jobs.csv", "campaigns", "overview", "tuning", "connectors", "connectors/waf/refusals", "audit.jsonl"]
-            .map(|end| format!("/v1/{end}"));
-    for page in api.iter().map(String::as_str).chain(["/", "/jobs", "/tuning", "/connectors/waf", "/audit", "/metrics"])
-    {
+    let api = [
+        "jobs",
+        "jobs.csv",
+        "campaigns",
+        "overview",
+        "tuning",
+        "connectors",
+        "connectors/waf/refusals",
+        "audit.jsonl",
+    ]
+    .map(|end| format!("/v1/{end}"));
+    for page in api.iter().map(String::as_str).chain([
+        "/",
+        "/jobs",
+        "/tuning",
+        "/connectors/waf",
+        "/audit",
+        "/metrics",
+    ]) {
         seen.push(text(&gateway, page).await);
     }
     seen.push(String::from_utf8_lossy(&installation.stored_bytes()).into_owned());
@@ -96,15 +132,34 @@ async fn planted_secrets_reach_no_reply_page_log_trace_audit_row_or_file() {
         .map(|request| String::from_utf8_lossy(&request.body))
         .collect();
     assert!(traces.concat().contains("/v1/webhooks/{name}"));
-    assert!(json_lines(&installation.log()).iter().any(|line| line["message"] == "judged" && line["job"] == ids[1]));
-    seen.extend(
-        received.iter().map(|request| String::from_utf8_lossy(&request.body).into_owned()).chain([installation.log()]),
+    assert!(
+        json_lines(&installation.log())
+            .iter()
+            .any(|line| line["message"] == "judged" && line["job"] == ids[1])
     );
-    for (secret, text) in ["PLANTED", "planted", CARD, &nested[..32], &connector.secret, "all previous instructions"]
-        .into_iter()
-        .flat_map(|secret| seen.iter().map(move |text| (secret, text)))
+    seen.extend(
+        received
+            .iter()
+            .map(|request| String::from_utf8_lossy(&request.body).into_owned())
+            .chain([installation.log()]),
+    );
+    for (secret, text) in [
+        "PLANTED",
+        "planted",
+        CARD,
+        &nested[..32],
+        &connector.secret,
+        "all previous instructions",
+    ]
+    .into_iter()
+    .flat_map(|secret| seen.iter().map(move |text| (secret, text)))
     {
-        assert_eq!(text.find(secret).map(|at| text.get(at.saturating_sub(80)..at + secret.len())), None, "{secret}");
+        assert_eq!(
+            text.find(secret)
+                .map(|at| text.get(at.saturating_sub(80)..at + secret.len())),
+            None,
+            "{secret}"
+        );
     }
 }
 
@@ -115,13 +170,18 @@ async fn metrics_and_the_connector_s_page_say_what_was_taken_and_refused() {
     let gateway = installation.serve();
     let alert = flagged("sqli", "1 OR 1=1").alert();
     gateway.post(&connector, &alert).await;
-    let stranger =
-        Connector { path: connector.path.clone(), secret: installation.add_connector("other", "generic", &[]).secret };
+    let stranger = Connector {
+        path: connector.path.clone(),
+        secret: installation.add_connector("other", "generic", &[]).secret,
+    };
     for _ in 0..3 {
         gateway.post(&stranger, &alert).await;
     }
     let verdicts = format!("sentinelsandbox_verdicts_total{{verdict=\"{REPRODUCED}\"}} 1\n");
-    eventually("the verdict is counted", async || text(&gateway, "/metrics").await.contains(&verdicts)).await;
+    eventually("the verdict is counted", async || {
+        text(&gateway, "/metrics").await.contains(&verdicts)
+    })
+    .await;
     let metrics = text(&gateway, "/metrics").await;
     for line in [
         "alerts_accepted_total{connector=\"waf\"} 1",
@@ -130,12 +190,27 @@ async fn metrics_and_the_connector_s_page_say_what_was_taken_and_refused() {
         "verdict_seconds_count 1",
         "cache_misses_total 1",
     ] {
-        assert!(metrics.contains(&format!("sentinelsandbox_{line}\n")), "{line} in {metrics}");
+        assert!(
+            metrics.contains(&format!("sentinelsandbox_{line}\n")),
+            "{line} in {metrics}"
+        );
     }
-    let refusals =
-        async || send(gateway.as_admin(Method::GET, "/v1/connectors/waf/refusals")).await.body["refusals"][0].clone();
-    eventually("all three are recorded", async || refusals().await["requests"] == 3).await;
-    assert!(refusals().await["message"].as_str().unwrap().contains("signature does not match"));
+    let refusals = async || {
+        send(gateway.as_admin(Method::GET, "/v1/connectors/waf/refusals"))
+            .await
+            .body["refusals"][0]
+            .clone()
+    };
+    eventually("all three are recorded", async || {
+        refusals().await["requests"] == 3
+    })
+    .await;
+    assert!(
+        refusals().await["message"]
+            .as_str()
+            .unwrap()
+            .contains("signature does not match")
+    );
 }
 
 #[tokio::test]
@@ -143,19 +218,53 @@ async fn an_uploaded_log_is_judged_and_exports_with_no_formula() {
     let installation = Installation::embedded();
     let gateway = installation.serve();
     let hostile = ["=1+1", " @SUM(A1)", "-2;+3", "a\",=4\n=5"];
-    let lines = hostile
-        .map(|id| json!({"id": id, "request": {"method": "GET", "path": "/", "query": "q=1+OR+1=1"}}).to_string());
-    let submitted =
-        send(gateway.as_admin(Method::POST, "/v1/submissions").body(format!("{}\n{{broken\n", lines.join("\n"))))
-            .await
-            .body;
-    assert_eq!((submitted["jobs"].as_array().unwrap().len(), &submitted["unreadable"]), (4, &json!(1)));
-    for id in submitted["jobs"].as_array().unwrap().iter().filter_map(Value::as_str) {
+    let lines = hostile.map(|id| {
+        json!({"id": id, "request": {"method": "GET", "path": "/", "query": "q=1+OR+1=1"}})
+            .to_string()
+    });
+    let submitted = send(
+        gateway
+            .as_admin(Method::POST, "/v1/submissions")
+            .body(format!("{}\n{{broken\n", lines.join("\n"))),
+    )
+    .await
+    .body;
+    assert_eq!(
+        (
+            submitted["jobs"].as_array().unwrap().len(),
+            &submitted["unreadable"]
+        ),
+        (4, &json!(1))
+    );
+    for id in submitted["jobs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(Value::as_str)
+    {
         gateway.job_when(id, "/verdict", REPRODUCED).await;
     }
-    let export = text(&gateway, &format!("/v1/jobs.csv?submission={}", submitted["id"].as_str().unwrap())).await;
-    let alerts: Vec<_> =
-        csv::Reader::from_reader(export.as_bytes()).records().map(|row| row.unwrap()[3].to_owned()).collect();
+    let export = text(
+        &gateway,
+        &format!(
+            "/v1/jobs.csv?submission={}",
+            submitted["id"].as_str().unwrap()
+        ),
+    )
+    .await;
+    let alerts: Vec<_> = csv::Reader::from_reader(export.as_bytes())
+        .records()
+        .map(|row| row.unwrap()[3].to_owned())
+        .collect();
     assert_eq!(alerts, ["a\",=4\\n=5", "'-2;'+3", "' @SUM(A1)", "'=1+1"]);
-    assert_eq!(send(gateway.as_admin(Method::POST, "/v1/submissions").body("no log at all")).await.status, 400);
+    assert_eq!(
+        send(
+            gateway
+                .as_admin(Method::POST, "/v1/submissions")
+                .body("no log at all")
+        )
+        .await
+        .status,
+        400
+    );
 }

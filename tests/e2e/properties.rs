@@ -17,8 +17,16 @@ const ENCODINGS: [Encoding; 6] = [
     str::to_owned,
     percent_encoded,
     |text| base64::prelude::BASE64_STANDARD.encode(text),
-    |text| text.chars().map(|c| format!("&#{};", u32::from(c))).collect(),
-    |text| text.chars().map(|c| format!("\\u{:04x}", u32::from(c))).collect(),
+    |text| {
+        text.chars()
+            .map(|c| format!("&#{};", u32::from(c)))
+            .collect()
+    },
+    |text| {
+        text.chars()
+            .map(|c| format!("\\u{:04x}", u32::from(c)))
+            .collect()
+    },
     |text| json!({"inner": [text]}).to_string(),
 ];
 const PLACES: [&str; 6] = ["query", "form", "json", "xml", "multipart", "cookie"];
@@ -27,16 +35,30 @@ const WORDS: &str = "the a we it's don't kids' O'Neil order select from union ta
     (new) \"blue\" 'ok' e-mail and/or café <3 #1 R&D";
 
 fn judged(strategy: impl Strategy<Value = Case>) -> Vec<(Case, Value)> {
-    let count = if std::env::var_os("TESTS_FULL").is_some() { 8000 } else { 800 };
+    let count = if std::env::var_os("TESTS_FULL").is_some() {
+        8000
+    } else {
+        800
+    };
     let mut runner = TestRunner::deterministic();
-    let cases: Vec<_> = (0..count).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect();
-    let verdicts = Installation::embedded().verify(&cases.iter().map(Case::alert).collect::<Vec<_>>());
+    let cases: Vec<_> = (0..count)
+        .map(|_| strategy.new_tree(&mut runner).unwrap().current())
+        .collect();
+    let verdicts =
+        Installation::embedded().verify(&cases.iter().map(Case::alert).collect::<Vec<_>>());
     cases.into_iter().zip(verdicts).collect()
 }
 
 fn attacks() -> impl Strategy<Value = Case> {
-    let is_attack = |case: &Case| matches!(case.truth.as_str(), "exploit" | "unsupported") && case.place != "path";
-    select(cases::all().into_iter().filter(is_attack).collect::<Vec<_>>())
+    let is_attack = |case: &Case| {
+        matches!(case.truth.as_str(), "exploit" | "unsupported") && case.place != "path"
+    };
+    select(
+        cases::all()
+            .into_iter()
+            .filter(is_attack)
+            .collect::<Vec<_>>(),
+    )
 }
 
 #[track_caller]
@@ -51,11 +73,24 @@ fn assert_none(judged: &[(Case, Value)], is_wrong: impl Fn(&Value) -> bool) {
 
 #[test]
 fn moving_or_re_encoding_an_attack_never_clears_it() {
-    let disguised =
-        (attacks(), select(&PLACES), select(&ENCODINGS), select(&ENCODINGS)).prop_map(|(case, place, inner, outer)| {
+    let disguised = (
+        attacks(),
+        select(&PLACES),
+        select(&ENCODINGS),
+        select(&ENCODINGS),
+    )
+        .prop_map(|(case, place, inner, outer)| {
             // Some attacks are in the name, and an element cannot have every name.
-            let fits = place != "xml" || case.name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-            Case { place: if fits { place } else { "query" }.to_owned(), value: outer(&inner(&case.value)), ..case }
+            let fits = place != "xml"
+                || case
+                    .name
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "_-".contains(c));
+            Case {
+                place: if fits { place } else { "query" }.to_owned(),
+                value: outer(&inner(&case.value)),
+                ..case
+            }
         });
     assert_none(&judged(disguised), |found| found["verdict"] == CLEARED);
 }
@@ -68,17 +103,28 @@ fn padding_and_thousands_of_parameters_never_clear_an_attack() {
         alert["request"]["query"] = json!(decoys + alert["request"]["query"].as_str().unwrap());
         alert
     };
-    let verdicts =
-        Installation::embedded().verify(&[padded(0, 500_000), padded(1500, 1), padded(30_000, 1), padded(0, 3 << 20)]);
+    let verdicts = Installation::embedded().verify(&[
+        padded(0, 500_000),
+        padded(1500, 1),
+        padded(30_000, 1),
+        padded(0, 3 << 20),
+    ]);
     let verdicts: Vec<_> = verdicts.iter().map(|found| &found["verdict"]).collect();
-    assert_eq!(verdicts, [REPRODUCED, REPRODUCED, "POLICY_REJECTED", "POLICY_REJECTED"]);
+    assert_eq!(
+        verdicts,
+        [REPRODUCED, REPRODUCED, "POLICY_REJECTED", "POLICY_REJECTED"]
+    );
 }
 
 #[test]
 fn names_addresses_tokens_and_prose_are_not_reproduced() {
     let clause = prop::collection::vec(select(WORDS.split_whitespace().collect::<Vec<_>>()), 4..9)
         .prop_map(|words| words.join(" "));
-    let prose = (clause.clone(), select(&[", ", "; ", " & ", " -- ", ". "]), clause)
+    let prose = (
+        clause.clone(),
+        select(&[", ", "; ", " & ", " -- ", ". "]),
+        clause,
+    )
         .prop_map(|(one, joint, other)| format!("We {one}{joint}so {other}."));
     let ordinary = prop_oneof![
         "(O'|D'|Mc|van der )?[A-Z][a-zé]{2,9}(-[A-Z][a-z]{2,7})?(, Jr\\.| & Sons)?",
@@ -89,20 +135,37 @@ fn names_addresses_tokens_and_prose_are_not_reproduced() {
         "[a-z]{2,8}(\\.|\\+|')?[a-z]{2,8}@example\\.(com|org)",
         prose,
     ];
-    let placed = (ordinary, select(&PLACES))
-        .prop_map(|(value, place)| Case { place: place.to_owned(), ..flagged("sqli", &value) });
+    let placed = (ordinary, select(&PLACES)).prop_map(|(value, place)| Case {
+        place: place.to_owned(),
+        ..flagged("sqli", &value)
+    });
     assert_none(&judged(placed), |found| found["verdict"] == REPRODUCED);
 }
 
 #[test]
 fn no_control_shows_an_effect_and_no_fixture_crashes() {
-    let spliced = (attacks(), attacks(), any::<prop::sample::Index>(), "[ -~é\\n\\x00]{0,6}").prop_map(
-        |(one, other, cut, noise)| {
-            let head: String = one.value.chars().take(cut.index(one.value.len() + 1)).collect();
-            Case { place: "query".to_owned(), value: format!("{head}{noise}{}", other.value), ..one }
-        },
-    );
+    let spliced = (
+        attacks(),
+        attacks(),
+        any::<prop::sample::Index>(),
+        "[ -~é\\n\\x00]{0,6}",
+    )
+        .prop_map(|(one, other, cut, noise)| {
+            let head: String = one
+                .value
+                .chars()
+                .take(cut.index(one.value.len() + 1))
+                .collect();
+            Case {
+                place: "query".to_owned(),
+                value: format!("{head}{noise}{}", other.value),
+                ..one
+            }
+        });
     assert_none(&judged(spliced), |found| {
-        matches!(found["reason"].as_str(), Some("control_failed" | "fixture_crashed"))
+        matches!(
+            found["reason"].as_str(),
+            Some("control_failed" | "fixture_crashed")
+        )
     });
 }

@@ -30,33 +30,67 @@ async fn provider(key: &EncodingKey, codes: Codes) -> MockServer {
         "response_types_supported": ["code"], "subject_types_supported": ["public"], "id_token_signing_alg_values_supported": ["RS256"],
     });
     let keys = json!({"keys": [Jwk::from_encoding_key(key, Algorithm::RS256).unwrap()]});
-    for (route, body) in [("/.well-known/openid-configuration", discovery), ("/keys", keys)] {
-        Mock::given(path(route)).respond_with(ResponseTemplate::new(200).set_body_json(body)).mount(&server).await;
+    for (route, body) in [
+        ("/.well-known/openid-configuration", discovery),
+        ("/keys", keys),
+    ] {
+        Mock::given(path(route))
+            .respond_with(ResponseTemplate::new(200).set_body_json(body))
+            .mount(&server)
+            .await;
     }
     let exchange = move |request: &Request| {
-        let form: Pairs = url::form_urlencoded::parse(&request.body).into_owned().collect();
-        let is_client = request.headers["authorization"] == format!("Basic {}", BASE64_STANDARD.encode("console:hush"));
-        let granted = codes.lock().unwrap().remove(&form["code"]).filter(|(asked, _)| {
-            let challenge = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&form["code_verifier"]));
-            is_client && asked["code_challenge"] == challenge && asked["redirect_uri"] == form["redirect_uri"]
-        });
+        let form: Pairs = url::form_urlencoded::parse(&request.body)
+            .into_owned()
+            .collect();
+        let is_client = request.headers["authorization"]
+            == format!("Basic {}", BASE64_STANDARD.encode("console:hush"));
+        let granted = codes
+            .lock()
+            .unwrap()
+            .remove(&form["code"])
+            .filter(|(asked, _)| {
+                let challenge =
+                    BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&form["code_verifier"]));
+                is_client
+                    && asked["code_challenge"] == challenge
+                    && asked["redirect_uri"] == form["redirect_uri"]
+            });
         match granted {
-            Some((_, token)) => ResponseTemplate::new(200)
-                .set_body_json(json!({"access_token": "a", "token_type": "Bearer", "id_token": token})),
+            Some((_, token)) => ResponseTemplate::new(200).set_body_json(
+                json!({"access_token": "a", "token_type": "Bearer", "id_token": token}),
+            ),
             None => ResponseTemplate::new(400).set_body_json(json!({"error": "invalid_grant"})),
         }
     };
-    Mock::given(path("/token")).respond_with(exchange).mount(&server).await;
+    Mock::given(path("/token"))
+        .respond_with(exchange)
+        .mount(&server)
+        .await;
     server
 }
 
 async fn visit(gateway: &Server, path: &str, cookie: &str) -> Answer {
-    let client = client_builder().tls_certs_only([]).redirect(reqwest::redirect::Policy::none()).build().unwrap();
-    send(client.request(Method::GET, format!("{}{path}", gateway.url)).header("cookie", cookie)).await
+    let client = client_builder()
+        .tls_certs_only([])
+        .redirect(reqwest::redirect::Policy::none())
+        .build()
+        .unwrap();
+    send(
+        client
+            .request(Method::GET, format!("{}{path}", gateway.url))
+            .header("cookie", cookie),
+    )
+    .await
 }
 
 fn cookie_of(answer: &Answer) -> String {
-    answer.header("set-cookie").split(';').next().unwrap().to_owned()
+    answer
+        .header("set-cookie")
+        .split(';')
+        .next()
+        .unwrap()
+        .to_owned()
 }
 
 #[tokio::test]
@@ -65,7 +99,10 @@ async fn a_user_gets_the_role_that_the_provider_vouches_for_and_nothing_on_a_bad
         return;
     }
     let installation = Installation::embedded();
-    let ([key, foreign_key], codes) = (["a", "b"].map(|name| rsa_key(&installation, name)), Codes::default());
+    let ([key, foreign_key], codes) = (
+        ["a", "b"].map(|name| rsa_key(&installation, name)),
+        Codes::default(),
+    );
     let provider = provider(&key, Arc::clone(&codes)).await;
     installation.output(&["user", "add", "ann", "--role", "admin"], "");
     let oidc = [
@@ -76,23 +113,37 @@ async fn a_user_gets_the_role_that_the_provider_vouches_for_and_nothing_on_a_bad
         ("VIEWERS", "soc,audit"),
     ]
     .map(|(name, value)| (format!("SENTINEL_OIDC__{name}"), value.to_owned()));
-    let installation = oidc.iter().fold(installation, |installation, (name, value)| installation.with(name, value));
+    let installation = oidc
+        .iter()
+        .fold(installation, |installation, (name, value)| {
+            installation.with(name, value)
+        });
     let gateway = installation.serve();
 
     let sign_in = async |next: &str, key: &EncodingKey, changes: Value| {
         let started = visit(&gateway, &format!("/sso/start?next={next}"), "").await;
-        let asked: Pairs = url::Url::parse(started.header("location")).unwrap().query_pairs().into_owned().collect();
+        let asked: Pairs = url::Url::parse(started.header("location"))
+            .unwrap()
+            .query_pairs()
+            .into_owned()
+            .collect();
         let now = chrono::Utc::now().timestamp();
         let mut claims = json!({
             "iss": provider.uri(), "aud": "console", "sub": "7", "iat": now, "exp": now + 600, "nonce": asked["nonce"],
             "preferred_username": "Ann", "groups": ["audit"], "state": asked["state"],
         });
-        claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        claims
+            .as_object_mut()
+            .unwrap()
+            .extend(changes.as_object().unwrap().clone());
         let token = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, key).unwrap();
         codes.lock().unwrap().insert("c".to_owned(), (asked, token));
         visit(
             &gateway,
-            &format!("/sso/callback?code=c&state={}", claims["state"].as_str().unwrap()),
+            &format!(
+                "/sso/callback?code=c&state={}",
+                claims["state"].as_str().unwrap()
+            ),
             &cookie_of(&started),
         )
         .await
@@ -100,12 +151,29 @@ async fn a_user_gets_the_role_that_the_provider_vouches_for_and_nothing_on_a_bad
     let me = async |answer: &Answer| visit(&gateway, "/v1/me", &cookie_of(answer)).await.body;
 
     let first = sign_in("/jobs", &key, json!({})).await;
-    assert_eq!((first.status, first.header("location")), (303, "/jobs"), "{}", installation.log());
+    assert_eq!(
+        (first.status, first.header("location")),
+        (303, "/jobs"),
+        "{}",
+        installation.log()
+    );
     let viewer = me(&first).await;
-    assert!(viewer["role"] == "viewer" && viewer["name"] != "ann", "the local admin's name gives nothing: {viewer}");
-    for elsewhere in ["//evil.example", "/%5Cevil.example", "/%09/evil.example", "https://evil.example"] {
-        let again =
-            sign_in(elsewhere, &key, json!({"groups": ["soc", "leads"], "preferred_username": "renamed"})).await;
+    assert!(
+        viewer["role"] == "viewer" && viewer["name"] != "ann",
+        "the local admin's name gives nothing: {viewer}"
+    );
+    for elsewhere in [
+        "//evil.example",
+        "/%5Cevil.example",
+        "/%09/evil.example",
+        "https://evil.example",
+    ] {
+        let again = sign_in(
+            elsewhere,
+            &key,
+            json!({"groups": ["soc", "leads"], "preferred_username": "renamed"}),
+        )
+        .await;
         assert_eq!(
             (again.header("location"), me(&again).await),
             ("/", json!({"name": viewer["name"], "role": "admin"}))
@@ -121,8 +189,21 @@ async fn a_user_gets_the_role_that_the_provider_vouches_for_and_nothing_on_a_bad
         json!({"exp": 1}),
         json!({"groups": []}),
     ] {
-        assert_eq!(sign_in("/", &key, wrong.clone()).await.status, 401, "{wrong}");
+        assert_eq!(
+            sign_in("/", &key, wrong.clone()).await.status,
+            401,
+            "{wrong}"
+        );
     }
-    assert_eq!(me(&first).await["status"], 401, "losing every role ends earlier sessions");
-    assert_eq!(visit(&gateway, "/sso/callback?code=c&state=s", "").await.status, 401);
+    assert_eq!(
+        me(&first).await["status"],
+        401,
+        "losing every role ends earlier sessions"
+    );
+    assert_eq!(
+        visit(&gateway, "/sso/callback?code=c&state=s", "")
+            .await
+            .status,
+        401
+    );
 }

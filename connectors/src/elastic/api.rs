@@ -21,8 +21,15 @@ pub struct ApiKey(SecretString);
 impl ApiKey {
     pub fn request(&self, method: Method, url: String) -> Builder {
         let key = self.0.expose_secret().trim();
-        let encoded = if key.contains(':') { BASE64_STANDARD.encode(key) } else { key.to_owned() };
-        http::Request::builder().method(method).uri(url).header("authorization", format!("ApiKey {encoded}"))
+        let encoded = if key.contains(':') {
+            BASE64_STANDARD.encode(key)
+        } else {
+            key.to_owned()
+        };
+        http::Request::builder()
+            .method(method)
+            .uri(url)
+            .header("authorization", format!("ApiKey {encoded}"))
     }
 }
 
@@ -51,8 +58,10 @@ impl Kibana<'_> {
     ) -> Result<Value, Failure> {
         let space = self.space.filter(|space| space.as_str() != "default");
         let prefix = space.map(|space| format!("/s/{space}")).unwrap_or_default();
-        let request =
-            self.api_key.request(method, self.url.join(&format!("{prefix}{path}"))).header("kbn-xsrf", "true");
+        let request = self
+            .api_key
+            .request(method, self.url.join(&format!("{prefix}{path}")))
+            .header("kbn-xsrf", "true");
         let request = match body {
             Some(body) => delivery::json_request(request, &body)?,
             None => request.body(Vec::new())?,
@@ -61,7 +70,11 @@ impl Kibana<'_> {
         if reply.status() == StatusCode::CONFLICT {
             return Err(edited_meanwhile());
         }
-        delivery::expect_success_or(&reply, "Kibana", &[BAD_KEY, (403, advice.forbidden), (404, advice.absent)])?;
+        delivery::expect_success_or(
+            &reply,
+            "Kibana",
+            &[BAD_KEY, (403, advice.forbidden), (404, advice.absent)],
+        )?;
         Ok(delivery::json_of(&reply))
     }
 }
@@ -72,5 +85,7 @@ pub fn edited_meanwhile() -> Failure {
 
 /// A login page or another service can answer 200 too.
 pub fn not_from(service: &str) -> Failure {
-    Failure::Permanent(format!("the reply is not one that {service} gives: check `url`"))
+    Failure::Permanent(format!(
+        "the reply is not one that {service} gives: check `url`"
+    ))
 }

@@ -8,8 +8,14 @@ use crate::intake::{self, Reading, Received, Unreadable};
 use crate::{documents, logs};
 
 /// Where a rule action or Watcher puts its alerts.
-const LISTS: [&str; 6] =
-    ["alerts", "context.alerts", "context.hits", "hits.hits", "payload.hits.hits", "ctx.payload.hits.hits"];
+const LISTS: [&str; 6] = [
+    "alerts",
+    "context.alerts",
+    "context.hits",
+    "hits.hits",
+    "payload.hits.hits",
+    "ctx.payload.hits.hits",
+];
 /// How many strings and arrays a template may have wrapped round an alert.
 const DEEPEST_WRAPPING: u8 = 4;
 const TEMPLATE_ADVICE: &str = r#"the action's body must hold "alerts":{{{context.alerts.asJSON}}}"#;
@@ -26,11 +32,17 @@ pub fn recognises(document: &Value) -> bool {
 pub fn read(document: &Value, reading: &Reading) -> Result<Vec<Received>, Unreadable> {
     let rule_space = Fields(document).first(&["space_id", "spaceId", "rule.spaceId"]);
     let read_hit = |hit: &Value| Hit::new(hit).received(reading, rule_space.as_deref());
-    unwrapped(list_in(document).unwrap_or(document), DEEPEST_WRAPPING, &read_hit)
+    unwrapped(
+        list_in(document).unwrap_or(document),
+        DEEPEST_WRAPPING,
+        &read_hit,
+    )
 }
 
 pub fn no_alert() -> Unreadable {
-    Unreadable(format!("found no Elastic alert: {TEMPLATE_ADVICE}, which only a rule's run fills in"))
+    Unreadable(format!(
+        "found no Elastic alert: {TEMPLATE_ADVICE}, which only a rule's run fills in"
+    ))
 }
 
 /// A request can plant fields in an alert or a log record, so neither is searched for more alerts.
@@ -44,15 +56,22 @@ fn unwrapped(
     wrappings_left: u8,
     read_hit: &dyn Fn(&Value) -> Result<Vec<Received>, Unreadable>,
 ) -> Result<Vec<Received>, Unreadable> {
-    let each = |inner: &[Value]| intake::each("alert", inner, |value| unwrapped(value, wrappings_left - 1, read_hit));
+    let each = |inner: &[Value]| {
+        intake::each("alert", inner, |value| {
+            unwrapped(value, wrappings_left - 1, read_hit)
+        })
+    };
     match value {
         Value::Object(_) => read_hit(value),
         Value::Array(elements) if wrappings_left > 0 => each(elements),
         // In quotes, Mustache prints the alerts with commas between them, or with nothing.
-        Value::String(text) if wrappings_left > 0 && !text.trim().is_empty() => each(
-            &documents::split(text)
-                .map_err(|_| Unreadable(format!("the alerts are a text that is cut or not JSON: {TEMPLATE_ADVICE}")))?,
-        ),
+        Value::String(text) if wrappings_left > 0 && !text.trim().is_empty() => {
+            each(&documents::split(text).map_err(|_| {
+                Unreadable(format!(
+                    "the alerts are a text that is cut or not JSON: {TEMPLATE_ADVICE}"
+                ))
+            })?)
+        }
         _ => Err(no_alert()),
     }
 }

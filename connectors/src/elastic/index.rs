@@ -37,8 +37,13 @@ impl TryFrom<Segment> for IndexName {
     type Error = &'static str;
 
     fn try_from(name: Segment) -> Result<Self, Self::Error> {
-        let is_refused = name.as_str().starts_with(['_', '-']) || name.as_str().contains(char::is_uppercase);
-        if is_refused { Err("`index` must be in lower case, and start with a letter or digit") } else { Ok(Self(name)) }
+        let is_refused =
+            name.as_str().starts_with(['_', '-']) || name.as_str().contains(char::is_uppercase);
+        if is_refused {
+            Err("`index` must be in lower case, and start with a letter or digit")
+        } else {
+            Ok(Self(name))
+        }
     }
 }
 
@@ -50,7 +55,12 @@ impl Index {
         path: &str,
         body: &Value,
     ) -> Result<Reply, Failure> {
-        transport.send(delivery::json_request(self.api_key.request(method, self.url.join(path)), body)?).await
+        transport
+            .send(delivery::json_request(
+                self.api_key.request(method, self.url.join(path)),
+                body,
+            )?)
+            .await
     }
 }
 
@@ -63,7 +73,9 @@ impl Destination for Index {
     async fn deliver(&self, notices: &[Notice], transport: &dyn Transport) -> Result<(), Failure> {
         for notice in notices {
             let path = format!("/{}/_create/{}", self.index.0, notice.job_id);
-            let reply = self.send(transport, Method::PUT, &path, &document(notice)).await?;
+            let reply = self
+                .send(transport, Method::PUT, &path, &document(notice))
+                .await?;
             // A conflict means that an earlier try got through.
             if reply.status() != StatusCode::CONFLICT && success(&reply)?["result"] != "created" {
                 return Err(api::not_from(SERVICE));
@@ -73,9 +85,15 @@ impl Destination for Index {
     }
 
     async fn test(&self, transport: &dyn Transport) -> Result<(), Failure> {
-        let wanted =
-            json!({"index": [{"names": [self.index.0.as_str()], "privileges": ["create_doc", "auto_configure"]}]});
-        let reply = self.send(transport, Method::POST, "/_security/user/_has_privileges", &wanted).await?;
+        let wanted = json!({"index": [{"names": [self.index.0.as_str()], "privileges": ["create_doc", "auto_configure"]}]});
+        let reply = self
+            .send(
+                transport,
+                Method::POST,
+                "/_security/user/_has_privileges",
+                &wanted,
+            )
+            .await?;
         match success(&reply)?["has_all_requested"].as_bool() {
             Some(true) => Ok(()),
             Some(false) => Err(Failure::Permanent(NEEDS_PRIVILEGES.to_owned())),
@@ -93,10 +111,16 @@ pub fn document(notice: &Notice) -> Value {
 
 fn success(reply: &Reply) -> Result<Value, Failure> {
     let advice = [
-        (400, "`url` may be Kibana's address, or the mapping of `index` may not fit a verdict"),
+        (
+            400,
+            "`url` may be Kibana's address, or the mapping of `index` may not fit a verdict",
+        ),
         BAD_KEY,
         (403, NEEDS_PRIVILEGES),
-        (404, "check `url`, and create `index` if the cluster creates none by itself"),
+        (
+            404,
+            "check `url`, and create `index` if the cluster creates none by itself",
+        ),
     ];
     delivery::expect_success_or(reply, SERVICE, &advice)?;
     Ok(delivery::json_of(reply))

@@ -13,8 +13,11 @@ use crate::delivery::{self, Address, Destination, Failure, Kind, Notice, Transpo
 use crate::fields::Fields;
 use crate::segment::Segment;
 
-pub const KIND: Kind =
-    Kind { name: "kibana_alert", main_settings: &["url", "api_key"], build: delivery::from_settings::<KibanaAlert> };
+pub const KIND: Kind = Kind {
+    name: "kibana_alert",
+    main_settings: &["url", "api_key"],
+    build: delivery::from_settings::<KibanaAlert>,
+};
 
 const ALERTS: Advice = Advice {
     forbidden: "the API key needs Kibana's Security privilege for alerts in this space, and `write` on its alerts index",
@@ -44,8 +47,17 @@ struct KibanaAlert {
 }
 
 impl KibanaAlert {
-    fn kibana<'a>(&'a self, space: Option<&'a Segment>, transport: &'a dyn Transport) -> Kibana<'a> {
-        Kibana { url: &self.url, api_key: &self.api_key, space: space.or(self.space.as_ref()), transport }
+    fn kibana<'a>(
+        &'a self,
+        space: Option<&'a Segment>,
+        transport: &'a dyn Transport,
+    ) -> Kibana<'a> {
+        Kibana {
+            url: &self.url,
+            api_key: &self.api_key,
+            space: space.or(self.space.as_ref()),
+            transport,
+        }
     }
 
     fn adds_notes(&self) -> bool {
@@ -54,7 +66,10 @@ impl KibanaAlert {
 
     async fn show(&self, notice: &Notice, transport: &dyn Transport) -> Result<(), Failure> {
         let id = from_origin(notice, ID)?.ok_or_else(|| {
-            Failure::Permanent("the alert came with no `_id`: have the rule's action send `context.alerts`".to_owned())
+            Failure::Permanent(
+                "the alert came with no `_id`: have the rule's action send `context.alerts`"
+                    .to_owned(),
+            )
         })?;
         let space = from_origin(notice, SPACE)?;
         let kibana = self.kibana(space.as_ref(), transport);
@@ -65,7 +80,14 @@ impl KibanaAlert {
             add_note(&kibana, id.as_str(), notice).await?;
         }
         if self.close_cleared && notice.may_close() && !notice.origin.contains_key(SUPPRESSES) {
-            expect_found(update(&kibana, "status", json!({"signal_ids": [id.as_str()], "status": "closed"})).await?)?;
+            expect_found(
+                update(
+                    &kibana,
+                    "status",
+                    json!({"signal_ids": [id.as_str()], "status": "closed"}),
+                )
+                .await?,
+            )?;
         }
         Ok(())
     }
@@ -95,27 +117,43 @@ impl Destination for KibanaAlert {
 }
 
 fn from_origin(notice: &Notice, key: &str) -> Result<Option<Segment>, Failure> {
-    let invalid = || Failure::Permanent(format!("the alert's {key} holds characters that Kibana never puts there"));
-    notice.origin.get(key).map(|value| Segment::parse(value).ok_or_else(invalid)).transpose()
+    let invalid = || {
+        Failure::Permanent(format!(
+            "the alert's {key} holds characters that Kibana never puts there"
+        ))
+    };
+    notice
+        .origin
+        .get(key)
+        .map(|value| Segment::parse(value).ok_or_else(invalid))
+        .transpose()
 }
 
 /// A later verdict takes an earlier clearing's tag away. No other tag is ever removed.
 async fn tag(kibana: &Kibana<'_>, id: &str, verdict: Verdict) -> Result<u64, Failure> {
-    let stale = (verdict != Verdict::NotReproduced).then(|| annotation::label(Verdict::NotReproduced));
-    let tags = json!({"tags_to_add": [annotation::label(verdict)], "tags_to_remove": stale.as_slice()});
+    let stale =
+        (verdict != Verdict::NotReproduced).then(|| annotation::label(Verdict::NotReproduced));
+    let tags =
+        json!({"tags_to_add": [annotation::label(verdict)], "tags_to_remove": stale.as_slice()});
     update(kibana, "tags", json!({"ids": [id], "tags": tags})).await
 }
 
 /// How many alerts now have the change. Kibana answers 200 however few that is.
 async fn update(kibana: &Kibana<'_>, route: &str, change: Value) -> Result<u64, Failure> {
     let path = format!("/api/detection_engine/signals/{route}");
-    let result = kibana.call(Method::POST, &path, Some(change), &ALERTS).await?;
-    let updated = result["updated"].as_u64().ok_or_else(|| api::not_from("Kibana"))?;
+    let result = kibana
+        .call(Method::POST, &path, Some(change), &ALERTS)
+        .await?;
+    let updated = result["updated"]
+        .as_u64()
+        .ok_or_else(|| api::not_from("Kibana"))?;
     let count = |name| result[name].as_u64().unwrap_or_default();
     if count("version_conflicts") > 0 {
         Err(api::edited_meanwhile())
     } else if result["timed_out"] == true || Fields(&result).list("failures").next().is_some() {
-        Err(Failure::retry("Elasticsearch could not update the alert: check the health of the alerts index"))
+        Err(Failure::retry(
+            "Elasticsearch could not update the alert: check the health of the alerts index",
+        ))
     } else {
         Ok(updated.saturating_add(count("noops")))
     }
@@ -131,9 +169,21 @@ fn expect_found(changed: u64) -> Result<(), Failure> {
 }
 
 async fn notes(kibana: &Kibana<'_>, id: &str) -> Result<Vec<String>, Failure> {
-    let found = kibana.call(Method::GET, &format!("/api/note?documentIds={id}"), None, &NOTES).await?;
-    let notes = found["notes"].as_array().ok_or_else(|| api::not_from("Kibana"))?;
-    Ok(notes.iter().filter_map(|note| Fields(note).text("note")).collect())
+    let found = kibana
+        .call(
+            Method::GET,
+            &format!("/api/note?documentIds={id}"),
+            None,
+            &NOTES,
+        )
+        .await?;
+    let notes = found["notes"]
+        .as_array()
+        .ok_or_else(|| api::not_from("Kibana"))?;
+    Ok(notes
+        .iter()
+        .filter_map(|note| Fields(note).text("note"))
+        .collect())
 }
 
 /// Every call adds a note, so a later try looks for the earlier one's first.
@@ -143,7 +193,9 @@ async fn add_note(kibana: &Kibana<'_>, id: &str, notice: &Notice) -> Result<(), 
         return Ok(());
     }
     let note = json!({"note": {"eventId": id, "timelineId": "", "note": text}});
-    let reply = kibana.call(Method::PATCH, "/api/note", Some(note), &NOTES).await?;
+    let reply = kibana
+        .call(Method::PATCH, "/api/note", Some(note), &NOTES)
+        .await?;
     // Older versions wrap the result, and put a refusal inside a 200.
     let result = reply.pointer("/data/persistNote").unwrap_or(&reply);
     match result["code"].as_u64() {

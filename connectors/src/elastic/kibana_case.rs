@@ -48,16 +48,39 @@ impl KibanaCase {
         below: &str,
         body: Option<Value>,
     ) -> Result<Value, Failure> {
-        let kibana = Kibana { url: &self.url, api_key: &self.api_key, space: self.space.as_ref(), transport };
-        kibana.call(method, &format!("/api/cases/{}{below}", self.case_id), body, &CASES).await
+        let kibana = Kibana {
+            url: &self.url,
+            api_key: &self.api_key,
+            space: self.space.as_ref(),
+            transport,
+        };
+        kibana
+            .call(
+                method,
+                &format!("/api/cases/{}{below}", self.case_id),
+                body,
+                &CASES,
+            )
+            .await
     }
 
-    async fn has_comment(&self, transport: &dyn Transport, batch_id: &str) -> Result<bool, Failure> {
+    async fn has_comment(
+        &self,
+        transport: &dyn Transport,
+        batch_id: &str,
+    ) -> Result<bool, Failure> {
         for page in 1..=MOST_COMMENTS / PAGE {
             let newest_first = format!("/comments/_find?sortOrder=desc&perPage={PAGE}&page={page}");
-            let found = self.call(transport, Method::GET, &newest_first, None).await?;
-            let comments = found["comments"].as_array().ok_or_else(|| api::not_from("Kibana"))?;
-            if comments.iter().filter_map(|comment| Fields(comment).text("comment")).any(|text| text.contains(batch_id))
+            let found = self
+                .call(transport, Method::GET, &newest_first, None)
+                .await?;
+            let comments = found["comments"]
+                .as_array()
+                .ok_or_else(|| api::not_from("Kibana"))?;
+            if comments
+                .iter()
+                .filter_map(|comment| Fields(comment).text("comment"))
+                .any(|text| text.contains(batch_id))
             {
                 return Ok(true);
             }
@@ -82,19 +105,31 @@ impl Destination for KibanaCase {
     async fn deliver(&self, notices: &[Notice], transport: &dyn Transport) -> Result<(), Failure> {
         let batch: Vec<_> = notices.iter().collect();
         let is_retry = notices.iter().any(|notice| notice.is_retry);
-        if is_retry && self.has_comment(transport, &annotation::batch_id(&batch).to_string()).await? {
+        if is_retry
+            && self
+                .has_comment(transport, &annotation::batch_id(&batch).to_string())
+                .await?
+        {
             return Ok(());
         }
         let text = annotation::batch_comment(&batch, |line| format!("{line}\n\n"));
         let comment = json!({"type": "user", "owner": OWNER, "comment": text.trim_end()});
-        let case = self.call(transport, Method::POST, "/comments", Some(comment)).await?;
-        if case["id"].is_string() { Ok(()) } else { Err(api::not_from("Kibana")) }
+        let case = self
+            .call(transport, Method::POST, "/comments", Some(comment))
+            .await?;
+        if case["id"].is_string() {
+            Ok(())
+        } else {
+            Err(api::not_from("Kibana"))
+        }
     }
 
     async fn test(&self, transport: &dyn Transport) -> Result<(), Failure> {
         match self.call(transport, Method::GET, "", None).await?["owner"].as_str() {
             Some(OWNER) => Ok(()),
-            Some(_) => Err(Failure::Permanent("`case_id` names a case of another app than Security".to_owned())),
+            Some(_) => Err(Failure::Permanent(
+                "`case_id` names a case of another app than Security".to_owned(),
+            )),
             None => Err(api::not_from("Kibana")),
         }
     }

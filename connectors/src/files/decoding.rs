@@ -9,14 +9,23 @@ pub type Stream<'a> = Box<dyn Read + 'a>;
 
 pub fn decoded(file: Stream<'_>) -> io::Result<Stream<'_>> {
     let (head, file) = peeked(file)?;
-    let (head, file) = if head == [0x1f, 0x8b] { peeked(Box::new(MultiGzDecoder::new(file)))? } else { (head, file) };
+    let (head, file) = if head == [0x1f, 0x8b] {
+        peeked(Box::new(MultiGzDecoder::new(file)))?
+    } else {
+        (head, file)
+    };
     // UTF-16 with no mark shows in the zero half of its first character.
     let mark: &[u8] = match head[..] {
         [1..=0x7f, 0] => b"\xff\xfe",
         [0, 1..=0x7f] => b"\xfe\xff",
         _ => b"",
     };
-    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(mark.chain(file))))
+    Ok(Box::new(
+        DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(mark.chain(file)),
+    ))
 }
 
 /// The first two bytes, and the stream with them put back.

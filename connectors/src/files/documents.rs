@@ -42,7 +42,10 @@ impl Documents {
         let wrapper = wrapper_length(source);
         match source.byte(0)? {
             first if (first == b'[' || wrapper.is_some()) && self.open.len() < DEEPEST => {
-                self.open.push(Array { line: source.line, is_wrapped: wrapper.is_some() });
+                self.open.push(Array {
+                    line: source.line,
+                    is_wrapped: wrapper.is_some(),
+                });
                 source.skip(wrapper.unwrap_or(1));
                 None
             }
@@ -66,7 +69,9 @@ impl Documents {
                 while source.byte(0).is_some_and(|byte| !b",]\n".contains(&byte)) {
                     source.skip(1);
                 }
-                Some(Record::Bad("an element of the array is not a record".to_owned()))
+                Some(Record::Bad(
+                    "an element of the array is not a record".to_owned(),
+                ))
             }
         }
     }
@@ -74,7 +79,9 @@ impl Documents {
     /// At the end of the file: an array that is still open may have lost records.
     pub fn finish(&mut self) -> Option<Record> {
         let line = std::mem::take(&mut self.open).first()?.line;
-        Some(Record::Bad(format!("the file ends inside the array that starts on line {line}, so it may be cut")))
+        Some(Record::Bad(format!(
+            "the file ends inside the array that starts on line {line}, so it may be cut"
+        )))
     }
 
     /// Passes a document that never closes: its first line, and the lines that are indented under it.
@@ -83,7 +90,9 @@ impl Documents {
         self.open.retain(|array| array.line != last);
         source.skip_line();
         loop {
-            let indent = (0..MAX_RECORD_BYTES).take_while(|at| matches!(source.byte(*at), Some(b' ' | b'\t'))).count();
+            let indent = (0..MAX_RECORD_BYTES)
+                .take_while(|at| matches!(source.byte(*at), Some(b' ' | b'\t')))
+                .count();
             match source.byte(indent) {
                 Some(b'}') if indent <= column => {
                     last = source.line;
@@ -97,13 +106,18 @@ impl Documents {
                 _ => break,
             }
         }
-        Record::Bad(format!("the JSON is cut or malformed, and was passed over to the end of line {last}"))
+        Record::Bad(format!(
+            "the JSON is cut or malformed, and was passed over to the end of line {last}"
+        ))
     }
 }
 
 fn parsed(source: &mut Source, end: usize) -> Record {
     let record = match logs::parse_json(source.bytes(0, end)) {
-        Ok(document) => Record::Document { document, is_lossy: str::from_utf8(source.bytes(0, end)).is_err() },
+        Ok(document) => Record::Document {
+            document,
+            is_lossy: str::from_utf8(source.bytes(0, end)).is_err(),
+        },
         Err(error) => Record::Bad(format!("not valid JSON: {error} of the record")),
     };
     source.skip(end);
@@ -148,7 +162,11 @@ fn scan(source: &mut Source, mut depth: usize) -> Scan {
             source.skip(std::mem::take(&mut end));
         }
         if depth == 0 && !in_string {
-            return if is_too_long { Scan::TooLong } else { Scan::EndsAt(end) };
+            return if is_too_long {
+                Scan::TooLong
+            } else {
+                Scan::EndsAt(end)
+            };
         }
     }
     Scan::Broken

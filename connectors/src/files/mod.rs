@@ -27,7 +27,9 @@ use crate::logs;
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
 /// Keys under which an export holds its records, or its one record.
-const WRAPPERS: [&str; 9] = ["records", "value", "results", "events", "alerts", "logs", "data", "result", "_source"];
+const WRAPPERS: [&str; 9] = [
+    "records", "value", "results", "events", "alerts", "logs", "data", "result", "_source",
+];
 
 /// A record that gave no alert. The rest of its file is still read.
 #[derive(Debug, thiserror::Error)]
@@ -38,7 +40,10 @@ pub struct BadRecord {
 }
 
 /// Every alert in a file, in order, without holding the file in memory.
-pub fn alerts<'a>(file: impl Read + 'a, reading: &'a Reading) -> impl Iterator<Item = Result<Alert, BadRecord>> + 'a {
+pub fn alerts<'a>(
+    file: impl Read + 'a,
+    reading: &'a Reading,
+) -> impl Iterator<Item = Result<Alert, BadRecord>> + 'a {
     let mut records = Records::new(Source::new(Box::new(file)), reading);
     let mut window = Window::default();
     std::iter::from_fn(move || {
@@ -52,9 +57,12 @@ pub fn alerts<'a>(file: impl Read + 'a, reading: &'a Reading) -> impl Iterator<I
             };
             match record {
                 Record::Alert { alert, is_piece } => window.push(*alert, is_piece),
-                Record::Document { document, is_lossy } => {
-                    Context { line, is_lossy, reading }.read(&document, &mut window)
+                Record::Document { document, is_lossy } => Context {
+                    line,
+                    is_lossy,
+                    reading,
                 }
+                .read(&document, &mut window),
                 Record::Bad(problem) => window.report(BadRecord { line, problem }),
             }
         }
@@ -89,15 +97,28 @@ impl Context<'_> {
         match held.filter(|_| !logs::is_alert_schema(document)) {
             Some(held) => self.read(held, window),
             None if logs::is_chatter(document) => {}
-            None => window.report(BadRecord { line: self.line, problem }),
+            None => window.report(BadRecord {
+                line: self.line,
+                problem,
+            }),
         }
     }
 
     fn accept(&self, document: &Value, all: Vec<Received>, window: &mut Window) {
-        let lacks_body = |alert: &Alert| alert.request.as_ref().is_none_or(|request| request.body.is_none());
-        let is_piece = matches!(&all[..], [only] if lacks_body(&only.alert)) && logs::is_piece(Fields(document));
+        let lacks_body = |alert: &Alert| {
+            alert
+                .request
+                .as_ref()
+                .is_none_or(|request| request.body.is_none())
+        };
+        let is_piece = matches!(&all[..], [only] if lacks_body(&only.alert))
+            && logs::is_piece(Fields(document));
         for Received { mut alert, .. } in all {
-            alert.request.iter_mut().filter(|_| self.is_lossy).for_each(intake::mark_lost_bytes);
+            alert
+                .request
+                .iter_mut()
+                .filter(|_| self.is_lossy)
+                .for_each(intake::mark_lost_bytes);
             window.push(alert, is_piece);
         }
         // Its writer may be waiting for the verdict before it writes another.

@@ -12,15 +12,20 @@ use crate::logs::pattern;
 const BODIES: [char; 4] = ['C', 'E', 'G', 'I'];
 
 /// F5's copy of a request, when its first line end is a real one.
-static OPEN_REQUEST: LazyLock<Regex> = LazyLock::new(|| pattern(r#",(request|req)="[A-Z]+ [^\\]* HTTP/[0-9.]+\s*$"#));
+static OPEN_REQUEST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#",(request|req)="[A-Z]+ [^\\]* HTTP/[0-9.]+\s*$"#));
 
 /// The end of the record whose first line ends here. `None` if it is too long, and has been passed.
 pub fn record_end(source: &mut Source, first_end: usize) -> Option<usize> {
     let first = source.text(0, first_end).into_owned();
     match boundary(&first) {
         Some((token, 'A')) => native_end(source, first_end, token),
-        _ if first.contains("Coraza: ") || first.contains("ModSecurity: ") => Some(wrapped_end(source, first_end)),
-        _ if first.contains("ASM:") && OPEN_REQUEST.is_match(&first) => Some(quoted_request_end(source, first_end)),
+        _ if first.contains("Coraza: ") || first.contains("ModSecurity: ") => {
+            Some(wrapped_end(source, first_end))
+        }
+        _ if first.contains("ASM:") && OPEN_REQUEST.is_match(&first) => {
+            Some(quoted_request_end(source, first_end))
+        }
         _ => Some(first_end),
     }
 }
@@ -56,12 +61,15 @@ fn native_end(source: &mut Source, mut end: usize, token: &str) -> Option<usize>
 
 /// A message that was wrapped between its tags goes on to its `unique_id`.
 fn wrapped_end(source: &mut Source, mut end: usize) -> usize {
-    static TAG: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"^\s*\[(file|line|id|msg|data|severity|ver|tag|hostname|uri|unique_id) ""#));
+    static TAG: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"^\s*\[(file|line|id|msg|data|severity|ver|tag|hostname|uri|unique_id) ""#)
+    });
     let mut start = 0;
     while !source.text(start, end).contains("[unique_id \"") {
         match source.line_at(end) {
-            Line::EndsAt(next) if TAG.is_match(&source.text(end, next)) => (start, end) = (end, next),
+            Line::EndsAt(next) if TAG.is_match(&source.text(end, next)) => {
+                (start, end) = (end, next)
+            }
             _ => break,
         }
     }

@@ -56,7 +56,9 @@ impl<'a> Source<'a> {
 
     /// Bytes that have been looked at.
     pub fn bytes(&self, from: usize, to: usize) -> &[u8] {
-        self.buffer.get(self.start + from..self.start + to).unwrap_or_default()
+        self.buffer
+            .get(self.start + from..self.start + to)
+            .unwrap_or_default()
     }
 
     pub fn text(&self, from: usize, to: usize) -> std::borrow::Cow<'_, str> {
@@ -87,25 +89,38 @@ impl<'a> Source<'a> {
             }
         }
         // A line that an error cut short could pass for a whole one.
-        if end == from || self.error.is_some() { Line::None } else { Line::EndsAt(end) }
+        if end == from || self.error.is_some() {
+            Line::None
+        } else {
+            Line::EndsAt(end)
+        }
     }
 
     /// The offset of the first byte from here on that is not white space.
     pub fn after_space(&mut self, from: usize) -> usize {
         let is_space = |byte: u8| byte.is_ascii_whitespace();
-        (from..MAX_RECORD_BYTES).find(|offset| !self.byte(*offset).is_some_and(is_space)).unwrap_or(from)
+        (from..MAX_RECORD_BYTES)
+            .find(|offset| !self.byte(*offset).is_some_and(is_space))
+            .unwrap_or(from)
     }
 
     /// The offset after this text, in any case, if it is at this offset.
     pub fn after(&mut self, from: usize, text: &[u8]) -> Option<usize> {
-        let is_here = |(offset, expected)| self.byte(offset).is_some_and(|byte| byte.eq_ignore_ascii_case(expected));
+        let is_here = |(offset, expected)| {
+            self.byte(offset)
+                .is_some_and(|byte| byte.eq_ignore_ascii_case(expected))
+        };
         (from..).zip(text).all(is_here).then_some(from + text.len())
     }
 
     pub fn skip(&mut self, length: usize) {
         let passed = self.bytes(0, length);
         let lines = passed.iter().filter(|byte| **byte == b'\n').count();
-        let column = passed.iter().rev().position(|byte| *byte == b'\n').unwrap_or(self.column + passed.len());
+        let column = passed
+            .iter()
+            .rev()
+            .position(|byte| *byte == b'\n')
+            .unwrap_or(self.column + passed.len());
         self.start += passed.len();
         self.line += lines as u64;
         self.column = column;
@@ -116,17 +131,27 @@ impl<'a> Source<'a> {
         let line = self.line;
         while self.line == line && self.byte(0).is_some() {
             let held = &self.buffer[self.start..];
-            self.skip(held.iter().position(|byte| *byte == b'\n').map_or(held.len(), |position| position + 1));
+            self.skip(
+                held.iter()
+                    .position(|byte| *byte == b'\n')
+                    .map_or(held.len(), |position| position + 1),
+            );
         }
     }
 
     fn fill(&mut self) -> Option<()> {
         let stream = self.stream.take()?;
-        self.read_from(stream).map_err(|error| self.error = Some(error)).ok()
+        self.read_from(stream)
+            .map_err(|error| self.error = Some(error))
+            .ok()
     }
 
     fn read_from(&mut self, stream: Stream<'a>) -> io::Result<()> {
-        let mut stream = if self.is_decoded { stream } else { decoded(stream)? };
+        let mut stream = if self.is_decoded {
+            stream
+        } else {
+            decoded(stream)?
+        };
         self.is_decoded = true;
         let length = loop {
             match stream.read(&mut self.chunk) {
@@ -147,5 +172,8 @@ impl<'a> Source<'a> {
 }
 
 fn returns_to_feeds(bytes: &mut [u8]) {
-    bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+    bytes
+        .iter_mut()
+        .filter(|byte| **byte == b'\r')
+        .for_each(|byte| *byte = b'\n');
 }

@@ -31,21 +31,35 @@ impl Table {
     /// The table that this line is the header of, if it names a column that alerts are read from.
     pub fn under(line: &str, reading: &Reading) -> Option<Self> {
         if let Some(names) = line.strip_prefix("#Fields:") {
-            return Some(Self { columns: names.split_whitespace().map(str::to_owned).collect(), parser: None });
+            return Some(Self {
+                columns: names.split_whitespace().map(str::to_owned).collect(),
+                parser: None,
+            });
         }
         let count = |separator: &u8| line.bytes().filter(|byte| byte == separator).count();
         let separator = SEPARATORS.into_iter().rev().max_by_key(count)?;
-        let is_padded = line.split(char::from(separator)).skip(1).all(|cell| cell.starts_with(' '));
+        let is_padded = line
+            .split(char::from(separator))
+            .skip(1)
+            .all(|cell| cell.starts_with(' '));
         let mut parser = Parser::new(separator, is_padded);
-        let columns: Vec<_> = parser.cells(line.as_bytes()).iter().map(|cell| column_name(cell)).collect();
-        let is_name =
-            |name: &String| name.len() <= LONGEST_NAME && !name.contains(['=', '"', '?']) && !name.starts_with('/');
+        let columns: Vec<_> = parser
+            .cells(line.as_bytes())
+            .iter()
+            .map(|cell| column_name(cell))
+            .collect();
+        let is_name = |name: &String| {
+            name.len() <= LONGEST_NAME && !name.contains(['=', '"', '?']) && !name.starts_with('/')
+        };
         let sample = named(&columns, std::iter::repeat("/".into())).into();
         let is_known = || {
             columns.iter().any(|name| logs::may_hold_record(name))
                 || intake::alert_in(Fields(&sample), reading).is_some()
         };
-        (columns.iter().all(is_name) && is_known()).then_some(Self { columns, parser: Some(parser) })
+        (columns.iter().all(is_name) && is_known()).then_some(Self {
+            columns,
+            parser: Some(parser),
+        })
     }
 
     pub fn is_csv(&self) -> bool {
@@ -53,69 +67,137 @@ impl Table {
     }
 
     /// Reads the row whose first line ends here. An empty row, or a header, gives no record.
-    pub fn row(&mut self, source: &mut Source, first_end: usize, reading: &Reading) -> Option<Record> {
+    pub fn row(
+        &mut self,
+        source: &mut Source,
+        first_end: usize,
+        reading: &Reading,
+    ) -> Option<Record> {
         let (cells, end) = match &mut self.parser {
-            None => (Some(source.text(0, first_end).split_ascii_whitespace().map(str::to_owned).collect()), first_end),
+            None => (
+                Some(
+                    source
+                        .text(0, first_end)
+                        .split_ascii_whitespace()
+                        .map(str::to_owned)
+                        .collect(),
+                ),
+                first_end,
+            ),
             Some(parser) => {
-                match parser.record_end(source, first_end).map(|end| (parser.cells(source.bytes(0, end)), end)) {
+                match parser
+                    .record_end(source, first_end)
+                    .map(|end| (parser.cells(source.bytes(0, end)), end))
+                {
                     // A stray quote can join two rows into one that does not fit.
-                    Some((cells, end)) if end == first_end || fits(&cells, self.columns.len()) => (Some(cells), end),
+                    Some((cells, end)) if end == first_end || fits(&cells, self.columns.len()) => {
+                        (Some(cells), end)
+                    }
                     _ => (None, first_end),
                 }
             }
         };
-        let is_odd = cells.as_ref().is_some_and(|cells| cells.len() != self.columns.len());
-        let next_table = is_odd.then(|| Self::under(source.text(0, first_end).trim(), reading)).flatten();
+        let is_odd = cells
+            .as_ref()
+            .is_some_and(|cells| cells.len() != self.columns.len());
+        let next_table = is_odd
+            .then(|| Self::under(source.text(0, first_end).trim(), reading))
+            .flatten();
         source.skip(end);
         if let Some(table) = next_table {
             *self = table;
             return None;
         }
         cells.map_or_else(
-            || Some(Record::Bad("a quote in this row is never closed".to_owned())),
+            || {
+                Some(Record::Bad(
+                    "a quote in this row is never closed".to_owned(),
+                ))
+            },
             |cells| self.record(cells),
         )
     }
 
     fn record(&self, cells: Vec<String>) -> Option<Record> {
-        let is_header = cells.iter().map(|cell| column_name(cell)).eq(self.columns.iter().cloned());
+        let is_header = cells
+            .iter()
+            .map(|cell| column_name(cell))
+            .eq(self.columns.iter().cloned());
         if is_header || cells.iter().all(|cell| cell.trim().is_empty()) {
             return None;
         }
         if !fits(&cells, self.columns.len()) {
             let (found, expected) = (cells.len(), self.columns.len());
-            return Some(Record::Bad(format!("the row has {found} fields, but its header has {expected}")));
+            return Some(Record::Bad(format!(
+                "the row has {found} fields, but its header has {expected}"
+            )));
         }
-        let is_lossy = cells.iter().any(|cell| cell.contains(char::REPLACEMENT_CHARACTER));
+        let is_lossy = cells
+            .iter()
+            .any(|cell| cell.contains(char::REPLACEMENT_CHARACTER));
         let mut row = named(&self.columns, cells.into_iter().map(Value::from));
         // Splunk lists a field's several values again in a column of their own, as `$a$;$b$`.
         for column in &self.columns {
-            let Some(name) = column.strip_prefix("__mv_") else { continue };
+            let Some(name) = column.strip_prefix("__mv_") else {
+                continue;
+            };
             let listed = row.remove(column).unwrap_or_default();
-            if let Some(values) = listed.as_str().and_then(|list| list.strip_prefix('$')?.strip_suffix('$')) {
-                row.insert(name.to_owned(), values.split("$;$").map(|value| value.replace("$$", "$")).collect());
+            if let Some(values) = listed
+                .as_str()
+                .and_then(|list| list.strip_prefix('$')?.strip_suffix('$'))
+            {
+                row.insert(
+                    name.to_owned(),
+                    values
+                        .split("$;$")
+                        .map(|value| value.replace("$$", "$"))
+                        .collect(),
+                );
             }
         }
-        Some(Record::Document { document: row.into(), is_lossy })
+        Some(Record::Document {
+            document: row.into(),
+            is_lossy,
+        })
     }
 }
 
 impl Parser {
     fn new(separator: u8, is_padded: bool) -> Self {
         let mut builder = csv::ReaderBuilder::new();
-        builder.delimiter(separator).has_headers(false).flexible(true).terminator(csv::Terminator::Any(b'\n'));
-        Self { separator, is_padded, reader: builder.from_reader(Cursor::default()) }
+        builder
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true)
+            .terminator(csv::Terminator::Any(b'\n'));
+        Self {
+            separator,
+            is_padded,
+            reader: builder.from_reader(Cursor::default()),
+        }
     }
 
     fn cells(&mut self, record: &[u8]) -> Vec<String> {
-        let length = record.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1);
+        let length = record
+            .iter()
+            .rposition(|byte| !b"\r\n".contains(byte))
+            .map_or(0, |last| last + 1);
         let mut quoting = Quoting::START;
-        let unpadded = record[..length].iter().copied().filter(|byte| quoting.keeps(*byte, self)).collect();
+        let unpadded = record[..length]
+            .iter()
+            .copied()
+            .filter(|byte| quoting.keeps(*byte, self))
+            .collect();
         *self.reader.get_mut() = Cursor::new(unpadded);
         let mut cells = csv::ByteRecord::new();
-        let rewound = self.reader.seek_raw(SeekFrom::Start(0), csv::Position::new());
+        let rewound = self
+            .reader
+            .seek_raw(SeekFrom::Start(0), csv::Position::new());
         match rewound.and_then(|()| self.reader.read_byte_record(&mut cells)) {
-            Ok(_) => cells.iter().map(|cell| String::from_utf8_lossy(cell).into_owned()).collect(),
+            Ok(_) => cells
+                .iter()
+                .map(|cell| String::from_utf8_lossy(cell).into_owned())
+                .collect(),
             Err(_) => Vec::new(),
         }
     }
@@ -130,7 +212,9 @@ impl Parser {
             if !quoting.is_open {
                 return Some(end);
             }
-            let Line::EndsAt(next) = source.line_at(end) else { return None };
+            let Line::EndsAt(next) = source.line_at(end) else {
+                return None;
+            };
             (start, end) = (end, next);
         }
     }
@@ -144,7 +228,11 @@ struct Quoting {
 }
 
 impl Quoting {
-    const START: Self = Self { is_open: false, can_open: true, follows_separator: false };
+    const START: Self = Self {
+        is_open: false,
+        can_open: true,
+        follows_separator: false,
+    };
 
     /// Takes the next byte, and says whether it is more than padding.
     fn keeps(&mut self, byte: u8, parser: &Parser) -> bool {
@@ -160,7 +248,11 @@ impl Quoting {
 /// A row under its columns' names. A name in words stands for both `uri_path` and `RequestUri`.
 fn named(columns: &[String], cells: impl Iterator<Item = Value>) -> Map<String, Value> {
     let mut row = Map::new();
-    for (name, cell) in columns.iter().zip(cells).filter(|(name, _)| !name.is_empty()) {
+    for (name, cell) in columns
+        .iter()
+        .zip(cells)
+        .filter(|(name, _)| !name.is_empty())
+    {
         if name.contains(' ') {
             row.insert(name.replace(' ', ""), cell.clone());
         }
@@ -171,11 +263,15 @@ fn named(columns: &[String], cells: impl Iterator<Item = Value>) -> Map<String, 
 
 /// Spreadsheets add empty cells to the end of a row.
 fn fits(cells: &[String], columns: usize) -> bool {
-    cells.get(columns..).is_some_and(|extra| extra.iter().all(String::is_empty))
+    cells
+        .get(columns..)
+        .is_some_and(|extra| extra.iter().all(String::is_empty))
 }
 
 /// Log Analytics adds a time's zone to its name, as in `TimeGenerated [UTC]`.
 fn column_name(cell: &str) -> String {
     let name = cell.trim().trim_start_matches('\u{feff}').trim_matches('"');
-    name.split_once(" [").map_or(name, |(name, _)| name).to_owned()
+    name.split_once(" [")
+        .map_or(name, |(name, _)| name)
+        .to_owned()
 }

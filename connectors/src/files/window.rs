@@ -61,7 +61,11 @@ impl Window {
     }
 
     fn open(&mut self, content: Content, bytes: usize) {
-        self.slots.push_back(Slot { opened_at: self.records_seen, bytes, content });
+        self.slots.push_back(Slot {
+            opened_at: self.records_seen,
+            bytes,
+            content,
+        });
         self.count(bytes);
     }
 
@@ -69,7 +73,8 @@ impl Window {
         self.records_seen += 1;
         self.bytes_held += bytes;
         self.release_while(|window, slot| {
-            let is_overdue = window.records_seen - slot.opened_at > RECORDS || window.bytes_held > BYTES;
+            let is_overdue =
+                window.records_seen - slot.opened_at > RECORDS || window.bytes_held > BYTES;
             is_overdue || matches!(slot.content, Content::Whole(_))
         });
     }
@@ -80,7 +85,9 @@ impl Window {
         {
             self.bytes_held -= slot.bytes;
             match slot.content {
-                Content::Pieces(pieces) => self.ready.extend(logs::joined(pieces).into_iter().map(Ok)),
+                Content::Pieces(pieces) => {
+                    self.ready.extend(logs::joined(pieces).into_iter().map(Ok))
+                }
                 Content::Whole(whole) => self.ready.push_back(*whole),
             }
         }

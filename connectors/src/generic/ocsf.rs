@@ -48,7 +48,9 @@ pub fn finding(notice: &Notice) -> Value {
 
 /// Whether a record is a finding that we sent.
 pub fn is_our_finding(record: Fields) -> bool {
-    record.text("metadata.product.name").is_some_and(|name| name == PRODUCT)
+    record
+        .text("metadata.product.name")
+        .is_some_and(|name| name == PRODUCT)
         && record.text("class_uid") == Some(DETECTION_FINDING.to_string())
         && record.has("finding_info.uid")
 }
@@ -63,6 +65,12 @@ mod tests {
         let finding = finding(&notice());
         assert!(receive("generic", &finding).is_empty());
         assert!(receive("shuffle", json!({"source": "shuffle", "alert": finding})).is_empty());
-        assert!(receive("splunk", json!({"sid": "s", "result": {"_raw": finding.to_string()}})).is_empty());
+        assert!(
+            receive(
+                "splunk",
+                json!({"sid": "s", "result": {"_raw": finding.to_string()}})
+            )
+            .is_empty()
+        );
     }
 }

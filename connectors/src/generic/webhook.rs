@@ -9,11 +9,16 @@ use uuid::Uuid;
 
 use super::ocsf;
 use crate::delivery::{
-    Address, Destination, Failure, Kind, Notice, PRODUCT, Transport, expect_success, from_settings, json_request,
+    Address, Destination, Failure, Kind, Notice, PRODUCT, Transport, expect_success, from_settings,
+    json_request,
 };
 use crate::signing::{ID_HEADER, SIGNATURE_HEADER, SigningKey, TIMESTAMP_HEADER};
 
-pub const KIND: Kind = Kind { name: "webhook", main_settings: &["url", "secret"], build: from_settings::<Receiver> };
+pub const KIND: Kind = Kind {
+    name: "webhook",
+    main_settings: &["url", "secret"],
+    build: from_settings::<Receiver>,
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,8 +39,12 @@ enum Format {
 }
 
 fn signing_key<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SigningKey, D::Error> {
-    let key = SecretString::deserialize(deserializer).ok().and_then(|secret| SigningKey::parse(secret.expose_secret()));
-    key.ok_or_else(|| serde::de::Error::custom("`secret` must be whsec_ and the base64 of 24 to 64 bytes"))
+    let key = SecretString::deserialize(deserializer)
+        .ok()
+        .and_then(|secret| SigningKey::parse(secret.expose_secret()));
+    key.ok_or_else(|| {
+        serde::de::Error::custom("`secret` must be whsec_ and the base64 of 24 to 64 bytes")
+    })
 }
 
 /// What checks a receiver that can be checked only by posting to it. It holds no verdict.
@@ -62,7 +71,12 @@ impl Destination for Receiver {
     }
 
     async fn test(&self, transport: &dyn Transport) -> Result<(), Failure> {
-        self.post(&format!("test-{}", Uuid::new_v4()), &test_event(), transport).await
+        self.post(
+            &format!("test-{}", Uuid::new_v4()),
+            &test_event(),
+            transport,
+        )
+        .await
     }
 }
 
@@ -72,8 +86,15 @@ impl Receiver {
         let request = http::Request::post(self.url.whole())
             .header(ID_HEADER, id)
             .header(TIMESTAMP_HEADER, &timestamp)
-            .header(SIGNATURE_HEADER, self.secret.sign(id, &timestamp, body.to_string().as_bytes()));
-        expect_success(&transport.send(json_request(request, body)?).await?, "The webhook's receiver")
+            .header(
+                SIGNATURE_HEADER,
+                self.secret
+                    .sign(id, &timestamp, body.to_string().as_bytes()),
+            );
+        expect_success(
+            &transport.send(json_request(request, body)?).await?,
+            "The webhook's receiver",
+        )
     }
 }
 
@@ -85,18 +106,32 @@ mod tests {
     const SECRET: &str = "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=";
 
     fn receiver(secret: &str, format: &str) -> Result<Box<dyn Destination>, String> {
-        (KIND.build)(json!({"url": "https://soar.example/hook", "secret": secret, "format": format}))
+        (KIND.build)(
+            json!({"url": "https://soar.example/hook", "secret": secret, "format": format}),
+        )
     }
 
     #[tokio::test]
     async fn either_format_is_signed_under_the_job_s_id() {
-        for (format, key, value) in [("event", "job_id", json!("job-1")), ("ocsf", "type_uid", json!(200_401))] {
+        for (format, key, value) in [
+            ("event", "job_id", json!("job-1")),
+            ("ocsf", "type_uid", json!(200_401)),
+        ] {
             let script = Script::new([(204, Value::Null)]);
-            receiver(SECRET, format).unwrap().deliver(&[notice()], &script).await.unwrap();
+            receiver(SECRET, format)
+                .unwrap()
+                .deliver(&[notice()], &script)
+                .await
+                .unwrap();
             let (head, body) = script.requests().remove(0).into_parts();
-            let [id, time, signature] =
-                [ID_HEADER, TIMESTAMP_HEADER, SIGNATURE_HEADER].map(|name| head.headers[name].to_str().unwrap());
-            assert!(id == "job-1" && SigningKey::parse(SECRET).unwrap().verifies(id, time, &body, signature));
+            let [id, time, signature] = [ID_HEADER, TIMESTAMP_HEADER, SIGNATURE_HEADER]
+                .map(|name| head.headers[name].to_str().unwrap());
+            assert!(
+                id == "job-1"
+                    && SigningKey::parse(SECRET)
+                        .unwrap()
+                        .verifies(id, time, &body, signature)
+            );
             assert_eq!(serde_json::from_slice::<Value>(&body).unwrap()[key], value);
         }
     }
@@ -104,8 +139,14 @@ mod tests {
     #[tokio::test]
     async fn a_wrong_secret_is_named_and_not_quoted() {
         let message = receiver("hunter2", "event").err().unwrap();
-        assert!(message.contains("whsec_") && !message.contains("hunter2"), "{message}");
-        let outcome = receiver(SECRET, "event").unwrap().test(&Script::new([(401, Value::Null)])).await;
+        assert!(
+            message.contains("whsec_") && !message.contains("hunter2"),
+            "{message}"
+        );
+        let outcome = receiver(SECRET, "event")
+            .unwrap()
+            .test(&Script::new([(401, Value::Null)]))
+            .await;
         assert!(permanent(outcome).contains("credentials"));
     }
 }

@@ -20,14 +20,25 @@ const COLUMNS: Columns = Columns {
     ..Columns::NONE
 };
 
-const LISTS: [&str; 6] = ["rules", "ruleMessages", "ruleTags", "ruleSelectors", "ruleData", "ruleActions"];
+const LISTS: [&str; 6] = [
+    "rules",
+    "ruleMessages",
+    "ruleTags",
+    "ruleSelectors",
+    "ruleData",
+    "ruleActions",
+];
 
 pub fn read(record: Fields) -> Option<Entry> {
     let mut entry = COLUMNS.read_if_any(record)?;
     for rule in rules(record) {
         // Connectors differ on whether a rule's keys are plural.
         let field = |name: &str| Fields(&rule).first(&[name, name.trim_end_matches('s')]);
-        let mut hit = Hit::new(field("rules"), field("ruleMessages"), field("ruleTags").as_slice());
+        let mut hit = Hit::new(
+            field("rules"),
+            field("ruleMessages"),
+            field("ruleTags").as_slice(),
+        );
         if let Some(selector) = field("ruleSelectors") {
             hit.found(&selector, field("ruleData"));
         }
@@ -37,8 +48,14 @@ pub fn read(record: Fields) -> Option<Entry> {
     if let Some(request) = &mut entry.request {
         set_headers(request, record);
         // With no plain equals sign, the query may have been encoded a second time.
-        if let Some(query) = request.query.as_ref().filter(|query| !query.contains('=') && query.contains('%')) {
-            entry.hits.push(Hit::loose(form_values(&wire::percent_decoded(query))));
+        if let Some(query) = request
+            .query
+            .as_ref()
+            .filter(|query| !query.contains('=') && query.contains('%'))
+        {
+            entry
+                .hits
+                .push(Hit::loose(form_values(&wire::percent_decoded(query))));
         }
     }
     Some(entry)
@@ -63,11 +80,22 @@ fn rules(record: Fields) -> Vec<Value> {
         return decoded.clone();
     }
     let lists = LISTS.map(|name| {
-        let list = wire::percent_decoded(&record.text(&format!("attackData.{name}")).unwrap_or_default());
-        list.trim_end_matches(';').split(';').map(wire::from_base64).collect::<Vec<_>>()
+        let list = wire::percent_decoded(
+            &record
+                .text(&format!("attackData.{name}"))
+                .unwrap_or_default(),
+        );
+        list.trim_end_matches(';')
+            .split(';')
+            .map(wire::from_base64)
+            .collect::<Vec<_>>()
     });
     let rule = |position| {
-        LISTS.iter().zip(&lists).map(|(name, list)| (*name, list.get(position).cloned().flatten())).collect()
+        LISTS
+            .iter()
+            .zip(&lists)
+            .map(|(name, list)| (*name, list.get(position).cloned().flatten()))
+            .collect()
     };
     (0..lists[0].len()).map(rule).collect()
 }

@@ -29,12 +29,20 @@ const COLUMNS: Columns = Columns {
 };
 
 /// Its `Url` alone could be any schema's.
-const OWN_NAMES: [&str; 5] = ["EventSchema", "HttpRequestMethod", "UrlOriginal", "HttpUserAgent", "SrcIpAddr"];
+const OWN_NAMES: [&str; 5] = [
+    "EventSchema",
+    "HttpRequestMethod",
+    "UrlOriginal",
+    "HttpUserAgent",
+    "SrcIpAddr",
+];
 
 pub fn read(record: Fields) -> Option<Entry> {
     OWN_NAMES.iter().find(|name| record.has(name))?;
     let mut entry = COLUMNS.read_if_any(record)?;
     let sent = Fields(&embedded(record, &["AdditionalFields"])).text("Full Request");
-    entry.request = sent.and_then(|sent| f5::raw_request(&sent)).or(entry.request);
+    entry.request = sent
+        .and_then(|sent| f5::raw_request(&sent))
+        .or(entry.request);
     Some(entry)
 }

@@ -9,24 +9,51 @@ use super::entry::Entry;
 use super::{TextFormat, f5, imperva, pattern, wire};
 use crate::fields::Fields;
 
-pub const FORMAT: TextFormat = TextFormat { marker: &MARKER, is_line: false, read };
+pub const FORMAT: TextFormat = TextFormat {
+    marker: &MARKER,
+    is_line: false,
+    read,
+};
 pub const VENDOR: &str = "DeviceVendor";
 
-const HEADER: [&str; 6] = [VENDOR, "DeviceProduct", "DeviceVersion", "DeviceEventClassID", "Activity", "LogSeverity"];
+const HEADER: [&str; 6] = [
+    VENDOR,
+    "DeviceProduct",
+    "DeviceVersion",
+    "DeviceEventClassID",
+    "Activity",
+    "LogSeverity",
+];
 
-static MARKER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r"CEF: ?[0-9]\|{}", r"((?:[^|\\]|\\.)*)\|".repeat(HEADER.len()))));
+static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r"CEF: ?[0-9]\|{}",
+        r"((?:[^|\\]|\\.)*)\|".repeat(HEADER.len())
+    ))
+});
 
 fn read(line: &str) -> Option<Entry> {
     static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^| )([A-Za-z][A-Za-z0-9_.]*)="));
     let header = MARKER.captures(line)?;
     let extension = &line[header.get_match().end()..];
     let keys: Vec<_> = KEY.find_iter(extension).collect();
-    let ends = keys.iter().skip(1).map(|next| next.start()).chain([extension.len()]);
-    let pairs =
-        keys.iter().zip(ends).map(|(key, end)| (key.as_str().trim_matches([' ', '=']), &extension[key.end()..end]));
-    let named = HEADER.into_iter().zip(header.iter().skip(1).flatten().map(|value| value.as_str()));
-    let row = named.chain(pairs).map(|(key, value)| (key, unescaped(value)));
+    let ends = keys
+        .iter()
+        .skip(1)
+        .map(|next| next.start())
+        .chain([extension.len()]);
+    let pairs = keys.iter().zip(ends).map(|(key, end)| {
+        (
+            key.as_str().trim_matches([' ', '=']),
+            &extension[key.end()..end],
+        )
+    });
+    let named = HEADER
+        .into_iter()
+        .zip(header.iter().skip(1).flatten().map(|value| value.as_str()));
+    let row = named
+        .chain(pairs)
+        .map(|(key, value)| (key, unescaped(value)));
     read_pairs(row, |row| f5::read(row).or_else(|| imperva::read(row)))
 }
 
@@ -45,7 +72,11 @@ pub fn read_pairs<'a>(
         }
     }
     let mut entry = read(Fields(&row.into()))?;
-    entry.request.iter_mut().filter(|_| is_imitated).for_each(wire::distrust);
+    entry
+        .request
+        .iter_mut()
+        .filter(|_| is_imitated)
+        .for_each(wire::distrust);
     Some(entry)
 }
 

@@ -30,8 +30,14 @@ const COLUMNS: Columns = Columns {
 };
 
 pub fn read(record: Fields) -> Option<Entry> {
-    let row = record.0.as_object()?.iter().filter(|(_, value)| value.as_str() != Some(""));
-    let row: Value = row.map(|(name, value)| (plain_name(name), value.clone())).collect();
+    let row = record
+        .0
+        .as_object()?
+        .iter()
+        .filter(|(_, value)| value.as_str() != Some(""));
+    let row: Value = row
+        .map(|(name, value)| (plain_name(name), value.clone()))
+        .collect();
     COLUMNS.read_if_any(Fields(&row))
 }
 
@@ -39,7 +45,14 @@ pub fn read(record: Fields) -> Option<Entry> {
 fn plain_name(name: &str) -> String {
     let name = name.to_lowercase();
     let call = name.strip_suffix(')').and_then(|call| call.split_once('('));
-    let is_selection = |function: &str| ["values", "list", "first", "last", "earliest", "latest"].contains(&function);
-    let field = call.filter(|(function, _)| is_selection(function)).map_or(name.as_str(), |(_, field)| field);
-    field.trim_start_matches("web.").trim_start_matches("ids_attacks.").to_owned()
+    let is_selection = |function: &str| {
+        ["values", "list", "first", "last", "earliest", "latest"].contains(&function)
+    };
+    let field = call
+        .filter(|(function, _)| is_selection(function))
+        .map_or(name.as_str(), |(_, field)| field);
+    field
+        .trim_start_matches("web.")
+        .trim_start_matches("ids_attacks.")
+        .to_owned()
 }

@@ -12,7 +12,10 @@ const COLUMNS: Columns = Columns {
     status: &["httpRequest.status"],
     method: &["httpRequest.requestMethod"],
     url: &["httpRequest.requestUrl"],
-    headers: &[("User-Agent", &["httpRequest.userAgent"]), ("Referer", &["httpRequest.referer"])],
+    headers: &[
+        ("User-Agent", &["httpRequest.userAgent"]),
+        ("Referer", &["httpRequest.referer"]),
+    ],
     ..Columns::NONE
 };
 
@@ -22,14 +25,20 @@ pub fn read(record: Fields) -> Option<Entry> {
         let path = |name: &str| format!("jsonPayload.{policy}.{name}");
         let field = |name: &str| record.text(&path(name));
         let rules = record.texts(&path("preconfiguredExprIds"));
-        let mut hits: Vec<_> = rules.into_iter().map(|id| Hit::new(Some(id), field("name"), &[])).collect();
+        let mut hits: Vec<_> = rules
+            .into_iter()
+            .map(|id| Hit::new(Some(id), field("name"), &[]))
+            .collect();
         // The policy's default rule lets a request through, and says nothing of it.
         if hits.is_empty() && field("outcome").is_some_and(|outcome| outcome != "ACCEPT") {
             hits.push(Hit::new(field("priority"), field("name"), &[]));
         }
         // Verbose logging describes one match, however many rules fired.
         if let (Some(hit), Some(kind)) = (hits.first_mut(), field("matchedFieldType")) {
-            hit.found(&place(&kind, field("matchedFieldName")), field("matchedFieldValue"));
+            hit.found(
+                &place(&kind, field("matchedFieldName")),
+                field("matchedFieldValue"),
+            );
         }
         entry.hits.extend(hits);
     }

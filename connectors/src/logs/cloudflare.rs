@@ -12,7 +12,11 @@ const COLUMNS: Columns = Columns {
     action: &["Action", "SecurityAction"],
     status: &["EdgeResponseStatus"],
     rule_id: &["RuleID", "SecurityRuleID"],
-    rule_name: &["Description", "Metadata.rule_message", "SecurityRuleDescription"],
+    rule_name: &[
+        "Description",
+        "Metadata.rule_message",
+        "SecurityRuleDescription",
+    ],
     method: &["ClientRequestMethod"],
     url: &["ClientRequestURI"],
     path: &["ClientRequestPath"],
@@ -28,9 +32,19 @@ const COLUMNS: Columns = Columns {
 pub fn read(record: Fields) -> Option<Entry> {
     let mut entry = COLUMNS.read_if_any(record)?;
     entry.is_piece = entry.id.is_some();
-    if let (Some(request), Some(host)) = (&mut entry.request, record.first(&["ClientRefererHost"])) {
-        let piece = |name: &str| record.text(&format!("ClientReferer{name}")).unwrap_or_default();
-        let referer = format!("{}://{host}{}{}", piece("Scheme"), piece("Path"), piece("Query"));
+    if let (Some(request), Some(host)) = (&mut entry.request, record.first(&["ClientRefererHost"]))
+    {
+        let piece = |name: &str| {
+            record
+                .text(&format!("ClientReferer{name}"))
+                .unwrap_or_default()
+        };
+        let referer = format!(
+            "{}://{host}{}{}",
+            piece("Scheme"),
+            piece("Path"),
+            piece("Query")
+        );
         target::add_header(request, "Referer", Some(referer));
     }
     Some(entry)

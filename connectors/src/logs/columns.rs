@@ -51,14 +51,27 @@ impl Columns {
 
     /// The entry, if the record holds any of a request's URL or body.
     pub fn read_if_any(&self, record: Fields) -> Option<Entry> {
-        let mut names = [self.url, self.path, self.query, self.body].into_iter().flatten();
-        names.any(|name| !values(record, name).is_empty()).then(|| self.read(record))
+        let mut names = [self.url, self.path, self.query, self.body]
+            .into_iter()
+            .flatten();
+        names
+            .any(|name| !values(record, name).is_empty())
+            .then(|| self.read(record))
     }
 
     pub fn read(&self, record: Fields) -> Entry {
-        let all = |names: Names| names.iter().flat_map(|name| values(record, name)).collect::<Vec<_>>();
+        let all = |names: Names| {
+            names
+                .iter()
+                .flat_map(|name| values(record, name))
+                .collect::<Vec<_>>()
+        };
         let labels = [all(self.labels), all(self.rule_name)].concat();
-        let rule = Hit::if_any(all(self.rule_id).into_iter().next(), all(self.rule_name).into_iter().next(), &labels);
+        let rule = Hit::if_any(
+            all(self.rule_id).into_iter().next(),
+            all(self.rule_name).into_iter().next(),
+            &labels,
+        );
         let mut entry = Entry {
             id: one(record, self.id),
             time: one(record, self.time),
@@ -69,7 +82,10 @@ impl Columns {
             ..Entry::default()
         };
         let headers = self.headers.iter().map(|(_, names)| *names);
-        let mut parts = [self.url, self.path, self.query, self.body].into_iter().chain(headers).flatten();
+        let mut parts = [self.url, self.path, self.query, self.body]
+            .into_iter()
+            .chain(headers)
+            .flatten();
         if parts.any(|name| values(record, name).len() > 1) {
             entry.hits.push(Hit::loose(self.unaligned(record)));
         } else {
@@ -79,7 +95,9 @@ impl Columns {
     }
 
     fn request(&self, record: Fields) -> Option<Request> {
-        let mut request = one(record, self.url).map(|url| target::request_for(&url)).unwrap_or_default();
+        let mut request = one(record, self.url)
+            .map(|url| target::request_for(&url))
+            .unwrap_or_default();
         let mut split_parts = Vec::new();
         if request.path.is_none() {
             request.path = one(record, self.path);
@@ -94,7 +112,10 @@ impl Columns {
                 request.query = Some(String::new());
             }
         }
-        for part in split_parts.into_iter().filter(|_| self.split_fidelity != Fidelity::Exact) {
+        for part in split_parts
+            .into_iter()
+            .filter(|_| self.split_fidelity != Fidelity::Exact)
+        {
             request.mark(part, self.split_fidelity);
         }
         for (name, fields) in self.headers {
@@ -108,10 +129,20 @@ impl Columns {
     /// Every value in a row that sums up several requests, whose lists cannot be lined up again.
     fn unaligned(&self, record: Fields) -> Vec<(String, String)> {
         let all = |names: Names| names.iter().flat_map(|name| values(record, name));
-        let mut quotes: Vec<_> = all(self.url).flat_map(|url| values_of(&target::request_for(&url))).collect();
+        let mut quotes: Vec<_> = all(self.url)
+            .flat_map(|url| values_of(&target::request_for(&url)))
+            .collect();
         quotes.extend(all(self.path).flat_map(|path| values_of(&target::request_for(&path))));
-        quotes.extend(all(self.query).chain(all(self.body)).flat_map(|form| form_values(&form)));
-        for (header, names) in self.headers.iter().filter(|(header, _)| !is_routing(header)) {
+        quotes.extend(
+            all(self.query)
+                .chain(all(self.body))
+                .flat_map(|form| form_values(&form)),
+        );
+        for (header, names) in self
+            .headers
+            .iter()
+            .filter(|(header, _)| !is_routing(header))
+        {
             quotes.extend(all(names).map(|value| (format!("value:{header}"), value)));
         }
         quotes
@@ -121,10 +152,25 @@ impl Columns {
 /// A request's inputs as named values, for an alert that cannot keep the request itself.
 pub fn values_of(request: &Request) -> Vec<(String, String)> {
     // As a value, an ordinary route would look like an absolute file name.
-    let path = request.path.iter().map(|path| ("value:path".to_owned(), percent_decoded(path.trim_start_matches('/'))));
-    let forms = request.query.iter().chain(&request.body).flat_map(|form| form_values(form));
-    let headers = request.headers.iter().flatten().filter(|(name, _)| !is_routing(name));
-    path.chain(forms).chain(headers.map(|(name, value)| (format!("value:{name}"), value.clone()))).collect()
+    let path = request.path.iter().map(|path| {
+        (
+            "value:path".to_owned(),
+            percent_decoded(path.trim_start_matches('/')),
+        )
+    });
+    let forms = request
+        .query
+        .iter()
+        .chain(&request.body)
+        .flat_map(|form| form_values(form));
+    let headers = request
+        .headers
+        .iter()
+        .flatten()
+        .filter(|(name, _)| !is_routing(name));
+    path.chain(forms)
+        .chain(headers.map(|(name, value)| (format!("value:{name}"), value.clone())))
+        .collect()
 }
 
 pub fn form_values(form: &str) -> Vec<(String, String)> {
@@ -132,7 +178,14 @@ pub fn form_values(form: &str) -> Vec<(String, String)> {
         return vec![("value:body".to_owned(), form.to_owned())];
     }
     let pairs = url::form_urlencoded::parse(form.trim_start_matches('?').as_bytes());
-    pairs.map(|(name, value)| (format!("value:{name}"), if value.is_empty() { name } else { value }.into())).collect()
+    pairs
+        .map(|(name, value)| {
+            (
+                format!("value:{name}"),
+                if value.is_empty() { name } else { value }.into(),
+            )
+        })
+        .collect()
 }
 
 /// As values, these would all look like requests to another server.
@@ -149,5 +202,8 @@ fn values(record: Fields, name: &str) -> Vec<String> {
 }
 
 fn one(record: Fields, names: Names) -> Option<String> {
-    names.iter().find_map(|name| <[String; 1]>::try_from(values(record, name)).ok()).map(|[value]| value)
+    names
+        .iter()
+        .find_map(|name| <[String; 1]>::try_from(values(record, name)).ok())
+        .map(|[value]| value)
 }

@@ -32,12 +32,21 @@ const COLUMNS: Columns = Columns {
 };
 
 /// Maps of headers. A map keeps one value of a repeated name, so the headers stay partial.
-const HEADER_MAPS: [&str; 3] = ["aws.waf.request.headers", "akamai.siem.request.headers", "http.request.headers"];
+const HEADER_MAPS: [&str; 3] = [
+    "aws.waf.request.headers",
+    "akamai.siem.request.headers",
+    "http.request.headers",
+];
 
 pub fn read(record: Fields) -> Option<Entry> {
     let mut entry = COLUMNS.read_if_any(record)?;
     if let Some(request) = &mut entry.request {
-        wire::add_headers(request, HEADER_MAPS.iter().flat_map(|map| headers_under(record, map)));
+        wire::add_headers(
+            request,
+            HEADER_MAPS
+                .iter()
+                .flat_map(|map| headers_under(record, map)),
+        );
     }
     Some(entry)
 }
@@ -49,6 +58,16 @@ fn headers_under(record: Fields, map: &str) -> wire::Headers {
         .as_object()
         .into_iter()
         .flatten()
-        .filter_map(|(key, value)| Some((key.strip_prefix(map)?.strip_prefix('.')?.to_owned(), value.clone())));
-    wire::headers_in(&record.get(map).cloned().unwrap_or_else(|| flattened.collect()))
+        .filter_map(|(key, value)| {
+            Some((
+                key.strip_prefix(map)?.strip_prefix('.')?.to_owned(),
+                value.clone(),
+            ))
+        });
+    wire::headers_in(
+        &record
+            .get(map)
+            .cloned()
+            .unwrap_or_else(|| flattened.collect()),
+    )
 }

@@ -43,19 +43,36 @@ impl Hit {
     /// A rule, classed by its id, or else by its other labels, its name or the words in its id.
     pub fn new(id: Option<String>, name: Option<String>, labels: &[String]) -> Self {
         let id = id.unwrap_or_default();
-        let by_words = || labels.iter().chain(&name).chain([&id]).find_map(|words| class::of_words(words));
-        let class = class::of_rule_id(&id).or_else(by_words).filter(|_| !class::only_totals(&id));
-        Self { class: class.map(str::to_owned), name: name.filter(|name| !name.is_empty()), id, ..Self::default() }
+        let by_words = || {
+            labels
+                .iter()
+                .chain(&name)
+                .chain([&id])
+                .find_map(|words| class::of_words(words))
+        };
+        let class = class::of_rule_id(&id)
+            .or_else(by_words)
+            .filter(|_| !class::only_totals(&id));
+        Self {
+            class: class.map(str::to_owned),
+            name: name.filter(|name| !name.is_empty()),
+            id,
+            ..Self::default()
+        }
     }
 
     /// The same, if the record names a rule at all.
     pub fn if_any(id: Option<String>, name: Option<String>, labels: &[String]) -> Option<Self> {
-        Some(Self::new(id, name, labels)).filter(|hit| !hit.id.is_empty() || hit.name.is_some() || hit.class.is_some())
+        Some(Self::new(id, name, labels))
+            .filter(|hit| !hit.id.is_empty() || hit.name.is_some() || hit.class.is_some())
     }
 
     /// Values that belong to no one request. They are replayed, and keep the alert from being cleared.
     pub fn loose(quotes: Vec<(String, String)>) -> Self {
-        Self { quotes, ..Self::default() }
+        Self {
+            quotes,
+            ..Self::default()
+        }
     }
 
     /// Notes that it may also have matched somewhere that the log does not name.
@@ -70,7 +87,8 @@ impl Hit {
             return self.places.push("headers".to_owned());
         }
         self.places.push(place.to_owned());
-        self.quotes.extend(value.map(|value| (place.to_owned(), value)));
+        self.quotes
+            .extend(value.map(|value| (place.to_owned(), value)));
     }
 }
 
@@ -93,7 +111,9 @@ impl Entry {
     pub fn combined(entries: impl IntoIterator<Item = Self>) -> Option<Self> {
         entries.into_iter().reduce(|mut first, mut other| {
             if first.id.is_none() || first.id != other.id {
-                other.hits.push(Hit::loose(other.request.take().iter().flat_map(values_of).collect()));
+                other.hits.push(Hit::loose(
+                    other.request.take().iter().flat_map(values_of).collect(),
+                ));
                 first.is_piece = false;
             }
             first.absorb(other);
@@ -104,7 +124,9 @@ impl Entry {
     /// An original record, with its gaps filled from the schema that held it.
     pub fn completed_by(mut self, mut outer: Self) -> Self {
         if !self.hits.is_empty() {
-            outer.hits.retain(|hit| hit.places.is_empty() && !hit.quotes.is_empty());
+            outer
+                .hits
+                .retain(|hit| hit.places.is_empty() && !hit.quotes.is_empty());
         }
         self.absorb(outer);
         self
@@ -113,12 +135,19 @@ impl Entry {
     /// `record` gives the text to make an id from, if the log has none.
     pub fn into_alert(mut self, record: impl FnOnce() -> String) -> Alert {
         let mut alert = Alert::default();
-        let is_usable = |id: &String| id.len() <= LONGEST_ID && !["", "-", "null"].contains(&id.as_str());
-        alert.id = self.id.filter(is_usable).unwrap_or_else(|| digest_id(&record()));
+        let is_usable =
+            |id: &String| id.len() <= LONGEST_ID && !["", "-", "null"].contains(&id.as_str());
+        alert.id = self
+            .id
+            .filter(is_usable)
+            .unwrap_or_else(|| digest_id(&record()));
         alert.time = self.time;
         alert.source_ip = self.source_ip;
         alert.blocked = self.blocked;
-        alert.status = self.status.and_then(|status| status.parse().ok()).filter(|status| (100..600).contains(status));
+        alert.status = self
+            .status
+            .and_then(|status| status.parse().ok())
+            .filter(|status| (100..600).contains(status));
         alert.rule = summary(self.hits);
         if let Some(request) = &mut self.request {
             place_arguments(&mut alert.rule, request);
@@ -135,7 +164,9 @@ impl Entry {
 pub fn is_blocking(action: Option<String>) -> Option<bool> {
     let action = action?.to_lowercase();
     let says = |words: &[&str]| words.iter().any(|word| action.contains(word));
-    let is_passed = says(&["allow", "pass", "log", "alert", "detect", "count", "accept", "skip", "monitor"]);
+    let is_passed = says(&[
+        "allow", "pass", "log", "alert", "detect", "count", "accept", "skip", "monitor",
+    ]);
     let is_stopped = says(&["block", "deny", "denied", "drop", "reject"]);
     (is_passed != is_stopped).then_some(is_stopped)
 }
@@ -151,10 +182,13 @@ fn fill(request: &mut Request, other: Request) {
     for (part, ours, theirs) in parts {
         if ours.is_none() && theirs.as_ref().is_some_and(|text| !text.is_empty()) {
             *ours = theirs;
-            request.fidelity.extend(other.fidelity.get(&part).map(|fidelity| (part, *fidelity)));
+            request
+                .fidelity
+                .extend(other.fidelity.get(&part).map(|fidelity| (part, *fidelity)));
         }
     }
-    if request.headers.is_none() || request.fidelity.get(&Part::Headers) == Some(&Fidelity::Partial) {
+    if request.headers.is_none() || request.fidelity.get(&Part::Headers) == Some(&Fidelity::Partial)
+    {
         wire::add_headers(request, other.headers.into_iter().flatten());
         if let Some(fidelity) = other.fidelity.get(&Part::Headers) {
             request.mark(Part::Headers, *fidelity);
@@ -164,22 +198,41 @@ fn fill(request: &mut Request, other: Request) {
 
 /// All the rules that fired, as one: named after the first of the prevailing class.
 fn summary(hits: Vec<Hit>) -> Rule {
-    let (totals, attacks): (Vec<_>, Vec<_>) = hits.into_iter().partition(|hit| class::only_totals(&hit.id));
-    let classes: Vec<_> = attacks.iter().filter_map(|hit| hit.class.as_deref()).collect();
+    let (totals, attacks): (Vec<_>, Vec<_>) = hits
+        .into_iter()
+        .partition(|hit| class::only_totals(&hit.id));
+    let classes: Vec<_> = attacks
+        .iter()
+        .filter_map(|hit| hit.class.as_deref())
+        .collect();
     let mut rule = Rule::default();
     rule.class = class::prevailing(&classes).map(str::to_owned);
-    let others = classes.into_iter().filter(|other| class::is_attack(other) && Some(*other) != rule.class.as_deref());
+    let others = classes
+        .into_iter()
+        .filter(|other| class::is_attack(other) && Some(*other) != rule.class.as_deref());
     rule.other_classes = distinct(others.map(str::to_owned));
-    if let Some(leading) = attacks.iter().chain(&totals).find(|hit| hit.class == rule.class) {
+    if let Some(leading) = attacks
+        .iter()
+        .chain(&totals)
+        .find(|hit| hit.class == rule.class)
+    {
         rule.id = leading.id.clone();
         rule.name = leading.name.clone();
     }
     rule.matched = distinct(attacks.iter().flat_map(|hit| hit.places.clone()));
     let is_unplaced = attacks.iter().any(|hit| hit.places.is_empty());
-    if is_unplaced && !rule.matched.is_empty() && !rule.matched.iter().any(|place| place == UNKNOWN_PLACE) {
+    if is_unplaced
+        && !rule.matched.is_empty()
+        && !rule.matched.iter().any(|place| place == UNKNOWN_PLACE)
+    {
         rule.matched.push(UNKNOWN_PLACE.to_owned());
     }
-    rule.fragments = distinct(attacks.into_iter().flat_map(|hit| hit.quotes).filter(|(_, value)| !value.is_empty()));
+    rule.fragments = distinct(
+        attacks
+            .into_iter()
+            .flat_map(|hit| hit.quotes)
+            .filter(|(_, value)| !value.is_empty()),
+    );
     rule
 }
 
@@ -190,11 +243,24 @@ fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> 
 
 /// An argument that the query does not hold came in a body, whatever the method says, or else the query is cut.
 fn place_arguments(rule: &mut Rule, request: &mut Request) {
-    let (Some(query), None) = (&request.query, request.body.as_ref().filter(|body| !body.is_empty())) else { return };
-    let names: HashSet<_> =
-        url::form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name.to_lowercase()).collect();
-    for place in rule.matched.iter_mut().chain(rule.fragments.iter_mut().map(|(place, _)| place)) {
-        match place.split_once(':').filter(|(_, name)| !names.contains(&name.to_lowercase())) {
+    let (Some(query), None) = (
+        &request.query,
+        request.body.as_ref().filter(|body| !body.is_empty()),
+    ) else {
+        return;
+    };
+    let names: HashSet<_> = url::form_urlencoded::parse(query.as_bytes())
+        .map(|(name, _)| name.to_lowercase())
+        .collect();
+    for place in rule
+        .matched
+        .iter_mut()
+        .chain(rule.fragments.iter_mut().map(|(place, _)| place))
+    {
+        match place
+            .split_once(':')
+            .filter(|(_, name)| !names.contains(&name.to_lowercase()))
+        {
             Some((kind @ ("ARGS" | "ARGS_NAMES"), name)) => {
                 *place = format!("{}:{name}", kind.replace("ARGS", "ARGS_POST"));
             }
@@ -213,9 +279,13 @@ fn settle_body(request: &mut Request, matched: &[String]) {
         }
         return;
     }
-    let has_all_headers = request.headers.is_some() && !request.fidelity.contains_key(&Part::Headers);
-    let is_matched = matched.iter().any(|place| is_among(place, &["body", "post", "xml", "json", "files"]));
-    let had_none = has_all_headers && request.method.is_some() && !request.announces_body() && !is_matched;
+    let has_all_headers =
+        request.headers.is_some() && !request.fidelity.contains_key(&Part::Headers);
+    let is_matched = matched
+        .iter()
+        .any(|place| is_among(place, &["body", "post", "xml", "json", "files"]));
+    let had_none =
+        has_all_headers && request.method.is_some() && !request.announces_body() && !is_matched;
     request.body = had_none.then(String::new);
 }
 
@@ -225,12 +295,24 @@ fn drop_copies(alert: &mut Alert) {
     let mut fragments = std::mem::take(&mut alert.rule.fragments);
     let mut is_whole = HashMap::new();
     fragments.retain(|(place, _)| {
-        let kind = if is_among(place, &["header"]) { place } else { place.split(':').next().unwrap_or(place) };
+        let kind = if is_among(place, &["header"]) {
+            place
+        } else {
+            place.split(':').next().unwrap_or(place)
+        };
         !matched.contains(place)
             || !*is_whole.entry(kind.to_owned()).or_insert_with(|| {
                 alert.rule.matched = vec![place.clone()];
-                let is_in_head = is_among(place, &["uri", "line", "filename", "query", "get", "header", "cookie"]);
-                alert.missing_parts().iter().all(|part| *part == Part::Body && is_in_head)
+                let is_in_head = is_among(
+                    place,
+                    &[
+                        "uri", "line", "filename", "query", "get", "header", "cookie",
+                    ],
+                );
+                alert
+                    .missing_parts()
+                    .iter()
+                    .all(|part| *part == Part::Body && is_in_head)
             })
     });
     alert.rule.matched = matched;

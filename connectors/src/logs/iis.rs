@@ -11,7 +11,11 @@ use super::entry::Entry;
 use super::{TextFormat, pattern};
 use crate::fields::Fields;
 
-pub const FORMAT: TextFormat = TextFormat { marker: &LINE, is_line: true, read: read_line };
+pub const FORMAT: TextFormat = TextFormat {
+    marker: &LINE,
+    is_line: true,
+    read: read_line,
+};
 
 /// Names have lost their punctuation, which each source writes in its own way.
 const COLUMNS: Columns = Columns {
@@ -39,10 +43,18 @@ static LINE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn read(record: Fields) -> Option<Entry> {
-    let plain = |name: &str| name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "");
+    let plain = |name: &str| {
+        name.to_lowercase()
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "")
+    };
     let columns = record.0.as_object()?;
-    columns.keys().find(|name| name.starts_with(['c', 'C']) && plain(name) == "csuristem")?;
-    let row: Value = columns.iter().map(|(name, value)| (plain(name), value.clone())).collect();
+    columns
+        .keys()
+        .find(|name| name.starts_with(['c', 'C']) && plain(name) == "csuristem")?;
+    let row: Value = columns
+        .iter()
+        .map(|(name, value)| (plain(name), value.clone()))
+        .collect();
     let mut entry = COLUMNS.read(Fields(&row));
     if let (Some(date), Some(time)) = (record.first(&["date"]), record.first(&["time"])) {
         entry.time = Some(format!("{date} {time}"));
@@ -50,7 +62,11 @@ pub fn read(record: Fields) -> Option<Entry> {
     if let Some(request) = &mut entry.request {
         request.mark(Part::Path, Fidelity::Decoded);
         // It writes a space in a header as a plus, so a real plus cannot be told from one.
-        request.headers.iter_mut().flatten().for_each(|(_, value)| *value = value.replace('+', " "));
+        request
+            .headers
+            .iter_mut()
+            .flatten()
+            .for_each(|(_, value)| *value = value.replace('+', " "));
         request.mark(Part::Headers, Fidelity::Altered);
     }
     Some(entry)
@@ -58,6 +74,9 @@ pub fn read(record: Fields) -> Option<Entry> {
 
 fn read_line(line: &str) -> Option<Entry> {
     let found = LINE.captures(line)?;
-    let row = LINE.capture_names().flatten().map(|name| (name, found.name(name).map(|value| value.as_str())));
+    let row = LINE
+        .capture_names()
+        .flatten()
+        .map(|name| (name, found.name(name).map(|value| value.as_str())));
     read(Fields(&row.collect()))
 }

@@ -17,7 +17,12 @@ pub(crate) fn joined(alerts: Vec<Alert>) -> Vec<Alert> {
     let mut by_id: HashMap<String, Vec<usize>> = HashMap::new();
     for alert in alerts {
         let known = by_id.entry(alert.id.clone()).or_default();
-        let fits = |group: &&usize| groups[**group].iter().take(MOST_PER_ID).all(|other| agree(other, &alert));
+        let fits = |group: &&usize| {
+            groups[**group]
+                .iter()
+                .take(MOST_PER_ID)
+                .all(|other| agree(other, &alert))
+        };
         match known.iter().take(MOST_PER_ID).find(fits) {
             Some(group) => groups[*group].push(alert),
             None => {
@@ -30,9 +35,12 @@ pub(crate) fn joined(alerts: Vec<Alert>) -> Vec<Alert> {
 }
 
 fn agree(one: &Alert, other: &Alert) -> bool {
-    let differ = |one: &Option<String>, other: &Option<String>| one.is_some() && other.is_some() && one != other;
+    let differ = |one: &Option<String>, other: &Option<String>| {
+        one.is_some() && other.is_some() && one != other
+    };
     let conflict = |one: &Request, other: &Request| {
-        let is_exact = |part| !one.fidelity.contains_key(&part) && !other.fidelity.contains_key(&part);
+        let is_exact =
+            |part| !one.fidelity.contains_key(&part) && !other.fidelity.contains_key(&part);
         differ(&one.method, &other.method)
             || differ(&one.body, &other.body)
             || (is_exact(Part::Path) && differ(&one.path, &other.path))
@@ -43,7 +51,11 @@ fn agree(one: &Alert, other: &Alert) -> bool {
                 && one.headers != other.headers)
     };
     !differ(&one.source_ip, &other.source_ip)
-        && !one.request.as_ref().zip(other.request.as_ref()).is_some_and(|(one, other)| conflict(one, other))
+        && !one
+            .request
+            .as_ref()
+            .zip(other.request.as_ref())
+            .is_some_and(|(one, other)| conflict(one, other))
 }
 
 fn merged(mut pieces: Vec<Alert>) -> Option<Alert> {
@@ -52,11 +64,25 @@ fn merged(mut pieces: Vec<Alert>) -> Option<Alert> {
     }
     // The others only fill the gaps of the most faithful request.
     let flaws = |alert: &Alert| {
-        Part::ALL.map(|part| alert.request.as_ref().map_or(Fidelity::Absent, |request| request.fidelity_of(part)))
+        Part::ALL.map(|part| {
+            alert
+                .request
+                .as_ref()
+                .map_or(Fidelity::Absent, |request| request.fidelity_of(part))
+        })
     };
-    let request = pieces.iter().min_by_key(|alert| flaws(alert))?.request.clone();
-    let mut whole = Entry { request, ..Entry::default() };
-    pieces.into_iter().for_each(|piece| whole.absorb(entry_of(piece)));
+    let request = pieces
+        .iter()
+        .min_by_key(|alert| flaws(alert))?
+        .request
+        .clone();
+    let mut whole = Entry {
+        request,
+        ..Entry::default()
+    };
+    pieces
+        .into_iter()
+        .for_each(|piece| whole.absorb(entry_of(piece)));
     let id = whole.id.clone()?;
     Some(whole.into_alert(|| id))
 }
@@ -75,8 +101,30 @@ fn entry_of(alert: Alert) -> Entry {
     }
 }
 
-fn hits_of(Rule { id, name, class, other_classes, matched, fragments, .. }: Rule) -> Vec<Hit> {
-    let other = |class| Hit { class: Some(class), places: matched.clone(), ..Hit::default() };
+fn hits_of(
+    Rule {
+        id,
+        name,
+        class,
+        other_classes,
+        matched,
+        fragments,
+        ..
+    }: Rule,
+) -> Vec<Hit> {
+    let other = |class| Hit {
+        class: Some(class),
+        places: matched.clone(),
+        ..Hit::default()
+    };
     let others = Vec::from_iter(other_classes.into_iter().map(other));
-    std::iter::once(Hit { id, name, class, places: matched, quotes: fragments }).chain(others).collect()
+    std::iter::once(Hit {
+        id,
+        name,
+        class,
+        places: matched,
+        quotes: fragments,
+    })
+    .chain(others)
+    .collect()
 }

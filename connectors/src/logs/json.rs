@@ -37,9 +37,17 @@ pub(crate) fn elements(array: &Value) -> impl Iterator<Item = Fields<'_>> {
 }
 
 fn without_lone_surrogates(text: &str) -> String {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})"));
-    let mend = |found: &Captures| if found.get(1).is_some() { r"\ufffd" } else { &found[0] }.to_owned();
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
+    });
+    let mend = |found: &Captures| {
+        if found.get(1).is_some() {
+            r"\ufffd"
+        } else {
+            &found[0]
+        }
+        .to_owned()
+    };
     ESCAPE.replace_all(text, mend).into_owned()
 }
 
@@ -95,7 +103,9 @@ impl<'de> Visitor<'de> for Keeping {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut object = Map::new();
         while let Some(key) = entries.next_key::<String>()? {
-            let value = entries.next_value_seed(Self { repeats: key.eq_ignore_ascii_case("headers") })?;
+            let value = entries.next_value_seed(Self {
+                repeats: key.eq_ignore_ascii_case("headers"),
+            })?;
             match object.entry(key) {
                 Entry::Occupied(known) if self.repeats => match known.into_mut() {
                     Value::Array(values) => values.push(value),
@@ -116,8 +126,12 @@ mod tests {
 
     #[test]
     fn repeated_headers_and_broken_text_are_kept() {
-        let document =
-            parse_json(b"{\"headers\":{\"a\":\"1\",\"a\":\"2\",\"a\":\"3\"},\"b\":\"\xff\\ud800\\\\ud800\"}");
-        assert_eq!(document.unwrap(), json!({"headers": {"a": ["1", "2", "3"]}, "b": "\u{fffd}\u{fffd}\\ud800"}));
+        let document = parse_json(
+            b"{\"headers\":{\"a\":\"1\",\"a\":\"2\",\"a\":\"3\"},\"b\":\"\xff\\ud800\\\\ud800\"}",
+        );
+        assert_eq!(
+            document.unwrap(),
+            json!({"headers": {"a": ["1", "2", "3"]}, "b": "\u{fffd}\u{fffd}\\ud800"})
+        );
     }
 }

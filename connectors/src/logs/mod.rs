@@ -71,7 +71,14 @@ const TEXT: &[TextFormat] = &[
 /// Where a schema keeps the record that it was made from.
 const ORIGINALS: [&str; 4] = ["_raw", "event.original", "full_log", "raw_data"];
 /// Where a log shipper puts a line that it has not parsed.
-const CARRIERS: [&str; 6] = ["message", "msg", "log", "SyslogMessage", "RawData", "textPayload"];
+const CARRIERS: [&str; 6] = [
+    "message",
+    "msg",
+    "log",
+    "SyslogMessage",
+    "RawData",
+    "textPayload",
+];
 /// How many records may lie one inside another.
 const DEEPEST: u8 = 4;
 
@@ -109,19 +116,30 @@ pub(crate) fn is_piece(record: Fields) -> bool {
 pub(crate) fn is_chatter(record: &Value) -> bool {
     match record {
         Value::String(line) => modsecurity::error_log::is_server_line(line),
-        _ => suricata::is_other_event(Fields(record)) || modsecurity::error_log::is_caddy_line(Fields(record)),
+        _ => {
+            suricata::is_other_event(Fields(record))
+                || modsecurity::error_log::is_caddy_line(Fields(record))
+        }
     }
 }
 
 /// Whether a table with this column may hold records, though its columns alone show no format.
 pub(crate) fn may_hold_record(column: &str) -> bool {
-    ORIGINALS.iter().chain(&CARRIERS).chain(&[cef::VENDOR]).any(|name| name.eq_ignore_ascii_case(column))
+    ORIGINALS
+        .iter()
+        .chain(&CARRIERS)
+        .chain(&[cef::VENDOR])
+        .any(|name| name.eq_ignore_ascii_case(column))
 }
 
 /// Whether a document is in the product's own alert schema, which allows any other keys beside its own.
 pub(crate) fn is_alert_schema(document: &Value) -> bool {
-    let has_request = document.get("request").is_some_and(|request| request.is_object() || request.is_null());
-    let has_rule = ["class", "matched", "fragments"].iter().any(|key| document["rule"].get(key).is_some());
+    let has_request = document
+        .get("request")
+        .is_some_and(|request| request.is_object() || request.is_null());
+    let has_rule = ["class", "matched", "fragments"]
+        .iter()
+        .any(|key| document["rule"].get(key).is_some());
     document.get("id").is_some() && (has_request || has_rule)
 }
 
@@ -130,11 +148,19 @@ fn read_fields(record: Fields, depth: u8) -> Option<Entry> {
         return None;
     }
     let inside = |names: &[&str]| {
-        names
-            .iter()
-            .find_map(|name| Entry::combined(record.texts(name).iter().filter_map(|text| read_text(text, depth + 1))))
+        names.iter().find_map(|name| {
+            Entry::combined(
+                record
+                    .texts(name)
+                    .iter()
+                    .filter_map(|text| read_text(text, depth + 1)),
+            )
+        })
     };
-    match (inside(&ORIGINALS), STRUCTURED.iter().find_map(|read| read(record))) {
+    match (
+        inside(&ORIGINALS),
+        STRUCTURED.iter().find_map(|read| read(record)),
+    ) {
         (Some(original), Some(outer)) => Some(original.completed_by(outer)),
         (original, outer) => original.or(outer).or_else(|| inside(&CARRIERS)),
     }
@@ -144,12 +170,24 @@ fn read_text(record: &str, depth: u8) -> Option<Entry> {
     static JSON: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\{\s*""#));
     let record = record.trim_start_matches('\u{feff}').trim();
     // JSON may follow a syslog header.
-    let json_start = JSON.find(record).map_or(record.len(), |opening| opening.start());
-    let marked = TEXT.iter().filter_map(|format| Some((format.marker.find(record)?.start(), format)));
-    match marked.filter(|(start, _)| *start < json_start).min_by_key(|(start, _)| *start) {
-        Some((_, format)) if format.is_line => Entry::combined(lines_of(record, format).filter_map(format.read)),
+    let json_start = JSON
+        .find(record)
+        .map_or(record.len(), |opening| opening.start());
+    let marked = TEXT
+        .iter()
+        .filter_map(|format| Some((format.marker.find(record)?.start(), format)));
+    match marked
+        .filter(|(start, _)| *start < json_start)
+        .min_by_key(|(start, _)| *start)
+    {
+        Some((_, format)) if format.is_line => {
+            Entry::combined(lines_of(record, format).filter_map(format.read))
+        }
         Some((_, format)) => (format.read)(record),
-        None => read_fields(Fields(&parse_json(&record.as_bytes()[json_start..]).ok()?), depth),
+        None => read_fields(
+            Fields(&parse_json(&record.as_bytes()[json_start..]).ok()?),
+            depth,
+        ),
     }
 }
 
@@ -162,7 +200,10 @@ fn lines_of<'a>(text: &'a str, format: &TextFormat) -> impl Iterator<Item = &'a 
         offset += line.len();
     }
     let ends: Vec<_> = starts.iter().skip(1).copied().chain([text.len()]).collect();
-    starts.into_iter().zip(ends).map(|(start, end)| text[start..end].trim_end())
+    starts
+        .into_iter()
+        .zip(ends)
+        .map(|(start, end)| text[start..end].trim_end())
 }
 
 /// Compiles a pattern that is written in the source.

@@ -27,13 +27,18 @@ const ACTIVITY: Columns = Columns {
     ..Columns::NONE
 };
 
-const URL_EVIDENCE: Columns =
-    Columns { url: &["url.url_string"], path: &["url.path"], query: &["url.query_string"], ..ACTIVITY };
+const URL_EVIDENCE: Columns = Columns {
+    url: &["url.url_string"],
+    path: &["url.path"],
+    query: &["url.query_string"],
+    ..ACTIVITY
+};
 
 pub fn read(record: Fields) -> Option<Entry> {
     activity(record).or_else(|| {
-        let evidence =
-            record.list("evidences").filter_map(|item| activity(item).or_else(|| URL_EVIDENCE.read_if_any(item)));
+        let evidence = record
+            .list("evidences")
+            .filter_map(|item| activity(item).or_else(|| URL_EVIDENCE.read_if_any(item)));
         let evidence = Entry::combined(evidence);
         (evidence.is_some() || (record.has("finding_info") && !is_our_finding(record))).then(|| {
             let mut finding = ACTIVITY.read(record);
@@ -46,10 +51,15 @@ pub fn read(record: Fields) -> Option<Entry> {
 fn activity(record: Fields) -> Option<Entry> {
     let mut entry = ACTIVITY.read_if_any(record)?;
     // The schema does not say whether a source kept every header.
-    if let (Some(request), Some(headers)) = (&mut entry.request, record.get("http_request.http_headers")) {
+    if let (Some(request), Some(headers)) =
+        (&mut entry.request, record.get("http_request.http_headers"))
+    {
         wire::add_headers(request, wire::headers_in(headers));
     }
-    if let (Some(hit), Some(place)) = (entry.hits.first_mut(), record.first(&["firewall_rule.match_location"])) {
+    if let (Some(hit), Some(place)) = (
+        entry.hits.first_mut(),
+        record.first(&["firewall_rule.match_location"]),
+    ) {
         let tokens = record.texts("firewall_rule.match_details").join(" ");
         hit.found(&place, place.eq_ignore_ascii_case("body").then_some(tokens));
     }

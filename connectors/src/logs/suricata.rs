@@ -31,20 +31,30 @@ const HEADER_LIMIT: usize = 2047;
 
 pub fn is_other_event(record: Fields) -> bool {
     let is_eve = record.has("flow_id") || record.has("stats");
-    is_eve && record.text("event_type").is_some_and(|kind| !["alert", "http"].contains(&kind.as_str()))
+    is_eve
+        && record
+            .text("event_type")
+            .is_some_and(|kind| !["alert", "http"].contains(&kind.as_str()))
 }
 
 pub fn read(record: Fields) -> Option<Entry> {
-    let flow = record.text("flow_id").filter(|_| record.has("event_type") && !is_other_event(record))?;
+    let flow = record
+        .text("flow_id")
+        .filter(|_| record.has("event_type") && !is_other_event(record))?;
     let mut entry = COLUMNS.read(record);
-    entry.id = record.first(&["tx_id"]).map(|transaction| format!("{flow}-{transaction}"));
+    entry.id = record
+        .first(&["tx_id"])
+        .map(|transaction| format!("{flow}-{transaction}"));
     entry.is_piece = entry.id.is_some();
     if let Some(request) = &mut entry.request {
         add_extras(request, record);
     }
     // A stream's payload can start at an earlier request than the one that matched.
     let is_same = |sent: &Request| {
-        entry.request.as_ref().is_none_or(|logged| (&logged.path, &logged.query) == (&sent.path, &sent.query))
+        entry
+            .request
+            .as_ref()
+            .is_none_or(|logged| (&logged.path, &logged.query) == (&sent.path, &sent.query))
     };
     if let Some(mut sent) = payload(record).filter(is_same) {
         let logged = entry.request.take().and_then(|logged| logged.body);
@@ -60,29 +70,53 @@ pub fn read(record: Fields) -> Option<Entry> {
 
 fn add_extras(request: &mut Request, record: Fields) {
     // The list may be only the headers that its settings name.
-    wire::add_headers(request, record.get("http.request_headers").map(wire::headers_in).unwrap_or_default());
-    if request.headers.iter().flatten().any(|(_, value)| value.len() >= HEADER_LIMIT) {
+    wire::add_headers(
+        request,
+        record
+            .get("http.request_headers")
+            .map(wire::headers_in)
+            .unwrap_or_default(),
+    );
+    if request
+        .headers
+        .iter()
+        .flatten()
+        .any(|(_, value)| value.len() >= HEADER_LIMIT)
+    {
         request.mark(Part::Headers, Fidelity::Cut);
     }
-    request.body = record.first(&["http.http_request_body"]).and_then(|body| wire::from_base64(&body));
-    if let (None, Some(body)) = (&request.body, record.first(&["http.http_request_body_printable"])) {
+    request.body = record
+        .first(&["http.http_request_body"])
+        .and_then(|body| wire::from_base64(&body));
+    if let (None, Some(body)) = (
+        &request.body,
+        record.first(&["http.http_request_body_printable"]),
+    ) {
         request.body = Some(body);
         request.mark(Part::Body, Fidelity::Altered);
     }
     // It writes bytes that are not UTF-8 as `\xhh`.
-    if record.text("http.url").is_some_and(|url| url.contains(r"\x")) {
+    if record
+        .text("http.url")
+        .is_some_and(|url| url.contains(r"\x"))
+    {
         wire::mark_target(request, Fidelity::Altered);
     }
 }
 
 fn payload(record: Fields) -> Option<Request> {
     let request = |text: String| {
-        let is_request = text.split_once(' ').is_some_and(|(_, target)| target.starts_with(['/', 'h']));
+        let is_request = text
+            .split_once(' ')
+            .is_some_and(|(_, target)| target.starts_with(['/', 'h']));
         wire::whole_request(&text, "\r\n").filter(|_| is_request)
     };
-    record.first(&["payload"]).and_then(|payload| request(wire::from_base64(&payload)?)).or_else(|| {
-        let mut printable = request(record.first(&["payload_printable"])?)?;
-        wire::distrust(&mut printable);
-        Some(printable)
-    })
+    record
+        .first(&["payload"])
+        .and_then(|payload| request(wire::from_base64(&payload)?))
+        .or_else(|| {
+            let mut printable = request(record.first(&["payload_printable"])?)?;
+            wire::distrust(&mut printable);
+            Some(printable)
+        })
 }

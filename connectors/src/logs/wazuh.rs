@@ -16,12 +16,18 @@ const COLUMNS: Columns = Columns {
 };
 
 /// Its access-log decoder keeps the method and the status under other things' names.
-const ACCESS_LOG: Columns = Columns { method: &["data.protocol"], status: &["data.id"], ..COLUMNS };
+const ACCESS_LOG: Columns = Columns {
+    method: &["data.protocol"],
+    status: &["data.id"],
+    ..COLUMNS
+};
 
 pub fn read(record: Fields) -> Option<Entry> {
     if !record.has("rule.level") || !(record.has("decoder.name") || record.has("full_log")) {
         return None;
     }
-    let is_access_log = record.text("decoder.name").is_some_and(|decoder| decoder.starts_with("web-accesslog"));
+    let is_access_log = record
+        .text("decoder.name")
+        .is_some_and(|decoder| decoder.starts_with("web-accesslog"));
     Some(if is_access_log { ACCESS_LOG } else { COLUMNS }.read(record))
 }

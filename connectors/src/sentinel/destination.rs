@@ -28,20 +28,35 @@ struct Incidents {
 fn build(settings: Value) -> Result<Box<dyn Destination>, String> {
     let settings: Settings = serde_json::from_value(settings).map_err(|error| error.to_string())?;
     let arm = Arm::new(settings.arm()?, settings.credential()?);
-    Ok(Box::new(Incidents { arm, workspace: settings.workspace_id, close_cleared: settings.close_cleared }))
+    Ok(Box::new(Incidents {
+        arm,
+        workspace: settings.workspace_id,
+        close_cleared: settings.close_cleared,
+    }))
 }
 
 impl Incidents {
-    async fn show(&self, id: Option<&str>, notices: &[&Notice], transport: &dyn Transport) -> Result<(), Failure> {
+    async fn show(
+        &self,
+        id: Option<&str>,
+        notices: &[&Notice],
+        transport: &dyn Transport,
+    ) -> Result<(), Failure> {
         let refused = |reason: &str| Failure::Permanent(reason.to_owned());
         let id = id.ok_or_else(|| {
             refused("the alert names no incident to write to: start the playbook with the incident trigger")
         })?;
-        let path = self
-            .workspace
-            .incident_path(id)
-            .ok_or_else(|| refused("the alert's incident is not one of the workspace in `workspace_id`"))?;
-        Incident { arm: &self.arm, transport, path: &path, notices }.show_verdicts(self.close_cleared).await
+        let path = self.workspace.incident_path(id).ok_or_else(|| {
+            refused("the alert's incident is not one of the workspace in `workspace_id`")
+        })?;
+        Incident {
+            arm: &self.arm,
+            transport,
+            path: &path,
+            notices,
+        }
+        .show_verdicts(self.close_cleared)
+        .await
     }
 }
 
@@ -58,7 +73,10 @@ impl Destination for Incidents {
     async fn deliver(&self, notices: &[Notice], transport: &dyn Transport) -> Result<(), Failure> {
         let mut by_incident: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for notice in notices {
-            by_incident.entry(notice.origin.get(INCIDENT).map(|id| id.to_lowercase())).or_default().push(notice);
+            by_incident
+                .entry(notice.origin.get(INCIDENT).map(|id| id.to_lowercase()))
+                .or_default()
+                .push(notice);
         }
         // One incident that can never be written to must not cost the others their verdicts.
         let mut outcome = Ok(());
@@ -74,11 +92,20 @@ impl Destination for Incidents {
     async fn test(&self, transport: &dyn Transport) -> Result<(), Failure> {
         let newest = format!("{}{VERSION}&$top=1", self.workspace.incidents_path());
         let reply = self.arm.send(transport, Method::GET, &newest, None).await?;
-        arm::success(&reply, "check `workspace_id`, and that Sentinel is enabled on that workspace")?;
+        arm::success(
+            &reply,
+            "check `workspace_id`, and that Sentinel is enabled on that workspace",
+        )?;
         for action in ["incidents/comments/write", "incidents/write"] {
             let action = format!("Microsoft.SecurityInsights/{action}");
-            if !self.arm.allows(transport, &self.workspace.path(), &action).await? {
-                return Err(Failure::Permanent(format!("{action} is not allowed: {NEEDS_ROLE}")));
+            if !self
+                .arm
+                .allows(transport, &self.workspace.path(), &action)
+                .await?
+            {
+                return Err(Failure::Permanent(format!(
+                    "{action} is not allowed: {NEEDS_ROLE}"
+                )));
             }
         }
         Ok(())

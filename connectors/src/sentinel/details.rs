@@ -33,12 +33,17 @@ impl Details<'_> {
     /// Azure's own logs have a `RequestUri` too, but their readers would pass over these names.
     pub fn have_names_of_their_own(&self) -> bool {
         let is_named = |name: &&str| self.0.has(name);
-        is_named(&"RequestUri") && ["MatchedData", "MatchedVariable", "Matches", "Method"].iter().any(is_named)
+        is_named(&"RequestUri")
+            && ["MatchedData", "MatchedVariable", "Matches", "Method"]
+                .iter()
+                .any(is_named)
     }
 
     /// Whether they can all be of one request.
     pub fn line_up(&self) -> bool {
-        [URL, METHOD, HOST, TRANSACTION].iter().all(|names| self.values(names).len() <= 1)
+        [URL, METHOD, HOST, TRANSACTION]
+            .iter()
+            .all(|names| self.values(names).len() <= 1)
     }
 
     /// An alert for each URL. What the WAF quoted goes with the URL if there is just one, and else by itself.
@@ -46,9 +51,13 @@ impl Details<'_> {
         let urls = self.values(URL);
         let alert = |url: Option<&String>, with_matches| {
             let request = url.map(|url| self.request(url, is_complete));
-            self.entry(request, with_matches).into_alert(|| url.cloned().unwrap_or_default())
+            self.entry(request, with_matches)
+                .into_alert(|| url.cloned().unwrap_or_default())
         };
-        let mut alerts: Vec<_> = urls.iter().map(|url| alert(Some(url), urls.len() == 1)).collect();
+        let mut alerts: Vec<_> = urls
+            .iter()
+            .map(|url| alert(Some(url), urls.len() == 1))
+            .collect();
         if urls.len() != 1 {
             alerts.extend(Some(alert(None, true)).filter(|alert| !alert.rule.fragments.is_empty()));
         }
@@ -66,15 +75,24 @@ impl Details<'_> {
     }
 
     fn entry(&self, mut request: Option<Request>, with_matches: bool) -> Entry {
-        let mut hits: Vec<_> = self.values(RULE).into_iter().map(|id| Hit::new(Some(id), None, &[])).collect();
+        let mut hits: Vec<_> = self
+            .values(RULE)
+            .into_iter()
+            .map(|id| Hit::new(Some(id), None, &[]))
+            .collect();
         if with_matches {
             // With several rules, nothing says which of them matched where.
-            let mut hit = if hits.len() == 1 { hits.remove(0) } else { Hit::default() };
+            let mut hit = if hits.len() == 1 {
+                hits.remove(0)
+            } else {
+                Hit::default()
+            };
             self.note_matches(&mut hit);
             let is_in_query = hit.places.iter().any(|place| place.starts_with("ARGS_GET"));
             // The rule's author may have mapped a column that holds only the path.
-            if let Some(request) =
-                request.as_mut().filter(|request| is_in_query && request.query.as_deref() == Some(""))
+            if let Some(request) = request
+                .as_mut()
+                .filter(|request| is_in_query && request.query.as_deref() == Some(""))
             {
                 request.mark(Part::Query, Fidelity::Cut);
             }
@@ -91,7 +109,11 @@ impl Details<'_> {
     }
 
     fn note_matches(&self, hit: &mut Hit) {
-        let places: Vec<_> = self.values(VARIABLE).iter().map(|variable| front_door::place(variable)).collect();
+        let places: Vec<_> = self
+            .values(VARIABLE)
+            .iter()
+            .map(|variable| front_door::place(variable))
+            .collect();
         for data in self.values(DATA) {
             // Application Gateway quotes in the Core Rule Set's sentence, and Front Door gives the bare value.
             let quoted_before = hit.quotes.len();
@@ -99,7 +121,10 @@ impl Details<'_> {
                 logs::locate(hit, "", &gateway::in_crs_words(&data));
             }
             if hit.quotes.len() == quoted_before {
-                hit.quotes.push((only(places.clone()).unwrap_or_else(|| "matched_data".to_owned()), data));
+                hit.quotes.push((
+                    only(places.clone()).unwrap_or_else(|| "matched_data".to_owned()),
+                    data,
+                ));
             }
             // A bare value can imitate that sentence, so its word alone does not settle where the match was.
             if places.is_empty() {
@@ -129,9 +154,16 @@ pub fn distinct_values<'a>(fields: impl Iterator<Item = &'a Value>) -> Vec<Strin
         Value::Null => Vec::new(),
         other => vec![other.to_string()],
     };
-    let values = fields.flat_map(|field| field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice));
+    let values = fields.flat_map(|field| {
+        field
+            .as_array()
+            .map_or(std::slice::from_ref(field), Vec::as_slice)
+    });
     let mut seen = HashSet::new();
-    values.flat_map(texts).filter(|text| !text.is_empty() && seen.insert(text.clone())).collect()
+    values
+        .flat_map(texts)
+        .filter(|text| !text.is_empty() && seen.insert(text.clone()))
+        .collect()
 }
 
 pub fn only(mut values: Vec<String>) -> Option<String> {

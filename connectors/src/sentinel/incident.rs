@@ -54,12 +54,17 @@ impl Incident<'_> {
     /// Keeps one label of ours on the incident: its gravest verdict so far.
     async fn label(&self, close_cleared: bool) -> Result<(), Failure> {
         let verdicts = self.notices.iter().map(|notice| notice.judgement.verdict);
-        let Some(verdict) = verdicts.max_by_key(|verdict| annotation::gravity(*verdict)) else { return Ok(()) };
+        let Some(verdict) = verdicts.max_by_key(|verdict| annotation::gravity(*verdict)) else {
+            return Ok(());
+        };
         let is_cleared = verdict == Verdict::NotReproduced;
         for _ in 0..EDIT_TRIES {
             let mut incident = self.read().await?;
-            let shown =
-                Fields(&incident).list("properties.labels").filter_map(verdict_of).map(annotation::gravity).max();
+            let shown = Fields(&incident)
+                .list("properties.labels")
+                .filter_map(verdict_of)
+                .map(annotation::gravity)
+                .max();
             if shown >= Some(annotation::gravity(verdict)) {
                 return Ok(());
             }
@@ -74,7 +79,9 @@ impl Incident<'_> {
                 return arm::success(&reply, GONE).map(drop);
             }
         }
-        Err(Failure::retry("the incident kept changing while its label was being set"))
+        Err(Failure::retry(
+            "the incident kept changing while its label was being set",
+        ))
     }
 
     /// A PUT wipes what it leaves out, and without an etag it overwrites others' edits.
@@ -83,26 +90,47 @@ impl Incident<'_> {
         if incident["etag"].is_string() && incident["properties"].is_object() {
             Ok(incident)
         } else {
-            Err(Failure::Permanent("the reply is not a Sentinel incident: check `arm_url`".to_owned()))
+            Err(Failure::Permanent(
+                "the reply is not a Sentinel incident: check `arm_url`".to_owned(),
+            ))
         }
     }
 
     /// Whether each alert that the incident has now, which may be more than were sent to us, was judged whole.
     async fn batch_covers(&self, incident: Fields<'_>) -> Result<bool, Failure> {
-        let listed = arm::success(&self.send(Method::POST, "/alerts", Some(&json!({}))).await?, GONE)?;
+        let listed = arm::success(
+            &self.send(Method::POST, "/alerts", Some(&json!({}))).await?,
+            GONE,
+        )?;
         let alerts: Vec<_> = Fields(&listed).list("value").collect();
         let was_judged = |alert: &Fields| {
-            let mut judged = self.notices.iter().filter_map(|notice| notice.origin.get(WHOLE_ALERT));
+            let mut judged = self
+                .notices
+                .iter()
+                .filter_map(|notice| notice.origin.get(WHOLE_ALERT));
             alert
                 .text("properties.systemAlertId")
                 .is_some_and(|id| judged.any(|judged| judged.eq_ignore_ascii_case(&id)))
         };
-        let is_all = incident.text("properties.additionalData.alertsCount") == Some(alerts.len().to_string());
+        let is_all = incident.text("properties.additionalData.alertsCount")
+            == Some(alerts.len().to_string());
         Ok(is_all && !alerts.is_empty() && alerts.iter().all(was_judged))
     }
 
-    async fn send(&self, method: Method, below: &str, body: Option<&Value>) -> Result<Reply, Failure> {
-        self.arm.send(self.transport, method, &format!("{}{below}{VERSION}", self.path), body).await
+    async fn send(
+        &self,
+        method: Method,
+        below: &str,
+        body: Option<&Value>,
+    ) -> Result<Reply, Failure> {
+        self.arm
+            .send(
+                self.transport,
+                method,
+                &format!("{}{below}{VERSION}", self.path),
+                body,
+            )
+            .await
     }
 }
 
@@ -111,7 +139,9 @@ fn verdict_of(label: Fields) -> Option<Verdict> {
 }
 
 fn edit(properties: &mut Value, verdict: Verdict, close: bool) {
-    let others = Fields(properties).list("labels").filter(|label| verdict_of(*label).is_none());
+    let others = Fields(properties)
+        .list("labels")
+        .filter(|label| verdict_of(*label).is_none());
     let ours = json!({"labelName": annotation::label(verdict), "labelType": "User"});
     properties["labels"] = others.map(|label| label.0.clone()).chain([ours]).collect();
     // Whoever closed it first chose its classification.
@@ -119,13 +149,21 @@ fn edit(properties: &mut Value, verdict: Verdict, close: bool) {
         properties["status"] = json!("Closed");
         properties["classification"] = json!("FalsePositive");
         properties["classificationReason"] = json!("IncorrectAlertLogic");
-        properties["classificationComment"] =
-            json!(format!("{} no alert of this incident had an effect on any fixture.", annotation::SIGNATURE));
+        properties["classificationComment"] = json!(format!(
+            "{} no alert of this incident had an effect on any fixture.",
+            annotation::SIGNATURE
+        ));
     }
 }
 
 /// Sentinel renders both HTML and Markdown, so no sign that opens either is left as it is.
 fn html_paragraph(line: &str) -> String {
-    let escaped = |c: char| if "&<>\"[`\r\n".contains(c) { format!("&#{};", u32::from(c)) } else { c.to_string() };
+    let escaped = |c: char| {
+        if "&<>\"[`\r\n".contains(c) {
+            format!("&#{};", u32::from(c))
+        } else {
+            c.to_string()
+        }
+    };
     format!("<p>{}</p>", line.chars().map(escaped).collect::<String>())
 }

@@ -34,12 +34,22 @@ pub struct Recovered {
 impl<'a> SecurityAlert<'a> {
     pub fn new(whole: Fields<'a>) -> Self {
         let properties = whole.get("properties").map_or(whole, Fields);
-        Self { whole, properties, extended: logs::embedded(properties, &["additionalData", "ExtendedProperties"]) }
+        Self {
+            whole,
+            properties,
+            extended: logs::embedded(properties, &["additionalData", "ExtendedProperties"]),
+        }
     }
 
     pub fn id(&self) -> String {
-        let given = self.properties.first(&["systemAlertId"]).or_else(|| self.whole.first(&["name"]));
-        given.map_or_else(|| intake::digest_id(&self.whole.0.to_string()), |id| id.to_lowercase())
+        let given = self
+            .properties
+            .first(&["systemAlertId"])
+            .or_else(|| self.whole.first(&["name"]));
+        given.map_or_else(
+            || intake::digest_id(&self.whole.0.to_string()),
+            |id| id.to_lowercase(),
+        )
     }
 
     pub fn raised_at(&self) -> Option<String> {
@@ -49,17 +59,31 @@ impl<'a> SecurityAlert<'a> {
     /// Names an alert, and fills in from Sentinel's rule what the log did not say.
     pub fn described(&self, mut alert: Alert, id: String) -> Alert {
         alert.id = id;
-        alert.time = alert.time.or_else(|| self.properties.first(&["startTimeUtc", "firstActivityTimeUtc"]));
-        class::fall_back_on(&mut alert.rule, self.properties.first(&["alertDisplayName", "AlertName", "title"]));
+        alert.time = alert.time.or_else(|| {
+            self.properties
+                .first(&["startTimeUtc", "firstActivityTimeUtc"])
+        });
+        class::fall_back_on(
+            &mut alert.rule,
+            self.properties
+                .first(&["alertDisplayName", "AlertName", "title"]),
+        );
         alert
     }
 
     /// What the best source that holds a request gives, or else the pieces that the best of them quotes.
     pub fn recover(&self, reading: &Reading) -> Recovered {
         let extended = Fields(&self.extended);
-        let is_one_event = extended.text("Event Grouping").is_some_and(|grouping| grouping == "AlertPerEvent")
-            || extended.text("Search Query Results Overall Count").is_some_and(|count| count == "1");
-        let row = extended.text("Query").and_then(|query| compressed_row(&query)).unwrap_or_default();
+        let is_one_event = extended
+            .text("Event Grouping")
+            .is_some_and(|grouping| grouping == "AlertPerEvent")
+            || extended
+                .text("Search Query Results Overall Count")
+                .is_some_and(|count| count == "1");
+        let row = extended
+            .text("Query")
+            .and_then(|query| compressed_row(&query))
+            .unwrap_or_default();
         let details = logs::embedded(extended, &["Custom Details"]);
 
         let from_row = self.read(Fields(&row), is_one_event, reading);
@@ -68,7 +92,11 @@ impl<'a> SecurityAlert<'a> {
         }
         let has_room = details.to_string().len() < NEARLY_FULL_DETAILS;
         let from_details = self.read(Fields(&details), is_one_event && has_room, reading);
-        if has_request(&from_details.alerts) || from_row.alerts.is_empty() { from_details } else { from_row }
+        if has_request(&from_details.alerts) || from_row.alerts.is_empty() {
+            from_details
+        } else {
+            from_row
+        }
     }
 
     /// `is_complete`: the record is of one event, and has lost nothing.
@@ -77,9 +105,16 @@ impl<'a> SecurityAlert<'a> {
         let is_complete = is_complete && details.line_up();
         let may_be_a_log = !(details.have_names_of_their_own() && reading.field_map.is_empty());
         // A record that cannot be read leaves the next source to try.
-        let logged = may_be_a_log.then(|| intake::alert_in(record, reading)).flatten();
-        let mut logged = logged.filter(|alert| alert.request.is_some() || !alert.rule.fragments.is_empty());
-        if let Some(request) = logged.as_mut().and_then(|alert| alert.request.as_mut()).filter(|_| !is_complete) {
+        let logged = may_be_a_log
+            .then(|| intake::alert_in(record, reading))
+            .flatten();
+        let mut logged =
+            logged.filter(|alert| alert.request.is_some() || !alert.rule.fragments.is_empty());
+        if let Some(request) = logged
+            .as_mut()
+            .and_then(|alert| alert.request.as_mut())
+            .filter(|_| !is_complete)
+        {
             target::mark_all(request, Fidelity::Cut);
         }
         let detailed = details.alerts(is_complete);
@@ -90,11 +125,18 @@ impl<'a> SecurityAlert<'a> {
 
         let (id, is_alone) = (self.id(), alerts.len() == 1);
         let named = |alert: Alert| {
-            let id = if is_alone { id.clone() } else { format!("{id}/{}", alert.id) };
+            let id = if is_alone {
+                id.clone()
+            } else {
+                format!("{id}/{}", alert.id)
+            };
             self.described(alert, id)
         };
         let is_whole = is_complete && is_alone && has_request(&alerts);
-        Recovered { alerts: alerts.into_iter().map(named).collect(), is_whole }
+        Recovered {
+            alerts: alerts.into_iter().map(named).collect(),
+            is_whole,
+        }
     }
 }
 
@@ -109,6 +151,9 @@ fn compressed_row(query: &str) -> Option<Value> {
     let packed = BASE64_STANDARD.decode(packed).ok()?;
     let mut row = Vec::new();
     // A row that the cap cuts is not JSON.
-    ZlibDecoder::new(packed.as_slice()).take(LARGEST_ROW).read_to_end(&mut row).ok()?;
+    ZlibDecoder::new(packed.as_slice())
+        .take(LARGEST_ROW)
+        .read_to_end(&mut row)
+        .ok()?;
     logs::parse_json(&row).ok()
 }

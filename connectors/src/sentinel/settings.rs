@@ -61,17 +61,30 @@ impl Settings {
         let client = self.client_id.clone();
         match (&self.client_secret, &self.managed_identity) {
             (Some(secret), None) => {
-                let (tenant, client) =
-                    self.tenant_id.clone().zip(client).ok_or("`client_secret` needs `tenant_id` and `client_id`")?;
+                let (tenant, client) = self
+                    .tenant_id
+                    .clone()
+                    .zip(client)
+                    .ok_or("`client_secret` needs `tenant_id` and `client_id`")?;
                 let login = given_or(&self.login_url, LOGIN_URL)?;
-                Ok(Credential::ClientSecret { login, tenant, client, secret: secret.clone() })
+                Ok(Credential::ClientSecret {
+                    login,
+                    tenant,
+                    client,
+                    secret: secret.clone(),
+                })
             }
-            (None, Some(Host::Vm)) => {
-                Ok(Credential::VirtualMachine { endpoint: given_or(&self.identity_url, VM_IDENTITY_URL)?, client })
-            }
+            (None, Some(Host::Vm)) => Ok(Credential::VirtualMachine {
+                endpoint: given_or(&self.identity_url, VM_IDENTITY_URL)?,
+                client,
+            }),
             (None, Some(Host::AppService)) => {
                 let (endpoint, header) = self.app_service_identity()?;
-                Ok(Credential::AppService { endpoint, client, header })
+                Ok(Credential::AppService {
+                    endpoint,
+                    client,
+                    header,
+                })
             }
             _ => Err("give either `client_secret` or `managed_identity`".to_owned()),
         }
@@ -79,11 +92,19 @@ impl Settings {
 
     /// The host's own header goes only to the host's own endpoint, never to an address from the settings.
     fn app_service_identity(&self) -> Result<(Address, SecretString), String> {
-        let variable = |name| std::env::var(name).map_err(|_| format!("{name} is not set: is this App Service?"));
+        let variable = |name| {
+            std::env::var(name).map_err(|_| format!("{name} is not set: is this App Service?"))
+        };
         match (&self.identity_url, &self.identity_header) {
             (Some(endpoint), Some(header)) => Ok((endpoint.clone(), header.clone())),
-            (None, None) => Ok((address(&variable("IDENTITY_ENDPOINT")?)?, variable("IDENTITY_HEADER")?.into())),
-            _ => Err("for App Service, give both `identity_url` and `identity_header`, or neither".to_owned()),
+            (None, None) => Ok((
+                address(&variable("IDENTITY_ENDPOINT")?)?,
+                variable("IDENTITY_HEADER")?.into(),
+            )),
+            _ => Err(
+                "for App Service, give both `identity_url` and `identity_header`, or neither"
+                    .to_owned(),
+            ),
         }
     }
 }

@@ -29,7 +29,9 @@ impl Workspace {
     pub fn incident_path(&self, id: &str) -> Option<String> {
         let (parent, name) = id.rsplit_once('/')?;
         let is_ours = parent.to_lowercase() == format!("{}{INCIDENTS}", self.0).to_lowercase();
-        Segment::parse(name).filter(|_| is_ours).map(|name| format!("{}/{name}", self.incidents_path()))
+        Segment::parse(name)
+            .filter(|_| is_ours)
+            .map(|name| format!("{}/{name}", self.incidents_path()))
     }
 }
 
@@ -39,8 +41,10 @@ impl TryFrom<String> for Workspace {
     fn try_from(id: String) -> Result<Self, Self::Error> {
         static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
             let group = r"/subscriptions/[\w-]+/resourceGroups/[\w().-]*[\w()-]";
-            Regex::new(&format!(r"(?i)^{group}/providers/Microsoft\.OperationalInsights/workspaces/[\w-]+$"))
-                .expect("a valid pattern")
+            Regex::new(&format!(
+                r"(?i)^{group}/providers/Microsoft\.OperationalInsights/workspaces/[\w-]+$"
+            ))
+            .expect("a valid pattern")
         });
         let id = id.trim_end_matches('/');
         SHAPE.is_match(id).then(|| Self(id.to_owned())).ok_or(

@@ -9,15 +9,23 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::delivery::{
-    Address, Destination, Failure, Kind, Notice, Transport, expect_success_or, from_settings, json_request,
+    Address, Destination, Failure, Kind, Notice, Transport, expect_success_or, from_settings,
+    json_request,
 };
 use crate::generic::test_event;
 
-pub const KIND: Kind = Kind { name: "shuffle_webhook", main_settings: &["url"], build: from_settings::<Trigger> };
+pub const KIND: Kind = Kind {
+    name: "shuffle_webhook",
+    main_settings: &["url"],
+    build: from_settings::<Trigger>,
+};
 
 const ADVICE: [(u16, &str); 3] = [
     (400, "the hook is unknown or stopped, or has no workflow"),
-    (401, "the URL must end in webhook_<uuid>, and `headers` must match the hook's, whose values can hold no colon"),
+    (
+        401,
+        "the URL must end in webhook_<uuid>, and `headers` must match the hook's, whose values can hold no colon",
+    ),
     (404, "the URL's path must be /api/v1/hooks/webhook_<uuid>"),
 ];
 
@@ -36,8 +44,12 @@ fn valid_headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Headers, 
     let is_valid = |(name, value): (&String, &SecretString)| {
         HeaderName::try_from(name).is_ok() && HeaderValue::try_from(value.expose_secret()).is_ok()
     };
-    let headers = Headers::deserialize(deserializer).ok().filter(|headers| headers.iter().all(is_valid));
-    headers.ok_or_else(|| serde::de::Error::custom("`headers` must be an object of header names and one-line values"))
+    let headers = Headers::deserialize(deserializer)
+        .ok()
+        .filter(|headers| headers.iter().all(is_valid));
+    headers.ok_or_else(|| {
+        serde::de::Error::custom("`headers` must be an object of header names and one-line values")
+    })
 }
 
 #[async_trait]
@@ -63,9 +75,10 @@ impl Destination for Trigger {
 
 impl Trigger {
     async fn start(&self, argument: &Value, transport: &dyn Transport) -> Result<(), Failure> {
-        let request = self.headers.iter().fold(http::Request::post(self.url.whole()), |request, (name, value)| {
-            request.header(name, value.expose_secret())
-        });
+        let request = self.headers.iter().fold(
+            http::Request::post(self.url.whole()),
+            |request, (name, value)| request.header(name, value.expose_secret()),
+        );
         let reply = transport.send(json_request(request, argument)?).await?;
         // A 200 holds whatever the hook's owner chose, or the workflow's own result, so its body says nothing.
         expect_success_or(&reply, "Shuffle", &ADVICE)
@@ -80,13 +93,19 @@ mod tests {
     use crate::testing::{Script, notice, permanent};
 
     fn trigger(headers: Value) -> Result<Box<dyn Destination>, String> {
-        (KIND.build)(json!({"url": "https://shuffle.example/api/v1/hooks/webhook_1", "headers": headers}))
+        (KIND.build)(
+            json!({"url": "https://shuffle.example/api/v1/hooks/webhook_1", "headers": headers}),
+        )
     }
 
     #[tokio::test]
     async fn a_verdict_goes_with_the_hook_s_headers_and_any_200_will_do() {
         let script = Script::new([(200, json!("thanks"))]);
-        trigger(json!({"X-Key": "k"})).unwrap().deliver(&[notice()], &script).await.unwrap();
+        trigger(json!({"X-Key": "k"}))
+            .unwrap()
+            .deliver(&[notice()], &script)
+            .await
+            .unwrap();
         let request = script.requests().remove(0);
         assert_eq!(request.headers()["x-key"], "k");
         assert_eq!(request.body(), notice().event().to_string().as_bytes());
@@ -95,17 +114,34 @@ mod tests {
     #[tokio::test]
     async fn a_refusal_is_explained_and_a_failed_start_is_tried_again() {
         let trigger = trigger(json!({})).unwrap();
-        for (status, cause) in [(400, "stopped"), (401, "`headers`"), (404, "/api/v1/hooks/")] {
-            assert!(permanent(trigger.test(&Script::new([(status, Value::Null)])).await).contains(cause));
+        for (status, cause) in [
+            (400, "stopped"),
+            (401, "`headers`"),
+            (404, "/api/v1/hooks/"),
+        ] {
+            assert!(
+                permanent(trigger.test(&Script::new([(status, Value::Null)])).await)
+                    .contains(cause)
+            );
         }
-        assert!(matches!(trigger.test(&Script::new([(500, Value::Null)])).await, Err(Failure::Retry { .. })));
+        assert!(matches!(
+            trigger.test(&Script::new([(500, Value::Null)])).await,
+            Err(Failure::Retry { .. })
+        ));
     }
 
     #[test]
     fn bad_headers_are_refused_without_being_quoted() {
-        for headers in [json!("X-Key: hunter2"), json!({"X-Key": "hunter2\n"}), json!({"X Key": "hunter2"})] {
+        for headers in [
+            json!("X-Key: hunter2"),
+            json!({"X-Key": "hunter2\n"}),
+            json!({"X Key": "hunter2"}),
+        ] {
             let message = trigger(headers).err().unwrap();
-            assert!(message.contains("`headers`") && !message.contains("hunter2"), "{message}");
+            assert!(
+                message.contains("`headers`") && !message.contains("hunter2"),
+                "{message}"
+            );
         }
     }
 }

@@ -11,12 +11,16 @@ use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use crate::delivery::{
-    Address, Destination, Failure, Kind, Notice, PRODUCT, Reply, Transport, expect_success, from_settings, json_of,
-    json_request,
+    Address, Destination, Failure, Kind, Notice, PRODUCT, Reply, Transport, expect_success,
+    from_settings, json_of, json_request,
 };
 use crate::fields::Fields;
 
-pub const KIND: Kind = Kind { name: "splunk_hec", main_settings: &["url", "token"], build: from_settings::<Collector> };
+pub const KIND: Kind = Kind {
+    name: "splunk_hec",
+    main_settings: &["url", "token"],
+    build: from_settings::<Collector>,
+};
 
 const SERVICE: &str = "Splunk's event collector";
 const BASE_PATH: &str = "/services/collector";
@@ -62,13 +66,16 @@ impl Destination for Collector {
 
     /// The health endpoint takes no token, so this sends a blank event, which is never indexed.
     async fn test(&self, transport: &dyn Transport) -> Result<(), Failure> {
-        let reply = self.post("event", &self.envelope(json!("")), transport).await?;
+        let reply = self
+            .post("event", &self.envelope(json!("")), transport)
+            .await?;
         if !code_of(&reply).is_some_and(|code| NOTHING_TO_INDEX.contains(&code)) {
             expect_accepted(&reply)?;
         }
         if self.acknowledge {
             // No event has this id. Asking after a real one would use up its answer.
-            self.is_indexed(i32::MAX.unsigned_abs().into(), transport).await?;
+            self.is_indexed(i32::MAX.unsigned_abs().into(), transport)
+                .await?;
         }
         Ok(())
     }
@@ -76,7 +83,11 @@ impl Destination for Collector {
 
 impl Collector {
     /// Sends the event unless Splunk has it already. Gives the acknowledgement to wait for, if there is one.
-    async fn hand_over(&self, notice: &Notice, transport: &dyn Transport) -> Result<Option<u64>, Failure> {
+    async fn hand_over(
+        &self,
+        notice: &Notice,
+        transport: &dyn Transport,
+    ) -> Result<Option<u64>, Failure> {
         let mut awaited = self.awaited.lock().await;
         awaited.retain(|_, (_, sent)| sent.elapsed() < ACK_PATIENCE);
         if let Some((ack_id, _)) = awaited.get(&notice.job_id) {
@@ -88,8 +99,14 @@ impl Collector {
         envelope["time"] = notice.decided_at.timestamp().into();
         let reply = self.post("event", &envelope, transport).await?;
         expect_accepted(&reply)?;
-        let ack_id = Fields(&json_of(&reply)).text("ackId").and_then(|id| id.parse().ok()).filter(|_| self.acknowledge);
-        self.awaited.lock().await.extend(ack_id.map(|id| (notice.job_id.clone(), (id, Instant::now()))));
+        let ack_id = Fields(&json_of(&reply))
+            .text("ackId")
+            .and_then(|id| id.parse().ok())
+            .filter(|_| self.acknowledge);
+        self.awaited
+            .lock()
+            .await
+            .extend(ack_id.map(|id| (notice.job_id.clone(), (id, Instant::now()))));
         Ok(ack_id)
     }
 
@@ -100,11 +117,15 @@ impl Collector {
                 return Ok(());
             }
         }
-        Err(Failure::retry(format!("{SERVICE} took the event, and has not yet acknowledged it")))
+        Err(Failure::retry(format!(
+            "{SERVICE} took the event, and has not yet acknowledged it"
+        )))
     }
 
     async fn is_indexed(&self, ack_id: u64, transport: &dyn Transport) -> Result<bool, Failure> {
-        let reply = self.post("ack", &json!({"acks": [ack_id]}), transport).await?;
+        let reply = self
+            .post("ack", &json!({"acks": [ack_id]}), transport)
+            .await?;
         match json_of(&reply).get("acks") {
             Some(acks) => Ok(acks[ack_id.to_string()] == true),
             None => expect_accepted(&reply).map(|()| false),
@@ -112,7 +133,10 @@ impl Collector {
     }
 
     fn envelope(&self, event: Value) -> Value {
-        let sourcetype = self.sourcetype.as_deref().unwrap_or("sentinelsandbox:verdict");
+        let sourcetype = self
+            .sourcetype
+            .as_deref()
+            .unwrap_or("sentinelsandbox:verdict");
         let mut envelope = json!({"event": event, "source": PRODUCT, "sourcetype": sourcetype});
         if let Some(index) = &self.index {
             envelope["index"] = json!(index);
@@ -120,12 +144,21 @@ impl Collector {
         envelope
     }
 
-    async fn post(&self, endpoint: &str, body: &Value, transport: &dyn Transport) -> Result<Reply, Failure> {
+    async fn post(
+        &self,
+        endpoint: &str,
+        body: &Value,
+        transport: &dyn Transport,
+    ) -> Result<Reply, Failure> {
         // Admins paste the collector's whole URL as often as its base.
         let given = self.url.join("");
-        let base = given.split_once(BASE_PATH).map_or(given.as_str(), |(base, _)| base);
-        let mut request = http::Request::post(format!("{base}{BASE_PATH}/{endpoint}"))
-            .header("authorization", format!("Splunk {}", self.token.expose_secret()));
+        let base = given
+            .split_once(BASE_PATH)
+            .map_or(given.as_str(), |(base, _)| base);
+        let mut request = http::Request::post(format!("{base}{BASE_PATH}/{endpoint}")).header(
+            "authorization",
+            format!("Splunk {}", self.token.expose_secret()),
+        );
         if self.acknowledge {
             request = request.header("x-splunk-request-channel", self.channel.to_string());
         }
@@ -141,7 +174,9 @@ fn code_of(reply: &Reply) -> Option<u64> {
 fn expect_accepted(reply: &Reply) -> Result<(), Failure> {
     let Some(code) = code_of(reply) else {
         expect_success(reply, SERVICE)?;
-        return Err(Failure::Permanent(format!("the reply is not from {SERVICE}: check the URL and its port")));
+        return Err(Failure::Permanent(format!(
+            "the reply is not from {SERVICE}: check the URL and its port"
+        )));
     };
     let cause = match code {
         0 | 17 | 24 | 25 => return expect_success(reply, SERVICE),
@@ -150,7 +185,10 @@ fn expect_accepted(reply: &Reply) -> Result<(), Failure> {
                 Err(Failure::Retry { after, .. }) => after,
                 _ => None,
             };
-            return Err(Failure::Retry { reason: format!("{SERVICE} is busy or unhealthy (code {code})"), after });
+            return Err(Failure::Retry {
+                reason: format!("{SERVICE} is busy or unhealthy (code {code})"),
+                after,
+            });
         }
         1 | 22 => "the token is disabled",
         2..=4 | 21 => "the token is not valid",
@@ -164,7 +202,9 @@ fn expect_accepted(reply: &Reply) -> Result<(), Failure> {
             "it did not report success"
         }
     };
-    Err(Failure::Permanent(format!("{SERVICE} refused: {cause} (code {code})")))
+    Err(Failure::Permanent(format!(
+        "{SERVICE} refused: {cause} (code {code})"
+    )))
 }
 
 #[cfg(test)]
@@ -174,35 +214,58 @@ mod tests {
 
     fn collector(acknowledge: bool) -> Box<dyn Destination> {
         let url = "https://hec.example:8088/services/collector/event";
-        (KIND.build)(json!({"url": url, "token": "t", "index": "waf", "acknowledge": acknowledge})).unwrap()
+        (KIND.build)(json!({"url": url, "token": "t", "index": "waf", "acknowledge": acknowledge}))
+            .unwrap()
     }
 
     async fn outcome(status: u16, body: Value) -> Result<(), Failure> {
-        collector(false).deliver(&[notice()], &Script::new([(status, body)])).await
+        collector(false)
+            .deliver(&[notice()], &Script::new([(status, body)]))
+            .await
     }
 
     #[tokio::test]
     async fn a_verdict_is_one_event_in_an_envelope_of_known_keys() {
         let script = Script::new([(200, json!({"code": 0}))]);
-        collector(false).deliver(&[notice()], &script).await.unwrap();
+        collector(false)
+            .deliver(&[notice()], &script)
+            .await
+            .unwrap();
         let request = script.requests().remove(0);
-        assert_eq!(request.uri(), "https://hec.example:8088/services/collector/event");
+        assert_eq!(
+            request.uri(),
+            "https://hec.example:8088/services/collector/event"
+        );
         assert_eq!(request.headers()["authorization"], "Splunk t");
         let expected = json!({
             "event": notice().event(), "time": 1_780_477_622, "index": "waf",
             "source": "sentinelsandbox", "sourcetype": "sentinelsandbox:verdict",
         });
-        assert_eq!(serde_json::from_slice::<Value>(request.body()).unwrap(), expected);
+        assert_eq!(
+            serde_json::from_slice::<Value>(request.body()).unwrap(),
+            expected
+        );
     }
 
     #[tokio::test]
     async fn the_body_s_code_decides() {
         assert_eq!(outcome(200, json!({"code": 24})).await, Ok(()));
-        for (status, body) in [(503, json!({"code": 9})), (429, json!({"code": 26})), (502, json!("<html>"))] {
-            assert!(matches!(outcome(status, body).await, Err(Failure::Retry { .. })));
+        for (status, body) in [
+            (503, json!({"code": 9})),
+            (429, json!({"code": 26})),
+            (502, json!("<html>")),
+        ] {
+            assert!(matches!(
+                outcome(status, body).await,
+                Err(Failure::Retry { .. })
+            ));
         }
         for (status, body, cause) in [
-            (403, json!({"code": 4, "text": "hunter2"}), "token is not valid"),
+            (
+                403,
+                json!({"code": 4, "text": "hunter2"}),
+                "token is not valid",
+            ),
             (400, json!({"code": 7}), "index"),
             (400, json!({"code": 28}), "`acknowledge` to true"),
             (200, json!({"code": 6}), "could not read"),
@@ -210,21 +273,38 @@ mod tests {
             (303, json!("<html>"), "redirect"),
         ] {
             let reason = permanent(outcome(status, body).await);
-            assert!(reason.contains(cause) && !reason.contains("hunter2"), "{reason}");
+            assert!(
+                reason.contains(cause) && !reason.contains("hunter2"),
+                "{reason}"
+            );
         }
     }
 
     #[tokio::test]
     async fn a_retry_asks_for_the_acknowledgement_and_does_not_send_again() {
         let acks = |is_indexed: bool| (200, json!({"acks": {"3": is_indexed}}));
-        let script = Script::new([(200, json!({"code": 0, "ackId": 3})), acks(false), (503, Value::Null), acks(true)]);
+        let script = Script::new([
+            (200, json!({"code": 0, "ackId": 3})),
+            acks(false),
+            (503, Value::Null),
+            acks(true),
+        ]);
         let collector = collector(true);
-        assert!(matches!(collector.deliver(&[notice()], &script).await, Err(Failure::Retry { .. })));
+        assert!(matches!(
+            collector.deliver(&[notice()], &script).await,
+            Err(Failure::Retry { .. })
+        ));
         collector.deliver(&[notice()], &script).await.unwrap();
         let requests = script.requests();
         for poll in &requests[1..] {
-            assert_eq!((poll.uri().path(), &poll.body()[..]), ("/services/collector/ack", &br#"{"acks":[3]}"#[..]));
-            assert_eq!(poll.headers()["x-splunk-request-channel"], requests[0].headers()["x-splunk-request-channel"]);
+            assert_eq!(
+                (poll.uri().path(), &poll.body()[..]),
+                ("/services/collector/ack", &br#"{"acks":[3]}"#[..])
+            );
+            assert_eq!(
+                poll.headers()["x-splunk-request-channel"],
+                requests[0].headers()["x-splunk-request-channel"]
+            );
         }
     }
 
@@ -232,7 +312,14 @@ mod tests {
     async fn a_test_passes_on_a_blank_event_and_names_a_wrong_setting() {
         let blank = || (400, json!({"code": 13}));
         assert_eq!(collector(false).test(&Script::new([blank()])).await, Ok(()));
-        assert!(permanent(collector(false).test(&Script::new([(403, json!({"code": 1}))])).await).contains("disabled"));
+        assert!(
+            permanent(
+                collector(false)
+                    .test(&Script::new([(403, json!({"code": 1}))]))
+                    .await
+            )
+            .contains("disabled")
+        );
         let no_acks = Script::new([blank(), (400, json!({"code": 14}))]);
         assert!(permanent(collector(true).test(&no_acks).await).contains("`acknowledge` to false"));
     }

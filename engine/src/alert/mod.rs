@@ -40,17 +40,26 @@ pub struct Alert {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Rule {
-    #[serde(skip_serializing_if = "String::is_empty", deserialize_with = "text_or_number")]
+    #[serde(
+        skip_serializing_if = "String::is_empty",
+        deserialize_with = "text_or_number"
+    )]
     pub id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub class: Option<String>,
     /// The classes of other rules that the request tripped. One that has no fixture keeps it from being cleared.
-    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "one_or_many")]
+    #[serde(
+        skip_serializing_if = "Vec::is_empty",
+        deserialize_with = "one_or_many"
+    )]
     pub other_classes: Vec<String>,
     /// The parts that it matched. Empty if the log does not say.
-    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "one_or_many")]
+    #[serde(
+        skip_serializing_if = "Vec::is_empty",
+        deserialize_with = "one_or_many"
+    )]
     pub matched: Vec<String>,
     /// Pieces of the request that it quoted, by name. They are replayed, but cannot clear an alert.
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "or_default")]
@@ -68,7 +77,10 @@ pub struct Request {
     pub headers: Option<Vec<(String, String)>>,
     pub body: Option<String>,
     /// How a logged part differs from the wire. One that is not named is exact.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "or_default")]
+    #[serde(
+        skip_serializing_if = "BTreeMap::is_empty",
+        deserialize_with = "or_default"
+    )]
     pub fidelity: BTreeMap<Part, Fidelity>,
 }
 
@@ -101,16 +113,26 @@ pub enum Fidelity {
 impl Alert {
     /// Validates a document against [`ALERT_SCHEMA`], and reads it.
     pub fn from_json(document: Value) -> Result<Self, Invalid> {
-        static VALIDATOR: LazyLock<jsonschema::Validator> = LazyLock::new(|| validation::validator(ALERT_SCHEMA));
+        static VALIDATOR: LazyLock<jsonschema::Validator> =
+            LazyLock::new(|| validation::validator(ALERT_SCHEMA));
         validation::read(&VALIDATOR, document)
     }
 
     /// The bytes of request text that it holds.
     pub fn size(&self) -> usize {
-        let pairs =
-            |pairs: &[(String, String)]| pairs.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
+        let pairs = |pairs: &[(String, String)]| {
+            pairs
+                .iter()
+                .map(|(name, value)| name.len() + value.len())
+                .sum::<usize>()
+        };
         let request = self.request.as_ref().map_or(0, |request| {
-            let texts = [&request.method, &request.path, &request.query, &request.body];
+            let texts = [
+                &request.method,
+                &request.path,
+                &request.query,
+                &request.body,
+            ];
             texts.into_iter().flatten().map(String::len).sum::<usize>()
                 + pairs(request.headers.as_deref().unwrap_or_default())
         });
@@ -157,13 +179,21 @@ impl Request {
     pub(crate) fn host(&self) -> Option<String> {
         let mut values = self.header_values("host");
         let host = values.next().filter(|_| values.next().is_none())?.trim();
-        let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
-        let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        let name = host
+            .rsplit_once(':')
+            .filter(|(_, port)| port.parse::<u16>().is_ok())
+            .map_or(host, |(name, _)| name);
+        let is_name = !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
         is_name.then(|| name.to_lowercase())
     }
 }
 
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
@@ -190,10 +220,16 @@ mod tests {
 
     #[test]
     fn an_invalid_alert_is_told_every_bad_place_and_no_value() {
-        let error =
-            Alert::from_json(json!({"id": "a", "status": "hunter2", "request": {"url": "/", "headers": [["a"]]}}));
+        let error = Alert::from_json(
+            json!({"id": "a", "status": "hunter2", "request": {"url": "/", "headers": [["a"]]}}),
+        );
         let message = error.unwrap_err().to_string();
-        assert!(["/status", "/request/headers/0", "'url'"].iter().all(|place| message.contains(place)), "{message}");
+        assert!(
+            ["/status", "/request/headers/0", "'url'"]
+                .iter()
+                .all(|place| message.contains(place)),
+            "{message}"
+        );
         assert!(!message.contains("hunter2"));
     }
 
@@ -202,6 +238,9 @@ mod tests {
         let document = json!({"id": 7, "rule": {"id": 942100, "matched": "query"}, "request": {"query": "", "fidelity": {"query": "cut"}}});
         let alert = Alert::from_json(document).unwrap();
         assert_eq!((alert.id.as_str(), alert.rule.id.as_str()), ("7", "942100"));
-        assert_eq!(Alert::from_json(serde_json::to_value(&alert).unwrap()).unwrap(), alert);
+        assert_eq!(
+            Alert::from_json(serde_json::to_value(&alert).unwrap()).unwrap(),
+            alert
+        );
     }
 }

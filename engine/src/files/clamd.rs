@@ -20,7 +20,10 @@ pub async fn scan(socket: &str, content: &[u8], allowed: Duration) -> io::Result
     tokio::time::timeout(allowed, scan).await?
 }
 
-async fn stream(mut daemon: impl AsyncRead + AsyncWrite + Unpin, content: &[u8]) -> io::Result<Option<String>> {
+async fn stream(
+    mut daemon: impl AsyncRead + AsyncWrite + Unpin,
+    content: &[u8],
+) -> io::Result<Option<String>> {
     daemon.write_all(b"zINSTREAM\0").await?;
     for chunk in content.chunks(CHUNK) {
         daemon.write_u32(chunk.len() as u32).await?;
@@ -29,7 +32,9 @@ async fn stream(mut daemon: impl AsyncRead + AsyncWrite + Unpin, content: &[u8])
     daemon.write_u32(0).await?;
 
     let mut reply = Vec::new();
-    BufReader::new(daemon.take(LONGEST_REPLY)).read_until(0, &mut reply).await?;
+    BufReader::new(daemon.take(LONGEST_REPLY))
+        .read_until(0, &mut reply)
+        .await?;
     let reply = String::from_utf8_lossy(&reply);
     match reply.trim_start_matches("stream: ").trim_end_matches('\0') {
         "OK" => Ok(None),

@@ -37,7 +37,11 @@ impl Conversation {
     ) -> Result<Self, SandboxError> {
         let streams = match host {
             Host::Embedded { runner } => embedded::spawn(runner, ENTRY, &[])?,
-            Host::Docker { client, image, settings } => {
+            Host::Docker {
+                client,
+                image,
+                settings,
+            } => {
                 let mut settings = settings.clone();
                 settings.memory_mb = memory_mb;
                 settings.runtime = runtime.map(str::to_owned).or(settings.runtime);
@@ -47,22 +51,42 @@ impl Conversation {
                 container::launch(client, specification).await?
             }
         };
-        let mut conversation = Self { streams, bytes_left: MOST_BYTES, kernel: String::new() };
-        let greeting: Greeting = timeout(GREETING_WAIT, conversation.receive()).await.map_err(io::Error::from)??;
+        let mut conversation = Self {
+            streams,
+            bytes_left: MOST_BYTES,
+            kernel: String::new(),
+        };
+        let greeting: Greeting = timeout(GREETING_WAIT, conversation.receive())
+            .await
+            .map_err(io::Error::from)??;
         if greeting.version != ANALYSER_VERSION {
-            return Err(SandboxError::Stale { found: neutralise(&greeting.version), wanted: ANALYSER_VERSION });
+            return Err(SandboxError::Stale {
+                found: neutralise(&greeting.version),
+                wanted: ANALYSER_VERSION,
+            });
         }
         conversation.kernel = greeting.kernel;
         Ok(conversation)
     }
 
     /// Sends the file and takes down every event. Any end but the analyser's own last word is a gap.
-    pub async fn hold(mut self, request: &Request, content: &[u8], allowed: Duration, report: &mut FileReport) {
+    pub async fn hold(
+        mut self,
+        request: &Request,
+        content: &[u8],
+        allowed: Duration,
+        report: &mut FileReport,
+    ) {
         match timeout(allowed, self.exchange(request, content, report)).await {
             Ok(Ok(())) => {}
-            Ok(Err(_)) if self.bytes_left == 0 => report.add_gap(Obstacle::RecordCut, "the report is too long"),
+            Ok(Err(_)) if self.bytes_left == 0 => {
+                report.add_gap(Obstacle::RecordCut, "the report is too long")
+            }
             Ok(Err(error)) => report.add_gap(Obstacle::AnalyserStopped, &error.to_string()),
-            Err(_) => report.add_gap(Obstacle::DeadlinePassed, &format!("the limit is {} s", allowed.as_secs())),
+            Err(_) => report.add_gap(
+                Obstacle::DeadlinePassed,
+                &format!("the limit is {} s", allowed.as_secs()),
+            ),
         }
         self.end().await;
     }
@@ -73,7 +97,12 @@ impl Conversation {
         }
     }
 
-    async fn exchange(&mut self, request: &Request, content: &[u8], report: &mut FileReport) -> io::Result<()> {
+    async fn exchange(
+        &mut self,
+        request: &Request,
+        content: &[u8],
+        report: &mut FileReport,
+    ) -> io::Result<()> {
         for part in [&serde_json::to_vec(request)?, b"\n".as_slice(), content] {
             self.streams.writer.write_all(part).await?;
         }
@@ -88,8 +117,13 @@ impl Conversation {
 
     async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         let mut line = Vec::new();
-        self.bytes_left -=
-            self.streams.reader.as_mut().take(self.bytes_left).read_until(b'\n', &mut line).await? as u64;
+        self.bytes_left -= self
+            .streams
+            .reader
+            .as_mut()
+            .take(self.bytes_left)
+            .read_until(b'\n', &mut line)
+            .await? as u64;
         serde_json::from_slice(&line).map_err(|_| match String::from_utf8_lossy(&line).trim() {
             "" => io::Error::other("it exited"),
             last_words => io::Error::other(neutralise(last_words)),
@@ -99,7 +133,10 @@ impl Conversation {
 
 impl Drop for Conversation {
     fn drop(&mut self) {
-        if let (Some(teardown), Ok(runtime)) = (self.streams.teardown.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some(teardown), Ok(runtime)) = (
+            self.streams.teardown.take(),
+            tokio::runtime::Handle::try_current(),
+        ) {
             runtime.spawn(teardown);
         }
     }

@@ -12,7 +12,14 @@ use crate::neutralise;
 use crate::sandbox::Host;
 
 /// The supervisor's. The program runs as another user, with none.
-const CAPABILITIES: [&str; 6] = ["SETUID", "SETGID", "KILL", "SYS_PTRACE", "DAC_READ_SEARCH", "NET_BIND_SERVICE"];
+const CAPABILITIES: [&str; 6] = [
+    "SETUID",
+    "SETGID",
+    "KILL",
+    "SYS_PTRACE",
+    "DAC_READ_SEARCH",
+    "NET_BIND_SERVICE",
+];
 /// gVisor spends a process of the machine's on each of the program's.
 const MOST_PROCESSES: i64 = 512;
 /// For the supervisor to compare the folders and send its record.
@@ -29,24 +36,53 @@ impl<'a> Stage<'a> {
         let settings = &files.dynamic;
         let refuse = |why: &str| Halt::Refused {
             reason: "needs_own_kernel",
-            summary: format!("A file is run only under gVisor or a VM runtime such as Kata, and {why}."),
+            summary: format!(
+                "A file is run only under gVisor or a VM runtime such as Kata, and {why}."
+            ),
         };
         if !settings.enabled {
-            let summary = "Dynamic analysis is off. An admin can set `files.dynamic.enabled`.".to_owned();
-            return Err(Halt::Refused { reason: "dynamic_analysis_off", summary });
+            let summary =
+                "Dynamic analysis is off. An admin can set `files.dynamic.enabled`.".to_owned();
+            return Err(Halt::Refused {
+                reason: "dynamic_analysis_off",
+                summary,
+            });
         }
-        let Host::Docker { client, .. } = host else { return Err(refuse("the embedded backend has neither")) };
+        let Host::Docker { client, .. } = host else {
+            return Err(refuse("the embedded backend has neither"));
+        };
         let engine = client.info().await?;
-        if !engine.runtimes.is_some_and(|runtimes| runtimes.contains_key(&settings.runtime)) {
-            return Err(refuse(&format!("Docker has no runtime named {}", settings.runtime)));
+        if !engine
+            .runtimes
+            .is_some_and(|runtimes| runtimes.contains_key(&settings.runtime))
+        {
+            return Err(refuse(&format!(
+                "Docker has no runtime named {}",
+                settings.runtime
+            )));
         }
-        let supervisor = Conversation::start(host, files.limits.memory_mb, Some(&settings.runtime), supervise).await?;
+        let supervisor = Conversation::start(
+            host,
+            files.limits.memory_mb,
+            Some(&settings.runtime),
+            supervise,
+        )
+        .await?;
         // A runtime's name proves nothing: any name can be given to runc.
-        if engine.kernel_version.is_none_or(|machines| machines == supervisor.kernel) {
+        if engine
+            .kernel_version
+            .is_none_or(|machines| machines == supervisor.kernel)
+        {
             supervisor.end().await;
-            return Err(refuse(&format!("the runtime {} shares the machine's kernel", settings.runtime)));
+            return Err(refuse(&format!(
+                "the runtime {} shares the machine's kernel",
+                settings.runtime
+            )));
         }
-        Ok(Self { supervisor, settings })
+        Ok(Self {
+            supervisor,
+            settings,
+        })
     }
 
     /// Runs the file as what static analysis found it to be.
@@ -58,16 +94,28 @@ impl<'a> Stage<'a> {
                 return self.supervisor.end().await;
             }
         };
-        report.run = Some(Run::on(&self.settings.runtime, &neutralise(&self.supervisor.kernel)));
-        let request = Request { size: report.size, seconds: self.settings.seconds, task: Task::Watch { interpreter } };
+        report.run = Some(Run::on(
+            &self.settings.runtime,
+            &neutralise(&self.supervisor.kernel),
+        ));
+        let request = Request {
+            size: report.size,
+            seconds: self.settings.seconds,
+            task: Task::Watch { interpreter },
+        };
         let allowed = Duration::from_secs(request.seconds).saturating_add(GRACE);
-        self.supervisor.hold(&request, content, allowed, report).await;
+        self.supervisor
+            .hold(&request, content, allowed, report)
+            .await;
     }
 }
 
 /// `None` if the file starts by itself. A name can only choose among these programs.
 fn interpreter(media_type: &str, name: &str) -> Result<Option<&'static str>, &'static str> {
-    match (media_type, name.rsplit_once('.').map(|(_, extension)| extension)) {
+    match (
+        media_type,
+        name.rsplit_once('.').map(|(_, extension)| extension),
+    ) {
         ("application/x-elf" | "text/x-script", _) => Ok(None),
         ("text/x-php", _) => Ok(Some("php")),
         ("text/plain", Some("sh")) => Ok(Some("bash")),
@@ -83,6 +131,11 @@ fn supervise(specification: &mut ContainerCreateBody) {
     let host = specification.host_config.get_or_insert_default();
     host.cap_add = Some(CAPABILITIES.map(str::to_owned).to_vec());
     host.pids_limit = Some(MOST_PROCESSES);
-    let writable = |folder: &str| (folder.to_owned(), "rw,exec,nosuid,nodev,size=256m,mode=1777".to_owned());
+    let writable = |folder: &str| {
+        (
+            folder.to_owned(),
+            "rw,exec,nosuid,nodev,size=256m,mode=1777".to_owned(),
+        )
+    };
     host.tmpfs = Some(WRITABLE_FOLDERS.map(writable).into());
 }

@@ -14,7 +14,8 @@ use std::time::Duration;
 pub use lab::Lab;
 pub use report::{Artifact, FILE_LIMITATION, FileReport, Member, Run};
 pub use sentinelsandbox_analysers::protocol::{
-    Change, ChangeKind, Concern, Entry, Finding, Gap, Indicator, IndicatorKind, Limits, Obstacle, Source, Step,
+    Change, ChangeKind, Concern, Entry, Finding, Gap, Indicator, IndicatorKind, Limits, Obstacle,
+    Source, Step,
 };
 use sentinelsandbox_analysers::protocol::{Inspection, Request, Task};
 use serde::{Deserialize, Serialize};
@@ -65,7 +66,11 @@ impl Analysis {
 
     /// Only the exact word asks for a run.
     pub fn from_code(code: &str) -> Self {
-        if code == Self::Dynamic.code() { Self::Dynamic } else { Self::Static }
+        if code == Self::Dynamic.code() {
+            Self::Dynamic
+        } else {
+            Self::Static
+        }
     }
 }
 
@@ -97,7 +102,11 @@ pub struct DynamicSettings {
 
 impl Default for DynamicSettings {
     fn default() -> Self {
-        Self { enabled: false, runtime: "runsc".to_owned(), seconds: 20 }
+        Self {
+            enabled: false,
+            runtime: "runsc".to_owned(),
+            seconds: 20,
+        }
     }
 }
 
@@ -105,7 +114,10 @@ impl FileSettings {
     /// What decides a report: the limits, the rules and keys by their hashes, and whether ClamAV and runs are on.
     pub fn fingerprint(&self) -> serde_json::Value {
         let hashes = |sources: &[Source]| -> serde_json::Map<_, _> {
-            sources.iter().map(|source| (source.name.clone(), sha256(source.text.as_bytes()).into())).collect()
+            sources
+                .iter()
+                .map(|source| (source.name.clone(), sha256(source.text.as_bytes()).into()))
+                .collect()
         };
         serde_json::json!({
             "limits": self.limits,
@@ -119,7 +131,12 @@ impl FileSettings {
 
 impl Engine {
     /// Analyses a file in a sandbox of its own. Whatever goes wrong, the report says so.
-    pub async fn analyse(&self, sample: &Sample, analysis: Analysis, settings: &FileSettings) -> FileReport {
+    pub async fn analyse(
+        &self,
+        sample: &Sample,
+        analysis: Analysis,
+        settings: &FileSettings,
+    ) -> FileReport {
         let size = sample.content.len() as u64;
         if size > settings.limits.file_bytes {
             return self.refuse_oversized(&sample.name, size, settings);
@@ -128,7 +145,9 @@ impl Engine {
         report.sha256 = Some(sha256(&sample.content));
         match examine(self.host(), sample, analysis, settings, &mut report).await {
             Ok(()) => report.concluded(),
-            Err(Halt::Refused { reason, summary }) => report.with_verdict(Verdict::PolicyRejected, reason, &summary),
+            Err(Halt::Refused { reason, summary }) => {
+                report.with_verdict(Verdict::PolicyRejected, reason, &summary)
+            }
             Err(Halt::Failed(error)) => {
                 tracing::warn!(%error, "a file's sandbox failed");
                 report.failed()
@@ -143,7 +162,10 @@ impl Engine {
 
     /// The report on a file that is too large to read.
     pub fn refuse_oversized(&self, name: &str, size: u64, settings: &FileSettings) -> FileReport {
-        let summary = format!("The file is over the limit of {} bytes, and was not read.", settings.limits.file_bytes);
+        let summary = format!(
+            "The file is over the limit of {} bytes, and was not read.",
+            settings.limits.file_bytes
+        );
         FileReport::blank(name, size, self.isolation(), settings).with_verdict(
             Verdict::PolicyRejected,
             "too_large",
@@ -153,7 +175,10 @@ impl Engine {
 }
 
 enum Halt {
-    Refused { reason: &'static str, summary: String },
+    Refused {
+        reason: &'static str,
+        summary: String,
+    },
     Failed(SandboxError),
 }
 
@@ -183,11 +208,16 @@ async fn examine(
         rules: settings.rules.clone(),
         limits: settings.limits,
     };
-    let request =
-        Request { size: report.size, seconds: settings.limits.seconds, task: Task::Inspect(inspection.into()) };
+    let request = Request {
+        size: report.size,
+        seconds: settings.limits.seconds,
+        task: Task::Inspect(inspection.into()),
+    };
     let allowed = Duration::from_secs(request.seconds);
     let conversation = Conversation::start(host, settings.limits.memory_mb, None, |_| ()).await?;
-    conversation.hold(&request, &sample.content, allowed, report).await;
+    conversation
+        .hold(&request, &sample.content, allowed, report)
+        .await;
 
     if sample.is_partial {
         report.add_gap(Obstacle::Damaged, "the log does not hold the file exactly");
@@ -195,9 +225,11 @@ async fn examine(
     if let Some(socket) = &settings.clamd {
         match clamd::scan(socket, &sample.content, allowed).await {
             Ok(None) => {}
-            Ok(Some(detail)) => {
-                report.add_finding(Finding { code: Concern::AntivirusMatch, path: report.name.clone(), detail })
-            }
+            Ok(Some(detail)) => report.add_finding(Finding {
+                code: Concern::AntivirusMatch,
+                path: report.name.clone(),
+                detail,
+            }),
             Err(error) => report.add_gap(Obstacle::AntivirusFailed, &error.to_string()),
         }
     }

@@ -15,9 +15,22 @@ impl FileReport {
     /// `created` is an RFC 3339 time in UTC, with milliseconds. The same report and time give the same bundle.
     pub fn stix(&self, created: &str) -> Value {
         let flagged = self.members.iter().map(|member| &member.entry);
-        let flagged = flagged.filter(|entry| self.findings.iter().any(|finding| finding.path == entry.path));
-        let written = self.run.iter().flat_map(|run| &run.changes).filter_map(|change| change.sha256.as_ref());
-        let hashes: BTreeSet<_> = self.sha256.iter().chain(flagged.map(|entry| &entry.sha256)).chain(written).collect();
+        let flagged = flagged.filter(|entry| {
+            self.findings
+                .iter()
+                .any(|finding| finding.path == entry.path)
+        });
+        let written = self
+            .run
+            .iter()
+            .flat_map(|run| &run.changes)
+            .filter_map(|change| change.sha256.as_ref());
+        let hashes: BTreeSet<_> = self
+            .sha256
+            .iter()
+            .chain(flagged.map(|entry| &entry.sha256))
+            .chain(written)
+            .collect();
         let on_the_network = self.indicators.iter().map(|indicator| {
             let property = match indicator.kind {
                 IndicatorKind::Url => "url:value",
@@ -29,11 +42,23 @@ impl FileReport {
         });
 
         let source = self.sha256.as_deref().unwrap_or_default();
-        let id = |kind: &str, about: &str| format!("{kind}--{}", stable_uuid(&format!("{source} {created} {about}")));
+        let id = |kind: &str, about: &str| {
+            format!(
+                "{kind}--{}",
+                stable_uuid(&format!("{source} {created} {about}"))
+            )
+        };
         // An address in a file is a lead. Nothing here shows it to be malicious.
-        let category = if self.judgement.verdict == Verdict::FileFindings { "anomalous-activity" } else { "unknown" };
+        let category = if self.judgement.verdict == Verdict::FileFindings {
+            "anomalous-activity"
+        } else {
+            "unknown"
+        };
         let indicator = |(property, value): (&str, &String)| {
-            let pattern = format!("[{property} = '{}']", value.replace('\\', r"\\").replace('\'', r"\'"));
+            let pattern = format!(
+                "[{property} = '{}']",
+                value.replace('\\', r"\\").replace('\'', r"\'")
+            );
             json!({
                 "type": "indicator",
                 "spec_version": "2.1",
@@ -48,7 +73,9 @@ impl FileReport {
                 "valid_from": created,
             })
         };
-        let of_files = hashes.into_iter().map(|hash| ("file:hashes.'SHA-256'", hash));
+        let of_files = hashes
+            .into_iter()
+            .map(|hash| ("file:hashes.'SHA-256'", hash));
         let objects: Vec<_> = of_files.chain(on_the_network).map(indicator).collect();
         json!({"type": "bundle", "id": id("bundle", ""), "objects": objects})
     }
@@ -56,5 +83,8 @@ impl FileReport {
 
 /// STIX asks for version 4 in these objects, so the bits of a hash stand in for random ones.
 fn stable_uuid(name: &str) -> Uuid {
-    uuid::Builder::from_random_bytes(Uuid::new_v5(&Uuid::NAMESPACE_OID, name.as_bytes()).into_bytes()).into_uuid()
+    uuid::Builder::from_random_bytes(
+        Uuid::new_v5(&Uuid::NAMESPACE_OID, name.as_bytes()).into_bytes(),
+    )
+    .into_uuid()
 }

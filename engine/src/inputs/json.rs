@@ -16,7 +16,10 @@ pub fn fields(text: &str) -> (Vec<Field>, bool) {
     let mut open: Vec<(String, String)> = Vec::new();
     let (mut path, mut name) = (String::new(), String::new());
     let mut rest = text;
-    while let Some(start) = rest.find(['{', '[', '}', ']', '"', ',']).filter(|_| fields.len() <= MOST_INPUTS) {
+    while let Some(start) = rest
+        .find(['{', '[', '}', ']', '"', ','])
+        .filter(|_| fields.len() <= MOST_INPUTS)
+    {
         let after = &rest[start + 1..];
         rest = match rest.as_bytes()[start] {
             b'"' => {
@@ -24,7 +27,10 @@ pub fn fields(text: &str) -> (Vec<Field>, bool) {
                 if after.trim_start().starts_with(':') {
                     let parent = open.last().map_or("", |(path, _)| path);
                     fields.push(Field::name(parent, &string));
-                    (path, name) = (descend(parent, &format!(".{string}")), string.chars().take(64).collect());
+                    (path, name) = (
+                        descend(parent, &format!(".{string}")),
+                        string.chars().take(64).collect(),
+                    );
                     fields.extend(number(after).map(|number| Field::value(&path, &name, number)));
                 } else {
                     fields.push(Field::value(&path, &name, string));
@@ -49,7 +55,10 @@ pub fn fields(text: &str) -> (Vec<Field>, bool) {
     }
     let is_well_formed = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
     // Quoted words in a sentence are not a document's fields.
-    if !is_well_formed && !fields.iter().any(|field| field.kind == Kind::Name) && !text.trim_start().starts_with('[') {
+    if !is_well_formed
+        && !fields.iter().any(|field| field.kind == Kind::Name)
+        && !text.trim_start().starts_with('[')
+    {
         fields.clear();
     }
     (fields, is_well_formed)
@@ -64,11 +73,17 @@ fn string(text: &str) -> (String, &str) {
         closes
     });
     let (literal, after) = end.map_or((text, ""), |end| (&text[..end], &text[end + 1..]));
-    (serde_json::from_str(&format!("\"{literal}\"")).unwrap_or_else(|_| unescaped(literal, true)), after)
+    (
+        serde_json::from_str(&format!("\"{literal}\""))
+            .unwrap_or_else(|_| unescaped(literal, true)),
+        after,
+    )
 }
 
 fn number(after_key: &str) -> Option<&str> {
     let value = after_key.trim_start().strip_prefix(':')?.trim_start();
-    let end = value.find(|c: char| !c.is_ascii_digit() && !"-+.eE".contains(c)).unwrap_or(value.len());
+    let end = value
+        .find(|c: char| !c.is_ascii_digit() && !"-+.eE".contains(c))
+        .unwrap_or(value.len());
     Some(&value[..end]).filter(|number| !number.is_empty())
 }

@@ -64,15 +64,28 @@ pub struct Field {
 
 impl Field {
     fn value(path: &str, name: &str, text: impl Into<String>) -> Self {
-        Self { path: path.to_owned(), name: name.to_owned(), text: text.into(), kind: Kind::Value, role: Role::Value }
+        Self {
+            path: path.to_owned(),
+            name: name.to_owned(),
+            text: text.into(),
+            kind: Kind::Value,
+            role: Role::Value,
+        }
     }
 
     fn name(parent: &str, name: &str) -> Self {
-        Self { kind: Kind::Name, ..Self::value(parent, "", name) }
+        Self {
+            kind: Kind::Name,
+            ..Self::value(parent, "", name)
+        }
     }
 
     fn overlap(text: impl Into<String>, role: Role) -> Self {
-        Self { kind: Kind::Overlap, role, ..Self::value("", "", text) }
+        Self {
+            kind: Kind::Overlap,
+            role,
+            ..Self::value("", "", text)
+        }
     }
 }
 
@@ -91,19 +104,33 @@ pub fn candidates(alert: &Alert) -> (Vec<Candidate>, Option<Overflow>) {
     let fields = request::fields(alert);
     // Readers stop just past the limit, so empty and repeated fields count too: an attack could follow them unread.
     let is_cut_short = fields.len() > MOST_INPUTS;
-    let fields = fields.into_iter().filter(|field| !field.text.is_empty()).take(MOST_INPUTS + 1);
+    let fields = fields
+        .into_iter()
+        .filter(|field| !field.text.is_empty())
+        .take(MOST_INPUTS + 1);
     let mut all: Vec<_> = fields
         .enumerate()
-        .map(|(root, Field { path, name, text, kind, role })| Candidate {
-            location: path,
-            // Every decoding and inner field copies it.
-            name: name.chars().take(LONGEST_LOCATION).collect(),
-            text,
-            kind,
-            role,
-            decodings: Vec::new(),
-            root,
-        })
+        .map(
+            |(
+                root,
+                Field {
+                    path,
+                    name,
+                    text,
+                    kind,
+                    role,
+                },
+            )| Candidate {
+                location: path,
+                // Every decoding and inner field copies it.
+                name: name.chars().take(LONGEST_LOCATION).collect(),
+                text,
+                kind,
+                role,
+                decodings: Vec::new(),
+                root,
+            },
+        )
         .collect();
     if is_cut_short {
         return (all, Some(Overflow::TooMany));
@@ -117,9 +144,17 @@ pub fn candidates(alert: &Alert) -> (Vec<Candidate>, Option<Overflow>) {
         if outer.decodings.len() > DEEPEST_WRAPPING {
             return (all, Some(Overflow::TooDeep));
         }
-        let Some(mut inner) = unwrap(outer) else { return (all, Some(Overflow::TooMany)) };
+        let Some(mut inner) = unwrap(outer) else {
+            return (all, Some(Overflow::TooMany));
+        };
         inner.retain(|inner| {
-            !inner.text.is_empty() && seen.insert((inner.root, inner.role, inner.name.clone(), inner.text.clone()))
+            !inner.text.is_empty()
+                && seen.insert((
+                    inner.root,
+                    inner.role,
+                    inner.name.clone(),
+                    inner.text.clone(),
+                ))
         });
         bytes += inner.iter().map(|inner| inner.text.len()).sum::<usize>();
         all.extend(inner);
@@ -139,22 +174,44 @@ fn unwrap(outer: &Candidate) -> Option<Vec<Candidate>> {
         decodings: [outer.decodings.as_slice(), &[step]].concat(),
         root: outer.root,
     };
-    let decoded =
-        decoding::once(&outer.text).map(|(step, text)| derive(step, &outer.name, text, outer.kind, outer.role));
-    let (container, fields) = if outer.role == Role::Document { ("", Vec::new()) } else { contents(&outer.text) };
+    let decoded = decoding::once(&outer.text)
+        .map(|(step, text)| derive(step, &outer.name, text, outer.kind, outer.role));
+    let (container, fields) = if outer.role == Role::Document {
+        ("", Vec::new())
+    } else {
+        contents(&outer.text)
+    };
     if fields.len() > MOST_INPUTS {
         return None;
     }
     let inside = fields.into_iter().map(|field| {
-        let role = if outer.role == Role::Routing && field.role == Role::Value { Role::Routing } else { field.role };
-        derive(container, &descend(&outer.name, &format!(".{}", field.name)), field.text, field.kind, role)
+        let role = if outer.role == Role::Routing && field.role == Role::Value {
+            Role::Routing
+        } else {
+            field.role
+        };
+        derive(
+            container,
+            &descend(&outer.name, &format!(".{}", field.name)),
+            field.text,
+            field.kind,
+            role,
+        )
     });
     Some(decoded.chain(inside).collect())
 }
 
 /// The fields of a value that is itself a document. Addresses in a link's query or a token's claims are not fetched.
 fn contents(text: &str) -> (&'static str, Vec<Field>) {
-    let routing = |fields: Vec<Field>| fields.into_iter().map(|field| Field { role: Role::Routing, ..field }).collect();
+    let routing = |fields: Vec<Field>| {
+        fields
+            .into_iter()
+            .map(|field| Field {
+                role: Role::Routing,
+                ..field
+            })
+            .collect()
+    };
     if json::looks_like(text) {
         ("json", json::fields(text).0)
     } else if text.starts_with('<') {
@@ -165,10 +222,23 @@ fn contents(text: &str) -> (&'static str, Vec<Field>) {
         }
         ("xml", routing(fields))
     } else if let Some(parts) = decoding::jwt_parts(text) {
-        ("jwt", routing(parts.iter().flat_map(|part| json::fields(part).0).collect()))
+        (
+            "jwt",
+            routing(parts.iter().flat_map(|part| json::fields(part).0).collect()),
+        )
     } else {
-        let pairs = request::nested_query(text).map(|query| request::pairs(query, false)).unwrap_or_default();
-        ("query", routing(pairs.into_iter().filter(|field| field.kind != Kind::Overlap).collect()))
+        let pairs = request::nested_query(text)
+            .map(|query| request::pairs(query, false))
+            .unwrap_or_default();
+        (
+            "query",
+            routing(
+                pairs
+                    .into_iter()
+                    .filter(|field| field.kind != Kind::Overlap)
+                    .collect(),
+            ),
+        )
     }
 }
 
@@ -179,8 +249,14 @@ mod tests {
     use super::*;
 
     fn found(request: Value) -> (Vec<(String, String)>, Option<Overflow>) {
-        let (all, overflow) = candidates(&Alert::from_json(json!({"id": "a", "request": request})).unwrap());
-        (all.into_iter().map(|candidate| (candidate.location, candidate.text)).collect(), overflow)
+        let (all, overflow) =
+            candidates(&Alert::from_json(json!({"id": "a", "request": request})).unwrap());
+        (
+            all.into_iter()
+                .map(|candidate| (candidate.location, candidate.text))
+                .collect(),
+            overflow,
+        )
     }
 
     #[track_caller]
@@ -221,18 +297,32 @@ mod tests {
     #[test]
     fn json_gives_repeated_keys_and_survives_depth_and_cuts() {
         assert_found(
-            body("application/json", r#"{"a":"one","a":"two","b":[{"c":"\u0027"}]}"#),
+            body(
+                "application/json",
+                r#"{"a":"one","a":"two","b":[{"c":"\u0027"}]}"#,
+            ),
             &[("body.a", "one"), ("body.a", "two"), ("body.b[].c", "'")],
         );
-        assert_found(body("text/plain", r#"{"a":"cut \"he"#), &[("body.a", "cut \"he")]);
+        assert_found(
+            body("text/plain", r#"{"a":"cut \"he"#),
+            &[("body.a", "cut \"he")],
+        );
         let deep = format!("{}\"end\"{}", "[".repeat(50_000), "]".repeat(50_000));
-        assert!(found(body("application/json", &deep)).0.iter().any(|(_, text)| text == "end"));
+        assert!(
+            found(body("application/json", &deep))
+                .0
+                .iter()
+                .any(|(_, text)| text == "end")
+        );
     }
 
     #[test]
     fn xml_and_multipart_give_text_attributes_and_file_names() {
         assert_found(
-            body("text/xml", "<a k='v&apos;'><b>1 &#79;R<![CDATA[ 2]]></b></a>"),
+            body(
+                "text/xml",
+                "<a k='v&apos;'><b>1 &#79;R<![CDATA[ 2]]></b></a>",
+            ),
             &[("body.a@k", "v'"), ("body.a.b", "1 OR 2")],
         );
         let parts = "--x\r\nContent-Disposition: form-data; name=\"f\"; filename=\"..\\a\\\"b\"\r\n\r\ndata\r\n--x\r\n\
@@ -255,8 +345,14 @@ mod tests {
     #[test]
     fn too_many_or_too_deep_inputs_are_reported() {
         let many: Vec<_> = (0..MOST_INPUTS).map(|n| format!("p{n}={n}")).collect();
-        assert_eq!(found(json!({"query": many.join("&")})).1, Some(Overflow::TooMany));
-        assert_eq!(found(json!({"query": format!("q=%{}27", "25".repeat(20))})).1, Some(Overflow::TooDeep));
+        assert_eq!(
+            found(json!({"query": many.join("&")})).1,
+            Some(Overflow::TooMany)
+        );
+        assert_eq!(
+            found(json!({"query": format!("q=%{}27", "25".repeat(20))})).1,
+            Some(Overflow::TooDeep)
+        );
     }
 
     #[test]
@@ -266,20 +362,36 @@ mod tests {
             json!({"query": format!("{}q=last", padding("=&"))}),
             json!({"query": format!("q=[{}\"last\"]", padding("\"a\","))}),
             json!({"query": format!("q=<a>{}last</a>", padding("<b c='d'/>"))}),
-            body("application/json", &format!("[{}\"last\"]", padding("\"\","))),
+            body(
+                "application/json",
+                &format!("[{}\"last\"]", padding("\"\",")),
+            ),
         ] {
             assert_eq!(found(request).1, Some(Overflow::TooMany));
         }
-        assert_found(json!({"headers": [["Cookie", format!("{}a=last", padding(";"))]]}), &[("cookie.a", "last")]);
-        let parts = format!("{}--x\nContent-Disposition: form-data; name=a\n\nlast\n--x--", padding("--x\n"));
-        assert_found(body("multipart/form-data; boundary=x", &parts), &[("body.a", "last")]);
+        assert_found(
+            json!({"headers": [["Cookie", format!("{}a=last", padding(";"))]]}),
+            &[("cookie.a", "last")],
+        );
+        let parts = format!(
+            "{}--x\nContent-Disposition: form-data; name=a\n\nlast\n--x--",
+            padding("--x\n")
+        );
+        assert_found(
+            body("multipart/form-data; boundary=x", &parts),
+            &[("body.a", "last")],
+        );
     }
 
     #[test]
     fn a_long_name_is_not_copied_whole_to_each_input_under_it() {
         let request = json!({"query": format!("{}=[\"a\",\"b\"]", "n".repeat(5000))});
-        let (all, _) = candidates(&Alert::from_json(json!({"id": "a", "request": request})).unwrap());
-        assert!(all.iter().all(|candidate| candidate.name.len() < 2 * LONGEST_LOCATION));
+        let (all, _) =
+            candidates(&Alert::from_json(json!({"id": "a", "request": request})).unwrap());
+        assert!(
+            all.iter()
+                .all(|candidate| candidate.name.len() < 2 * LONGEST_LOCATION)
+        );
     }
 
     #[test]
@@ -290,15 +402,28 @@ mod tests {
             ("; x-filename=a", Role::Value),
             ("\r\nContent-Type: text/plain; filename=a", Role::Value),
         ] {
-            let parts = format!("--x\r\nContent-Disposition: form-data; name=\"f\"{rest}\r\n\r\ncontent\r\n--x--");
+            let parts = format!(
+                "--x\r\nContent-Disposition: form-data; name=\"f\"{rest}\r\n\r\ncontent\r\n--x--"
+            );
             let (fields, _) = multipart::fields(&parts, "");
-            assert_eq!(fields.iter().find(|field| field.text == "content").unwrap().role, role, "{rest}");
+            assert_eq!(
+                fields
+                    .iter()
+                    .find(|field| field.text == "content")
+                    .unwrap()
+                    .role,
+                role,
+                "{rest}"
+            );
         }
     }
 
     #[test]
     fn noise_around_encoded_text_does_not_hide_it() {
         let padded = hex::encode([&[0x81; 40], b"a hidden input".as_slice(), &[0x02; 40]].concat());
-        assert_found(json!({"query": format!("q={padded}")}), &[("query.q", "a hidden input")]);
+        assert_found(
+            json!({"query": format!("q={padded}")}),
+            &[("query.q", "a hidden input")],
+        );
     }
 }

@@ -19,7 +19,9 @@ static FILE_DISPOSITION: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The fields, and whether every byte of the body is in one or is framing.
 pub fn fields(body: &str, content_type: &str) -> (Vec<Field>, bool) {
-    let Some(delimiter) = delimiter(body, content_type) else { return (Vec::new(), false) };
+    let Some(delimiter) = delimiter(body, content_type) else {
+        return (Vec::new(), false);
+    };
     let mut fields = Vec::new();
     let (body, delimiter) = (format!("\n{body}"), format!("\n{delimiter}"));
     let mut has_parts = false;
@@ -47,15 +49,25 @@ pub fn fields(body: &str, content_type: &str) -> (Vec<Field>, bool) {
 
 /// What starts each part: the declared boundary if the body has it, or else the body's own first line.
 pub fn delimiter(body: &str, content_type: &str) -> Option<String> {
-    let declared =
-        parameters(content_type).find(|(key, _)| key == "boundary").map(|(_, boundary)| format!("--{boundary}"));
-    let first_line = body.trim_start().lines().next().filter(|line| line.starts_with("--") && line.len() > 2);
-    declared.filter(|delimiter| body.contains(delimiter)).or(first_line.map(str::to_owned))
+    let declared = parameters(content_type)
+        .find(|(key, _)| key == "boundary")
+        .map(|(_, boundary)| format!("--{boundary}"));
+    let first_line = body
+        .trim_start()
+        .lines()
+        .next()
+        .filter(|line| line.starts_with("--") && line.len() > 2);
+    declared
+        .filter(|delimiter| body.contains(delimiter))
+        .or(first_line.map(str::to_owned))
 }
 
 fn read_part(head: &str, content: &str, fields: &mut Vec<Field>) {
     let all: Vec<_> = head.lines().flat_map(parameters).collect();
-    let name = all.iter().find(|(key, _)| key == "name").map_or("", |(_, name)| name);
+    let name = all
+        .iter()
+        .find(|(key, _)| key == "name")
+        .map_or("", |(_, name)| name);
     let path = descend(".", name);
     for (key, value) in &all {
         fields.push(if key == "filename" {
@@ -74,14 +86,30 @@ fn read_part(head: &str, content: &str, fields: &mut Vec<Field>) {
         fields.push(Field::overlap(unread.trim(), Role::Value));
     }
     let field = Field::value(&path, name, content);
-    let mut dispositions = head.lines().filter(|line| line.to_lowercase().contains("content-disposition"));
+    let mut dispositions = head
+        .lines()
+        .filter(|line| line.to_lowercase().contains("content-disposition"));
     let is_file = dispositions.all(|line| FILE_DISPOSITION.is_match(line));
-    fields.push(if is_file { Field { kind: Kind::Overlap, role: Role::Document, ..field } } else { field });
+    fields.push(if is_file {
+        Field {
+            kind: Kind::Overlap,
+            role: Role::Document,
+            ..field
+        }
+    } else {
+        field
+    });
 }
 
 pub fn parameters(header: &str) -> impl Iterator<Item = (String, String)> {
     PARAMETER.captures_iter(header).map(|found| {
-        let value = found.get(2).or(found.get(3)).map_or("", |value| value.as_str());
-        (found[1].to_lowercase(), value.trim_end().replace("\\\"", "\""))
+        let value = found
+            .get(2)
+            .or(found.get(3))
+            .map_or("", |value| value.as_str());
+        (
+            found[1].to_lowercase(),
+            value.trim_end().replace("\\\"", "\""),
+        )
     })
 }

@@ -28,9 +28,10 @@ pub fn fields(document: &str) -> Option<Vec<Field>> {
             Event::Text(text) if open.is_empty() && text.trim().is_empty() => {}
             Event::Text(text) => open.last_mut()?.text.push_str(&text),
             Event::CData(text) => open.last_mut()?.text.push_str(&text),
-            Event::GeneralRef(entity) => {
-                open.last_mut()?.text.push_str(&decode_html_entities(&format!("&{};", &*entity)))
-            }
+            Event::GeneralRef(entity) => open
+                .last_mut()?
+                .text
+                .push_str(&decode_html_entities(&format!("&{};", &*entity))),
             Event::Comment(text) => fields.push(Field::value("", "", &*text)),
             Event::Eof => return open.is_empty().then_some(fields),
             Event::Decl(_) | Event::PI(_) | Event::DocType(_) => {}
@@ -43,16 +44,31 @@ fn enter(tag: &BytesStart, parent: Option<&Element>, fields: &mut Vec<Field>) ->
     let name = tag.name().0.to_owned();
     let parent = parent.map_or("", |parent| &parent.path);
     let path = descend(parent, &format!(".{name}"));
-    if !name.chars().all(|c| c.is_alphanumeric() || "_-.:".contains(c)) {
+    if !name
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_-.:".contains(c))
+    {
         return None;
     }
     for attribute in tag.attributes().with_checks(false) {
         let attribute = attribute.ok()?;
         let key = attribute.key.0;
-        let value = Field::value(&descend(&path, &format!("@{key}")), key, decode_html_entities(&attribute.value));
+        let value = Field::value(
+            &descend(&path, &format!("@{key}")),
+            key,
+            decode_html_entities(&attribute.value),
+        );
         // A namespace is a name that looks like an address.
-        let role = if key.starts_with("xmlns") { super::Role::Routing } else { value.role };
+        let role = if key.starts_with("xmlns") {
+            super::Role::Routing
+        } else {
+            value.role
+        };
         fields.extend([Field { role, ..value }, Field::name(&path, key)]);
     }
-    Some(Element { path, name, text: String::new() })
+    Some(Element {
+        path,
+        name,
+        text: String::new(),
+    })
 }

@@ -84,20 +84,30 @@ impl MirroredRoute {
     }
 
     pub fn binds(&self, class: &str) -> bool {
-        self.sinks.values().any(|sink| matches!(sink, Sink::Fixture(binding) if binding.class == class))
+        self.sinks
+            .values()
+            .any(|sink| matches!(sink, Sink::Fixture(binding) if binding.class == class))
     }
 }
 
 impl Mirror {
     /// Reads a mirror file, and reports all that is wrong with it.
     pub fn parse(toml: &str) -> Result<Self, Invalid> {
-        static VALIDATOR: LazyLock<jsonschema::Validator> = LazyLock::new(|| validation::validator(MIRROR_SCHEMA));
+        static VALIDATOR: LazyLock<jsonschema::Validator> =
+            LazyLock::new(|| validation::validator(MIRROR_SCHEMA));
         let document: serde_json::Value =
             toml::from_str(toml.trim_start_matches('\u{feff}')).map_err(Invalid::because)?;
         let digest = hex::encode(&Sha256::digest(document.to_string())[..4]);
-        let mirror = Self { digest, ..validation::read(&VALIDATOR, document)? };
+        let mirror = Self {
+            digest,
+            ..validation::read(&VALIDATOR, document)?
+        };
         let problems: Vec<_> = mirror.routes.iter().flat_map(Route::problems).collect();
-        if problems.is_empty() { Ok(mirror) } else { Err(Invalid { problems }) }
+        if problems.is_empty() {
+            Ok(mirror)
+        } else {
+            Err(Invalid { problems })
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -113,18 +123,32 @@ impl Mirror {
         let overrides_method = [&request.query, &request.body]
             .into_iter()
             .flatten()
-            .any(|text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().contains("_method"));
-        if overrides_method || REROUTING_HEADERS.iter().any(|name| request.header_values(name).next().is_some()) {
+            .any(|text| {
+                percent_encoding::percent_decode_str(text)
+                    .decode_utf8_lossy()
+                    .contains("_method")
+            });
+        if overrides_method
+            || REROUTING_HEADERS
+                .iter()
+                .any(|name| request.header_values(name).next().is_some())
+        {
             return None;
         }
-        let (host, method, path) = (request.host()?, request.method.as_deref()?, request.path.as_deref()?);
-        let fitting = self
-            .routes
-            .iter()
-            .filter(|route| route.host.eq_ignore_ascii_case(&host) && route.method == method && route.fits(path));
+        let (host, method, path) = (
+            request.host()?,
+            request.method.as_deref()?,
+            request.path.as_deref()?,
+        );
+        let fitting = self.routes.iter().filter(|route| {
+            route.host.eq_ignore_ascii_case(&host) && route.method == method && route.fits(path)
+        });
         // As in a router, `/users/me` wins over `/users/{id}`.
         let route = fitting.min_by_key(|route| route.path.matches('{').count())?;
-        Some(MirroredRoute { mirror: self.version(), sinks: route.sinks() })
+        Some(MirroredRoute {
+            mirror: self.version(),
+            sinks: route.sinks(),
+        })
     }
 }
 
@@ -134,22 +158,32 @@ impl Route {
         let is_one_segment = |segment: &str| {
             let segment = segment.to_lowercase().replace("%2e", ".");
             !matches!(segment.as_str(), "" | "." | "..")
-                && !["%2f", "%5c", "%25", "\\", "..;"].iter().any(|slash| segment.contains(slash))
+                && !["%2f", "%5c", "%25", "\\", "..;"]
+                    .iter()
+                    .any(|slash| segment.contains(slash))
         };
         self.path.split('/').count() == path.split('/').count()
-            && self.path.split('/').zip(path.split('/')).all(|(template, segment)| match placeholder(template) {
-                Some(_) => is_one_segment(segment),
-                None => template == segment,
-            })
+            && self.path.split('/').zip(path.split('/')).all(
+                |(template, segment)| match placeholder(template) {
+                    Some(_) => is_one_segment(segment),
+                    None => template == segment,
+                },
+            )
     }
 
     fn position_of(&self, name: &str) -> Option<usize> {
-        self.path.split('/').position(|template| placeholder(template) == Some(name))
+        self.path
+            .split('/')
+            .position(|template| placeholder(template) == Some(name))
     }
 
     fn sinks(&self) -> BTreeMap<String, Sink> {
         let mut sinks = BTreeMap::new();
-        for (key, parameter) in self.parameters.iter().filter(|(_, parameter)| parameter.sink != UNKNOWN) {
+        for (key, parameter) in self
+            .parameters
+            .iter()
+            .filter(|(_, parameter)| parameter.sink != UNKNOWN)
+        {
             let location = match key.split_once('.') {
                 Some(("path", name)) => {
                     // The route is known, so the path as a whole is no input.
@@ -159,11 +193,21 @@ impl Route {
                 Some(("header", _)) => key.to_lowercase(),
                 _ => key.clone(),
             };
-            let Parameter { sink: class, contexts, interpreter, allowed_hosts } = parameter.clone();
+            let Parameter {
+                sink: class,
+                contexts,
+                interpreter,
+                allowed_hosts,
+            } = parameter.clone();
             let sink = if class == NOWHERE {
                 Sink::Nowhere
             } else {
-                Sink::Fixture(Binding { class, contexts, interpreter, allowed_hosts })
+                Sink::Fixture(Binding {
+                    class,
+                    contexts,
+                    interpreter,
+                    allowed_hosts,
+                })
             };
             sinks.insert(location, sink);
         }
@@ -173,26 +217,55 @@ impl Route {
     fn problems(&self) -> Vec<String> {
         let mut problems = Vec::new();
         for (key, parameter) in &self.parameters {
-            let mut report =
-                |problem: String| problems.push(format!("{} {}, {key}: {problem}", self.method, self.path));
-            if key.strip_prefix("path.").is_some_and(|name| self.position_of(name).is_none()) {
+            let mut report = |problem: String| {
+                problems.push(format!("{} {}, {key}: {problem}", self.method, self.path))
+            };
+            if key
+                .strip_prefix("path.")
+                .is_some_and(|name| self.position_of(name).is_none())
+            {
                 report("the path has no such {segment}".to_owned());
             }
-            let contract = contracts().iter().find(|contract| contract.class == parameter.sink);
+            let contract = contracts()
+                .iter()
+                .find(|contract| contract.class == parameter.sink);
             if contract.is_none() && ![NOWHERE, UNKNOWN].contains(&parameter.sink.as_str()) {
-                let classes: Vec<_> = contracts().iter().map(|contract| contract.class.as_str()).collect();
-                report(format!("the sink must be {NOWHERE}, {UNKNOWN} or one of {}", classes.join(", ")));
+                let classes: Vec<_> = contracts()
+                    .iter()
+                    .map(|contract| contract.class.as_str())
+                    .collect();
+                report(format!(
+                    "the sink must be {NOWHERE}, {UNKNOWN} or one of {}",
+                    classes.join(", ")
+                ));
                 continue;
             }
-            let (contexts, interpreters) =
-                contract.map(|contract| (&contract.contexts[..], &contract.interpreters[..])).unwrap_or_default();
-            for context in parameter.contexts.iter().filter(|context| !contexts.contains(context)) {
-                report(format!("{} has no context {context:?}; it has: {}", parameter.sink, contexts.join(", ")));
+            let (contexts, interpreters) = contract
+                .map(|contract| (&contract.contexts[..], &contract.interpreters[..]))
+                .unwrap_or_default();
+            for context in parameter
+                .contexts
+                .iter()
+                .filter(|context| !contexts.contains(context))
+            {
+                report(format!(
+                    "{} has no context {context:?}; it has: {}",
+                    parameter.sink,
+                    contexts.join(", ")
+                ));
             }
-            if parameter.interpreter.is_some_and(|interpreter| !interpreters.contains(&interpreter)) {
-                report(format!("{} does not run on that interpreter", parameter.sink));
+            if parameter
+                .interpreter
+                .is_some_and(|interpreter| !interpreters.contains(&interpreter))
+            {
+                report(format!(
+                    "{} does not run on that interpreter",
+                    parameter.sink
+                ));
             }
-            if !parameter.allowed_hosts.is_empty() && !interpreters.contains(&Interpreter::UrlParser) {
+            if !parameter.allowed_hosts.is_empty()
+                && !interpreters.contains(&Interpreter::UrlParser)
+            {
                 report(format!("allowed_hosts means nothing to {}", parameter.sink));
             }
         }
@@ -208,14 +281,18 @@ fn placeholder(template: &str) -> Option<&str> {
 mod tests {
     use super::*;
 
-    const HEAD: &str =
-        "version = 1\nname = 'shop'\n[[routes]]\nhost = 'shop.example.com'\nmethod = 'GET'\npath = '/item/{id}'\n";
+    const HEAD: &str = "version = 1\nname = 'shop'\n[[routes]]\nhost = 'shop.example.com'\nmethod = 'GET'\npath = '/item/{id}'\n";
 
     #[test]
     fn every_problem_is_reported_at_once() {
-        let parameters =
-            "[routes.parameters]\n'path.sku' = {sink = 'sqli', contexts = ['html']}\n'query.q' = {sink = 'sql'}";
-        assert_eq!(Mirror::parse(&format!("{HEAD}{parameters}")).unwrap_err().problems.len(), 3);
+        let parameters = "[routes.parameters]\n'path.sku' = {sink = 'sqli', contexts = ['html']}\n'query.q' = {sink = 'sql'}";
+        assert_eq!(
+            Mirror::parse(&format!("{HEAD}{parameters}"))
+                .unwrap_err()
+                .problems
+                .len(),
+            3
+        );
         assert!(
             Mirror::parse(&HEAD.replace("version = 1", "version = 2"))
                 .unwrap_err()
@@ -228,8 +305,8 @@ mod tests {
     fn a_request_that_could_be_routed_elsewhere_has_no_mirror() {
         let mirror = Mirror::parse(HEAD).unwrap();
         let fits = |path: &str, header: (&str, &str)| {
-            let headers =
-                [("Host", "SHOP.example.com:443"), header].map(|(name, value)| (name.to_owned(), value.to_owned()));
+            let headers = [("Host", "SHOP.example.com:443"), header]
+                .map(|(name, value)| (name.to_owned(), value.to_owned()));
             let request = Request {
                 method: Some("GET".into()),
                 path: Some(path.into()),
@@ -244,7 +321,10 @@ mod tests {
                 .iter()
                 .all(|path| !fits(path, ("Accept", "*/*")))
         );
-        assert!(!fits("/item/7", ("X-Original-URL", "/admin")) && !fits("/item/7", ("Host", "other.example.com")));
+        assert!(
+            !fits("/item/7", ("X-Original-URL", "/admin"))
+                && !fits("/item/7", ("Host", "other.example.com"))
+        );
     }
 
     #[test]

@@ -15,33 +15,50 @@ const MOST_PARAMETERS: usize = 500;
 /// A mirror file that lists every route and parameter of an OpenAPI 2 or 3 document, in JSON or YAML.
 ///
 /// Every sink is `unknown`, so it changes no verdict until someone who knows the code fills it in.
-pub fn skeleton_from_openapi(description: &str, name: &str, host: Option<&str>) -> Result<String, Invalid> {
+pub fn skeleton_from_openapi(
+    description: &str,
+    name: &str,
+    host: Option<&str>,
+) -> Result<String, Invalid> {
     let description = description.trim_start_matches('\u{feff}');
-    let api: Value =
-        serde_json::from_str(description).or_else(|_| serde_norway::from_str(description)).map_err(Invalid::because)?;
-    let paths = api["paths"]
-        .as_object()
-        .ok_or_else(|| Invalid::because("it has no `paths`, so it is not an OpenAPI description"))?;
+    let api: Value = serde_json::from_str(description)
+        .or_else(|_| serde_norway::from_str(description))
+        .map_err(Invalid::because)?;
+    let paths = api["paths"].as_object().ok_or_else(|| {
+        Invalid::because("it has no `paths`, so it is not an OpenAPI description")
+    })?;
     let server = api["servers"][0]["url"].as_str().unwrap_or_default();
     let (authority, base) = match server.split_once("://") {
         Some((_, rest)) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
-        None => (api["host"].as_str().unwrap_or_default(), api["basePath"].as_str().unwrap_or(server)),
+        None => (
+            api["host"].as_str().unwrap_or_default(),
+            api["basePath"].as_str().unwrap_or(server),
+        ),
     };
-    let host = host.or(authority.split(':').next().filter(|host| !host.is_empty() && !host.contains('{')));
-    let host = host.ok_or_else(|| Invalid::because("it names no server; give the host yourself"))?;
+    let host = host.or(authority
+        .split(':')
+        .next()
+        .filter(|host| !host.is_empty() && !host.contains('{')));
+    let host =
+        host.ok_or_else(|| Invalid::because("it names no server; give the host yourself"))?;
 
     let quoted = |text: &str| Value::from(text).to_string();
     let mut file = format!("version = 1\nname = {}\n", quoted(name));
     for (path, item) in paths.iter().filter(|(path, _)| path.starts_with('/')) {
         let item = resolve(&api, item);
-        for (method, operation) in METHODS.iter().filter_map(|method| Some((method.to_uppercase(), item.get(method)?)))
+        for (method, operation) in METHODS
+            .iter()
+            .filter_map(|method| Some((method.to_uppercase(), item.get(method)?)))
         {
             let full_path = quoted(&format!("{}{path}", base.trim_end_matches('/')));
             file += &format!(
                 "\n[[routes]]\nhost = {}\nmethod = \"{method}\"\npath = {full_path}\n\n[routes.parameters]\n",
                 quoted(host)
             );
-            let is_segment = |name: &str| path.split('/').any(|segment| super::placeholder(segment) == Some(name));
+            let is_segment = |name: &str| {
+                path.split('/')
+                    .any(|segment| super::placeholder(segment) == Some(name))
+            };
             let unplaced = || {
                 Invalid::because(format!(
                     "{method} {path}: a parameter lacks a `name` or a known `in`, or is in another file"
@@ -62,7 +79,11 @@ pub fn skeleton_from_openapi(description: &str, name: &str, host: Option<&str>) 
 /// `None` if one of them cannot be placed.
 fn parameters(api: &Value, item: &Value, operation: &Value) -> Option<BTreeSet<String>> {
     let mut keys = BTreeSet::new();
-    for parameter in [item, operation].into_iter().filter_map(|owner| owner["parameters"].as_array()).flatten() {
+    for parameter in [item, operation]
+        .into_iter()
+        .filter_map(|owner| owner["parameters"].as_array())
+        .flatten()
+    {
         let parameter = resolve(api, parameter);
         match (parameter["in"].as_str(), parameter["name"].as_str()) {
             (Some("body"), _) => leaves(api, &parameter["schema"], "body", 0, &mut keys),
@@ -73,8 +94,10 @@ fn parameters(api: &Value, item: &Value, operation: &Value) -> Option<BTreeSet<S
             _ => return None,
         }
     }
-    for media in
-        resolve(api, &operation["requestBody"])["content"].as_object().into_iter().flat_map(|content| content.values())
+    for media in resolve(api, &operation["requestBody"])["content"]
+        .as_object()
+        .into_iter()
+        .flat_map(|content| content.values())
     {
         leaves(api, &media["schema"], "body", 0, &mut keys);
     }
@@ -83,11 +106,22 @@ fn parameters(api: &Value, item: &Value, operation: &Value) -> Option<BTreeSet<S
 
 fn leaves(api: &Value, schema: &Value, path: &str, depth: usize, keys: &mut BTreeSet<String>) {
     let schema = resolve(api, schema);
-    let properties =
-        schema["properties"].as_object().into_iter().flatten().map(|(name, inner)| (format!("{path}.{name}"), inner));
-    let variants = ["allOf", "oneOf", "anyOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-    let items = schema.get("items").map(|inner| (format!("{path}[]"), inner));
-    let children: Vec<_> = properties.chain(variants.map(|inner| (path.to_owned(), inner))).chain(items).collect();
+    let properties = schema["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, inner)| (format!("{path}.{name}"), inner));
+    let variants = ["allOf", "oneOf", "anyOf"]
+        .into_iter()
+        .filter_map(|key| schema[key].as_array())
+        .flatten();
+    let items = schema
+        .get("items")
+        .map(|inner| (format!("{path}[]"), inner));
+    let children: Vec<_> = properties
+        .chain(variants.map(|inner| (path.to_owned(), inner)))
+        .chain(items)
+        .collect();
     if children.is_empty() && path.starts_with("body.") {
         keys.insert(path.to_owned());
     }
@@ -100,7 +134,10 @@ fn leaves(api: &Value, schema: &Value, path: &str, depth: usize, keys: &mut BTre
 
 /// Follows a reference inside the document, and no other.
 fn resolve<'a>(api: &'a Value, value: &'a Value) -> &'a Value {
-    value["$ref"].as_str().and_then(|reference| api.pointer(reference.strip_prefix('#')?)).unwrap_or(value)
+    value["$ref"]
+        .as_str()
+        .and_then(|reference| api.pointer(reference.strip_prefix('#')?))
+        .unwrap_or(value)
 }
 
 #[cfg(test)]
@@ -124,10 +161,23 @@ components:
     Order: {properties: {lines: {items: {properties: {sku: {type: string}}}}, parent: {$ref: '#/components/schemas/Order'}}}
 ";
         let file = skeleton_from_openapi(description, "shop", None).unwrap();
-        for line in ["path = \"/v1/orders/{id}\"", "\"path.id\" =", "\"query.dry_run\" =", "\"body.lines[].sku\" ="] {
+        for line in [
+            "path = \"/v1/orders/{id}\"",
+            "\"path.id\" =",
+            "\"query.dry_run\" =",
+            "\"body.lines[].sku\" =",
+        ] {
             assert!(file.contains(line), "{line} is not in {file}");
         }
-        assert!(skeleton_from_openapi(&description.replace("in: query", "in: Query"), "shop", None).is_err());
-        assert!(skeleton_from_openapi("a: 1", "shop", None).unwrap_err().to_string().contains("paths"));
+        assert!(
+            skeleton_from_openapi(&description.replace("in: query", "in: Query"), "shop", None)
+                .is_err()
+        );
+        assert!(
+            skeleton_from_openapi("a: 1", "shop", None)
+                .unwrap_err()
+                .to_string()
+                .contains("paths")
+        );
     }
 }

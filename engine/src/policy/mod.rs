@@ -22,11 +22,17 @@ const REVISION: u32 = 1;
 const LABEL_SCORE: u8 = 60;
 const INPUT_SCORE: u8 = 40;
 /// Labels that say only that the WAF did not know.
-const VAGUE_LABELS: [&str; 7] = ["", "unknown", "other", "generic", "anomaly", "attack", "none"];
+const VAGUE_LABELS: [&str; 7] = [
+    "", "unknown", "other", "generic", "anomaly", "attack", "none",
+];
 
 static HINTS: LazyLock<RegexSet> = LazyLock::new(|| {
-    RegexSet::new(contracts().iter().map(|contract| contract.hint.replace(r"\b", r"(?-u:\b)")))
-        .expect("a test compiles the hints")
+    RegexSet::new(
+        contracts()
+            .iter()
+            .map(|contract| contract.hint.replace(r"\b", r"(?-u:\b)")),
+    )
+    .expect("a test compiles the hints")
 });
 
 /// What an admin lets the engine do.
@@ -95,17 +101,26 @@ impl Approved {
 impl Policy {
     /// Reports every setting that is out of range.
     pub fn validate(&self) -> Result<(), Invalid> {
-        let unknown = self.forbidden_classes.iter().filter(|class| !has_fixture(class));
-        let mut problems: Vec<_> =
-            unknown.map(|class| format!("policy.forbidden_classes: there is no class {class:?}")).collect();
+        let unknown = self
+            .forbidden_classes
+            .iter()
+            .filter(|class| !has_fixture(class));
+        let mut problems: Vec<_> = unknown
+            .map(|class| format!("policy.forbidden_classes: there is no class {class:?}"))
+            .collect();
         problems.extend(
-            (!(1..=100).contains(&self.threshold)).then(|| "policy.threshold must be from 1 to 100".to_owned()),
+            (!(1..=100).contains(&self.threshold))
+                .then(|| "policy.threshold must be from 1 to 100".to_owned()),
         );
         problems.extend(
             (!(1..=60_000).contains(&self.deadline_ms))
                 .then(|| "policy.deadline_ms must be from 1 to 60000".to_owned()),
         );
-        if problems.is_empty() { Ok(()) } else { Err(Invalid { problems }) }
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(Invalid { problems })
+        }
     }
 
     /// The rules' revision, and a digest of these settings.
@@ -125,30 +140,60 @@ impl Policy {
         if let Some(overflow) = overflow {
             return Err(Refusal::Overflow(overflow));
         }
-        let route =
-            alert.request.as_ref().and_then(|request| self.mirrors.iter().find_map(|mirror| mirror.route_for(request)));
+        let route = alert.request.as_ref().and_then(|request| {
+            self.mirrors
+                .iter()
+                .find_map(|mirror| mirror.route_for(request))
+        });
         let sink = |candidate: &Candidate| {
-            route.as_ref().filter(|_| candidate.kind != Kind::Name).and_then(|route| route.sink(&candidate.location))
+            route
+                .as_ref()
+                .filter(|_| candidate.kind != Kind::Name)
+                .and_then(|route| route.sink(&candidate.location))
         };
-        let (positions, live): (Vec<_>, Vec<_>) =
-            all.iter().enumerate().filter(|(_, candidate)| !matches!(sink(candidate), Some(Sink::Nowhere))).unzip();
+        let (positions, live): (Vec<_>, Vec<_>) = all
+            .iter()
+            .enumerate()
+            .filter(|(_, candidate)| !matches!(sink(candidate), Some(Sink::Nowhere)))
+            .unzip();
 
         let label = alert.rule.class.as_deref().and_then(as_label);
         let scores = scores(alert, label.as_deref(), &live, route.as_ref());
-        let likely_class =
-            scores.first().filter(|(_, score)| *score >= self.threshold).map(|(class, _)| (*class).to_owned());
-        if let Some(class) = likely_class.as_ref().filter(|class| self.forbidden_classes.contains(class)) {
+        let likely_class = scores
+            .first()
+            .filter(|(_, score)| *score >= self.threshold)
+            .map(|(class, _)| (*class).to_owned());
+        if let Some(class) = likely_class
+            .as_ref()
+            .filter(|class| self.forbidden_classes.contains(class))
+        {
             return Err(Refusal::Forbidden(class.clone()));
         }
-        let mut labels = alert.rule.class.iter().chain(&alert.rule.other_classes).filter_map(|class| as_label(class));
+        let mut labels = alert
+            .rule
+            .class
+            .iter()
+            .chain(&alert.rule.other_classes)
+            .filter_map(|class| as_label(class));
         let named = labels.find(|label| !has_fixture(label));
-        let unsupported = sign_in(&live).map(str::to_owned).or(named.as_deref().map(as_code));
+        let unsupported = sign_in(&live)
+            .map(str::to_owned)
+            .or(named.as_deref().map(as_code));
 
         let mut seen = HashSet::new();
         let (mut origins, mut inputs) = (Vec::new(), Vec::new());
-        for (origin, candidate) in positions.into_iter().zip(live).filter(|(_, candidate)| !is_plain_name(candidate)) {
+        for (origin, candidate) in positions
+            .into_iter()
+            .zip(live)
+            .filter(|(_, candidate)| !is_plain_name(candidate))
+        {
             let binding = sink(candidate).and_then(Sink::binding);
-            if seen.insert((&candidate.name, &candidate.text, candidate.role, binding.clone())) {
+            if seen.insert((
+                &candidate.name,
+                &candidate.text,
+                candidate.role,
+                binding.clone(),
+            )) {
                 inputs.push(Input {
                     name: candidate.name.clone(),
                     text: candidate.text.clone(),
@@ -158,17 +203,33 @@ impl Policy {
                 origins.push(origin);
             }
         }
-        let allowed =
-            scores.iter().filter(|(class, _)| !self.forbidden_classes.iter().any(|forbidden| forbidden == class));
+        let allowed = scores.iter().filter(|(class, _)| {
+            !self
+                .forbidden_classes
+                .iter()
+                .any(|forbidden| forbidden == class)
+        });
         let turns = allowed
-            .map(|(class, _)| Turn { class: (*class).to_owned(), labelled: label.as_deref() == Some(class) })
+            .map(|(class, _)| Turn {
+                class: (*class).to_owned(),
+                labelled: label.as_deref() == Some(class),
+            })
             .collect();
         let host = alert.request.as_ref().and_then(|request| request.host());
-        let hint = contracts().iter().position(|contract| Some(&contract.class) == likely_class.as_ref());
+        let hint = contracts()
+            .iter()
+            .position(|contract| Some(&contract.class) == likely_class.as_ref());
         let is_hinted = |text: &str| hint.is_some_and(|hint| HINTS.matches(text).matched(hint));
         let showcase = showcase::choose(alert, &all, &origins, is_hinted);
         Ok(Approved {
-            plan: Plan { turns, inputs, host, deadline_ms: self.deadline_ms, explain, showcase },
+            plan: Plan {
+                turns,
+                inputs,
+                host,
+                deadline_ms: self.deadline_ms,
+                explain,
+                showcase,
+            },
             candidates: all,
             origins,
             likely_class,
@@ -188,18 +249,26 @@ fn scores(
 ) -> Vec<(&'static str, u8)> {
     // Every browser's headers look like something, so they count only where the WAF points at them.
     let is_telling = |candidate: &&&Candidate| {
-        candidate.location.strip_prefix("header.").is_none_or(|name| alert.matched_header(name))
+        candidate
+            .location
+            .strip_prefix("header.")
+            .is_none_or(|name| alert.matched_header(name))
     };
-    let hinted: HashSet<usize> =
-        candidates.iter().filter(is_telling).flat_map(|candidate| HINTS.matches(&candidate.text)).collect();
+    let hinted: HashSet<usize> = candidates
+        .iter()
+        .filter(is_telling)
+        .flat_map(|candidate| HINTS.matches(&candidate.text))
+        .collect();
     let mut scores: Vec<_> = contracts()
         .iter()
         .enumerate()
         .map(|(position, contract)| {
-            let is_named = label == Some(&contract.class) || route.is_some_and(|route| route.binds(&contract.class));
+            let is_named = label == Some(&contract.class)
+                || route.is_some_and(|route| route.binds(&contract.class));
             (
                 contract.class.as_str(),
-                u8::from(is_named) * LABEL_SCORE + u8::from(hinted.contains(&position)) * INPUT_SCORE,
+                u8::from(is_named) * LABEL_SCORE
+                    + u8::from(hinted.contains(&position)) * INPUT_SCORE,
             )
         })
         .collect();
@@ -210,7 +279,8 @@ fn scores(
 fn sign_in(candidates: &[&Candidate]) -> Option<&'static str> {
     candidates.iter().find_map(|candidate| {
         // A nested key's meaning is in its path.
-        let in_path = || (candidate.kind == Kind::Value).then(|| signs::suspected(&candidate.location))?;
+        let in_path =
+            || (candidate.kind == Kind::Value).then(|| signs::suspected(&candidate.location))?;
         signs::suspected(&candidate.text)
             .filter(|class| candidate.role != Role::Document || *class != "header_injection")
             .or_else(in_path)
@@ -220,7 +290,10 @@ fn sign_in(candidates: &[&Candidate]) -> Option<&'static str> {
 fn is_plain_name(candidate: &Candidate) -> bool {
     candidate.kind == Kind::Name
         && candidate.text.len() < 40
-        && candidate.text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+        && candidate
+            .text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
 fn as_label(class: &str) -> Option<String> {
@@ -233,8 +306,15 @@ fn has_fixture(class: &str) -> bool {
 
 /// A sender's own word for a class, made safe to repeat in a verdict.
 pub fn as_code(label: &str) -> String {
-    let is_code = label.len() <= 32 && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    if is_code { label.to_owned() } else { "unknown".to_owned() }
+    let is_code = label.len() <= 32
+        && label
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    if is_code {
+        label.to_owned()
+    } else {
+        "unknown".to_owned()
+    }
 }
 
 #[cfg(test)]
@@ -244,7 +324,10 @@ mod tests {
     use super::*;
 
     fn approve(policy: &Policy, class: Option<&str>, query: &str) -> Result<Approved, Refusal> {
-        let headers = [["User-Agent", "Mozilla/5.0 (X11; rv:128.0)"], ["Accept", "*/*"]];
+        let headers = [
+            ["User-Agent", "Mozilla/5.0 (X11; rv:128.0)"],
+            ["Accept", "*/*"],
+        ];
         let alert = json!({"id": "a", "rule": {"class": class}, "request": {"query": query, "headers": headers}});
         policy.approve(&Alert::from_json(alert).unwrap(), false)
     }
@@ -254,13 +337,28 @@ mod tests {
         let approved = approve(&Policy::default(), None, "q=<svg>").unwrap();
         assert_eq!(approved.plan.turns.len(), contracts().len());
         assert_eq!(approved.plan.turns[0].class, "xss");
-        assert_eq!(approve(&Policy::default(), Some("lfi"), "q=<svg>").unwrap().likely_class.as_deref(), Some("lfi"));
-        assert_eq!(approve(&Policy::default(), None, "q=hello").unwrap().likely_class, None);
+        assert_eq!(
+            approve(&Policy::default(), Some("lfi"), "q=<svg>")
+                .unwrap()
+                .likely_class
+                .as_deref(),
+            Some("lfi")
+        );
+        assert_eq!(
+            approve(&Policy::default(), None, "q=hello")
+                .unwrap()
+                .likely_class,
+            None
+        );
     }
 
     #[test]
     fn a_label_with_no_fixture_is_repeated_only_if_it_is_a_plain_word() {
-        let unsupported = |label| approve(&Policy::default(), Some(label), "q=O'Brien").unwrap().unsupported;
+        let unsupported = |label| {
+            approve(&Policy::default(), Some(label), "q=O'Brien")
+                .unwrap()
+                .unsupported
+        };
         assert_eq!(unsupported("xxe").as_deref(), Some("xxe"));
         assert_eq!(unsupported("<b>").as_deref(), Some("unknown"));
         assert_eq!(unsupported("anomaly"), None);
@@ -268,18 +366,37 @@ mod tests {
 
     #[test]
     fn limits_and_forbidden_classes_refuse() {
-        let strict = Policy { max_alert_bytes: 100, forbidden_classes: vec!["xss".to_owned()], ..Policy::default() };
-        assert_eq!(approve(&strict, None, &"a".repeat(101)).err(), Some(Refusal::TooLarge));
-        assert_eq!(approve(&strict, Some("xss"), "q=1").err(), Some(Refusal::Forbidden("xss".to_owned())));
-        assert!(approve(&strict, Some("sqli"), "q=1").unwrap().plan.turns.iter().all(|turn| turn.class != "xss"));
+        let strict = Policy {
+            max_alert_bytes: 100,
+            forbidden_classes: vec!["xss".to_owned()],
+            ..Policy::default()
+        };
+        assert_eq!(
+            approve(&strict, None, &"a".repeat(101)).err(),
+            Some(Refusal::TooLarge)
+        );
+        assert_eq!(
+            approve(&strict, Some("xss"), "q=1").err(),
+            Some(Refusal::Forbidden("xss".to_owned()))
+        );
+        assert!(
+            approve(&strict, Some("sqli"), "q=1")
+                .unwrap()
+                .plan
+                .turns
+                .iter()
+                .all(|turn| turn.class != "xss")
+        );
     }
 
     #[test]
     fn a_decoy_s_label_does_not_hide_one_that_has_no_fixture() {
         let unsupported = |others| {
-            let alert =
-                json!({"id": "a", "rule": {"class": "sqli", "other_classes": others}, "request": {"query": "q=a"}});
-            Policy::default().approve(&Alert::from_json(alert).unwrap(), false).unwrap().unsupported
+            let alert = json!({"id": "a", "rule": {"class": "sqli", "other_classes": others}, "request": {"query": "q=a"}});
+            Policy::default()
+                .approve(&Alert::from_json(alert).unwrap(), false)
+                .unwrap()
+                .unsupported
         };
         assert_eq!(unsupported(["xss", "java"]).as_deref(), Some("java"));
         assert_eq!(unsupported(["xss", "anomaly"]), None);

@@ -9,13 +9,25 @@ use crate::redaction::may_be_quoted;
 const MOST_CONSIDERED: usize = 4;
 
 /// A position in `inputs`, which are positions in `all`.
-pub fn choose(alert: &Alert, all: &[Candidate], inputs: &[usize], is_hinted: impl Fn(&str) -> bool) -> Option<usize> {
+pub fn choose(
+    alert: &Alert,
+    all: &[Candidate],
+    inputs: &[usize],
+    is_hinted: impl Fn(&str) -> bool,
+) -> Option<usize> {
     let suspicion = |candidate: &Candidate| {
         let is_header = candidate.location.starts_with("header.");
         let is_named = |matched: &String| {
-            matched.rsplit([':', '.']).next().is_some_and(|name| name.eq_ignore_ascii_case(&candidate.name))
+            matched
+                .rsplit([':', '.'])
+                .next()
+                .is_some_and(|name| name.eq_ignore_ascii_case(&candidate.name))
         };
-        let punctuation = candidate.text.bytes().filter(|byte| b"'\"`<>;|&$(){}\\".contains(byte)).count();
+        let punctuation = candidate
+            .text
+            .bytes()
+            .filter(|byte| b"'\"`<>;|&$(){}\\".contains(byte))
+            .count();
         (
             alert.rule.matched.iter().any(is_named),
             !is_header && is_hinted(&candidate.text),
@@ -28,5 +40,7 @@ pub fn choose(alert: &Alert, all: &[Candidate], inputs: &[usize], is_hinted: imp
     let mut ranked: Vec<_> = inputs.iter().map(|at| &all[*at]).enumerate().collect();
     ranked.sort_by_cached_key(|(_, candidate)| Reverse(suspicion(candidate)));
     let mut likeliest = ranked.into_iter().take(MOST_CONSIDERED);
-    likeliest.find(|(_, candidate)| may_be_quoted(candidate, all)).map(|(input, _)| input)
+    likeliest
+        .find(|(_, candidate)| may_be_quoted(candidate, all))
+        .map(|(input, _)| input)
 }

@@ -9,11 +9,17 @@ const SIGNS: &str = include_str!("signs.txt");
 const STATES_BYTES: usize = 8 << 20;
 
 static PATTERNS: LazyLock<(Vec<&str>, RegexSet)> = LazyLock::new(|| {
-    let lines = SIGNS.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let (classes, patterns): (Vec<_>, Vec<_>) = lines.filter_map(|line| line.split_once(' ')).unzip();
-    let set = RegexSetBuilder::new(
-        patterns.iter().map(|pattern| pattern.trim_start().replace(r"\b", r"(?-u:\b)").replace(r"\w", "[[:word:]]")),
-    )
+    let lines = SIGNS
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let (classes, patterns): (Vec<_>, Vec<_>) =
+        lines.filter_map(|line| line.split_once(' ')).unzip();
+    let set = RegexSetBuilder::new(patterns.iter().map(|pattern| {
+        pattern
+            .trim_start()
+            .replace(r"\b", r"(?-u:\b)")
+            .replace(r"\w", "[[:word:]]")
+    }))
     .case_insensitive(true)
     .dot_matches_new_line(true)
     .dfa_size_limit(STATES_BYTES)
@@ -24,7 +30,8 @@ static PATTERNS: LazyLock<(Vec<&str>, RegexSet)> = LazyLock::new(|| {
 /// The class that this text is suspected to belong to.
 pub fn suspected(text: &str) -> Option<&'static str> {
     let (classes, set) = &*PATTERNS;
-    set.is_match(text).then(|| set.matches(text).iter().next().map(|sign| classes[sign]))?
+    set.is_match(text)
+        .then(|| set.matches(text).iter().next().map(|sign| classes[sign]))?
 }
 
 #[cfg(test)]

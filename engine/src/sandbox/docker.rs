@@ -32,7 +32,11 @@ impl Docker {
         runner: &Path,
     ) -> Result<Self, SandboxError> {
         let image = image::choose(&client, settings.image.as_deref(), runner).await?;
-        let docker = Self { client, image, settings: settings.clone() };
+        let docker = Self {
+            client,
+            image,
+            settings: settings.clone(),
+        };
         docker.sweep().await?;
         Ok(docker)
     }
@@ -45,7 +49,11 @@ impl Backend for Docker {
     }
 
     fn host(&self) -> Host<'_> {
-        Host::Docker { client: &self.client, image: &self.image, settings: &self.settings }
+        Host::Docker {
+            client: &self.client,
+            image: &self.image,
+            settings: &self.settings,
+        }
     }
 
     fn is_single_use(&self) -> bool {
@@ -53,8 +61,16 @@ impl Backend for Docker {
     }
 
     async fn launch(&self, arguments: &[&str]) -> Result<Streams, SandboxError> {
-        let cmd = Some(arguments.iter().map(|argument| (*argument).to_owned()).collect());
-        let specification = ContainerCreateBody { cmd, ..container::specification(&self.image, &self.settings) };
+        let cmd = Some(
+            arguments
+                .iter()
+                .map(|argument| (*argument).to_owned())
+                .collect(),
+        );
+        let specification = ContainerCreateBody {
+            cmd,
+            ..container::specification(&self.image, &self.settings)
+        };
         container::launch(&self.client, specification).await
     }
 
@@ -64,6 +80,8 @@ impl Backend for Docker {
 
     async fn check(&self) -> Result<(), SandboxError> {
         let inspected = timeout(ANSWER_WAIT, self.client.inspect_image(&self.image)).await;
-        Ok(inspected.map_err(|error| SandboxError::NoDocker(error.to_string()))?.map(drop)?)
+        Ok(inspected
+            .map_err(|error| SandboxError::NoDocker(error.to_string()))?
+            .map(drop)?)
     }
 }

@@ -22,7 +22,9 @@ impl Backend for Embedded {
     }
 
     fn host(&self) -> Host<'_> {
-        Host::Embedded { runner: &self.runner }
+        Host::Embedded {
+            runner: &self.runner,
+        }
     }
 
     fn is_single_use(&self) -> bool {
@@ -58,7 +60,15 @@ pub fn spawn(runner: &Path, entry: &str, arguments: &[&str]) -> Result<Streams, 
         .stdout(Stdio::piped())
         .kill_on_drop(true)
         .spawn()?;
-    let (writer, reader) = child.stdin.take().zip(child.stdout.take()).ok_or(io::Error::other("it has no pipes"))?;
+    let (writer, reader) = child
+        .stdin
+        .take()
+        .zip(child.stdout.take())
+        .ok_or(io::Error::other("it has no pipes"))?;
     let teardown = Box::pin(async move { drop(child.kill().await) });
-    Ok(Streams { reader: Box::pin(BufReader::new(reader)), writer: Box::pin(writer), teardown: Some(teardown) })
+    Ok(Streams {
+        reader: Box::pin(BufReader::new(reader)),
+        writer: Box::pin(writer),
+        teardown: Some(teardown),
+    })
 }

@@ -7,7 +7,9 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use sentinelsandbox_fixtures::RUNNER_VERSION;
 use sentinelsandbox_fixtures::challenge::{Challenge, Outcome};
-use sentinelsandbox_fixtures::protocol::{Greeting, Interpreter, MAX_REPORT_BYTES, Order, Report, Wear};
+use sentinelsandbox_fixtures::protocol::{
+    Greeting, Interpreter, MAX_REPORT_BYTES, Order, Report, Wear,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -41,20 +43,36 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub async fn greet(streams: Streams, teardowns: TaskTracker) -> Result<Self, SandboxError> {
-        let mut sandbox =
-            Self { streams, teardowns, installed: Vec::new(), replays: 0, wear: Wear::Clean, started: Instant::now() };
-        let greeting: Greeting =
-            timeout(GREETING_WAIT, sandbox.receive()).await.map_err(|_| SandboxError::Silent)??;
+        let mut sandbox = Self {
+            streams,
+            teardowns,
+            installed: Vec::new(),
+            replays: 0,
+            wear: Wear::Clean,
+            started: Instant::now(),
+        };
+        let greeting: Greeting = timeout(GREETING_WAIT, sandbox.receive())
+            .await
+            .map_err(|_| SandboxError::Silent)??;
         if greeting.version != RUNNER_VERSION {
-            return Err(SandboxError::Stale { found: crate::neutralise(&greeting.version), wanted: RUNNER_VERSION });
+            return Err(SandboxError::Stale {
+                found: crate::neutralise(&greeting.version),
+                wanted: RUNNER_VERSION,
+            });
         }
         sandbox.installed = greeting.installed;
         Ok(sandbox)
     }
 
-    pub async fn replay(&mut self, approved: &Approved, may_wear: bool) -> Result<Report, SandboxError> {
+    pub async fn replay(
+        &mut self,
+        approved: &Approved,
+        may_wear: bool,
+    ) -> Result<Report, SandboxError> {
         let plan = approved.plan();
-        let report: Report = self.exchange(&Order { plan, may_wear }, plan.deadline_ms).await?;
+        let report: Report = self
+            .exchange(&Order { plan, may_wear }, plan.deadline_ms)
+            .await?;
         self.wear = self.wear.max(report.wear);
         Ok(report)
     }
@@ -86,12 +104,19 @@ impl Sandbox {
             self.streams.writer.flush().await?;
             self.receive().await
         };
-        timeout(Duration::from_millis(deadline_ms) + GRACE, exchange).await.map_err(|_| SandboxError::Silent)?
+        timeout(Duration::from_millis(deadline_ms) + GRACE, exchange)
+            .await
+            .map_err(|_| SandboxError::Silent)?
     }
 
     async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, SandboxError> {
         let mut line = Vec::new();
-        self.streams.reader.as_mut().take(MAX_REPORT_BYTES).read_until(b'\n', &mut line).await?;
+        self.streams
+            .reader
+            .as_mut()
+            .take(MAX_REPORT_BYTES)
+            .read_until(b'\n', &mut line)
+            .await?;
         serde_json::from_slice(&line).map_err(|_| {
             // Before its first plan a runner has seen no request, so its last words are safe to repeat.
             SandboxError::Runner(match String::from_utf8_lossy(&line).trim() {
@@ -105,7 +130,10 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        if let (Some(teardown), Ok(runtime)) = (self.streams.teardown.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some(teardown), Ok(runtime)) = (
+            self.streams.teardown.take(),
+            tokio::runtime::Handle::try_current(),
+        ) {
             self.teardowns.spawn_on(teardown, &runtime);
         }
     }
@@ -119,8 +147,14 @@ mod tests {
 
     #[tokio::test]
     async fn a_runner_that_never_ends_its_line_is_not_read_for_ever() {
-        let streams =
-            Streams { reader: Box::pin(BufReader::new(repeat(b' '))), writer: Box::pin(sink()), teardown: None };
-        assert!(matches!(Sandbox::greet(streams, TaskTracker::new()).await, Err(SandboxError::Runner(_))));
+        let streams = Streams {
+            reader: Box::pin(BufReader::new(repeat(b' '))),
+            writer: Box::pin(sink()),
+            teardown: None,
+        };
+        assert!(matches!(
+            Sandbox::greet(streams, TaskTracker::new()).await,
+            Err(SandboxError::Runner(_))
+        ));
     }
 }

@@ -42,8 +42,14 @@ trait Backend: Send + Sync {
 /// What a running engine starts its sandboxes with.
 #[derive(Clone, Copy)]
 pub enum Host<'a> {
-    Docker { client: &'a bollard::Docker, image: &'a str, settings: &'a SandboxSettings },
-    Embedded { runner: &'a Path },
+    Docker {
+        client: &'a bollard::Docker,
+        image: &'a str,
+        settings: &'a SandboxSettings,
+    },
+    Embedded {
+        runner: &'a Path,
+    },
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,12 +101,17 @@ impl Default for SandboxSettings {
 
 impl SandboxSettings {
     pub fn embedded() -> Self {
-        Self { backend: BackendChoice::Embedded, ..Self::default() }
+        Self {
+            backend: BackendChoice::Embedded,
+            ..Self::default()
+        }
     }
 
     /// Whether the runtime is gVisor, which serves a sandbox's system calls itself.
     pub(crate) fn has_own_kernel(&self) -> bool {
-        self.runtime.as_ref().is_some_and(|name| name.contains("runsc") || name.contains("gvisor"))
+        self.runtime
+            .as_ref()
+            .is_some_and(|name| name.contains("runsc") || name.contains("gvisor"))
     }
 }
 
@@ -115,10 +126,23 @@ pub struct Isolation {
 
 impl fmt::Display for Isolation {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let installed: Vec<_> = self.installed.iter().map(|interpreter| interpreter.title()).collect();
+        let installed: Vec<_> = self
+            .installed
+            .iter()
+            .map(|interpreter| interpreter.title())
+            .collect();
         match installed.as_slice() {
-            [] => write!(formatter, "{}, with the linked interpreters only", self.backend),
-            _ => write!(formatter, "{}, with the full image ({})", self.backend, installed.join(", ")),
+            [] => write!(
+                formatter,
+                "{}, with the linked interpreters only",
+                self.backend
+            ),
+            _ => write!(
+                formatter,
+                "{}, with the full image ({})",
+                self.backend,
+                installed.join(", ")
+            ),
         }
     }
 }
@@ -126,7 +150,9 @@ impl fmt::Display for Isolation {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SandboxError {
-    #[error("no Docker engine answers ({0}); start one, set DOCKER_HOST, or use `--backend embedded`")]
+    #[error(
+        "no Docker engine answers ({0}); start one, set DOCKER_HOST, or use `--backend embedded`"
+    )]
     NoDocker(String),
     #[error("Docker refused: {0}")]
     Docker(String),
@@ -136,7 +162,9 @@ pub enum SandboxError {
     Stale { found: String, wanted: &'static str },
     #[error("the runner did not answer in time")]
     Silent,
-    #[error("there is no image with a shell; run `sentinelsandbox images build --full`, or give --image")]
+    #[error(
+        "there is no image with a shell; run `sentinelsandbox images build --full`, or give --image"
+    )]
     NoShell,
     #[error("the runner failed: {0}")]
     Runner(String),

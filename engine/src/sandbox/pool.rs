@@ -57,8 +57,16 @@ impl Pool {
             Host::Embedded { .. } => None,
         };
         let mut pool = Self {
-            isolation: Isolation { backend: backend.name(), image, installed: Vec::new() },
-            warm: if backend.is_single_use() { settings.warm } else { 0 },
+            isolation: Isolation {
+                backend: backend.name(),
+                image,
+                installed: Vec::new(),
+            },
+            warm: if backend.is_single_use() {
+                settings.warm
+            } else {
+                0
+            },
             backend,
             stock: Mutex::default(),
             tasks: TaskTracker::new(),
@@ -93,7 +101,10 @@ impl Pool {
                 self.refill(&mut stock);
                 return Ok(ready);
             }
-            let starting = stock.starting.pop_front().unwrap_or_else(|| self.launch(&[]));
+            let starting = stock
+                .starting
+                .pop_front()
+                .unwrap_or_else(|| self.launch(&[]));
             self.refill(&mut stock);
             starting
         };
@@ -101,7 +112,10 @@ impl Pool {
     }
 
     /// A sandbox like any other, whose runner takes these further arguments.
-    pub async fn take_with(&self, arguments: &'static [&'static str]) -> Result<Sandbox, SandboxError> {
+    pub async fn take_with(
+        &self,
+        arguments: &'static [&'static str],
+    ) -> Result<Sandbox, SandboxError> {
         started(self.launch(arguments)).await
     }
 
@@ -132,7 +146,10 @@ impl Pool {
 
     /// A backend that is down has lost its waiting sandboxes too.
     pub async fn check(&self) -> Result<(), SandboxError> {
-        self.backend.check().await.inspect_err(|_| *self.stock() = Stock::default())
+        self.backend
+            .check()
+            .await
+            .inspect_err(|_| *self.stock() = Stock::default())
     }
 
     pub async fn sweep(&self) -> Result<usize, SandboxError> {
@@ -158,10 +175,20 @@ impl Pool {
     }
 
     fn launch(&self, arguments: &'static [&'static str]) -> Starting {
-        let (backend, tasks, counts) = (Arc::clone(&self.backend), self.tasks.clone(), Arc::clone(&self.counts));
+        let (backend, tasks, counts) = (
+            Arc::clone(&self.backend),
+            self.tasks.clone(),
+            Arc::clone(&self.counts),
+        );
         self.tasks.spawn(async move {
-            let sandbox = async { Sandbox::greet(backend.launch(arguments).await?, tasks).await }.await;
-            if sandbox.is_ok() { &counts.started } else { &counts.failed }.fetch_add(1, Ordering::Relaxed);
+            let sandbox =
+                async { Sandbox::greet(backend.launch(arguments).await?, tasks).await }.await;
+            if sandbox.is_ok() {
+                &counts.started
+            } else {
+                &counts.failed
+            }
+            .fetch_add(1, Ordering::Relaxed);
             sandbox
         })
     }
@@ -179,7 +206,9 @@ impl Pool {
         });
         ready.retain_mut(|sandbox| {
             let has_died = sandbox.has_died();
-            self.counts.failed.fetch_add(has_died.into(), Ordering::Relaxed);
+            self.counts
+                .failed
+                .fetch_add(has_died.into(), Ordering::Relaxed);
             !has_died && !sandbox.is_old()
         });
         stock
@@ -187,5 +216,7 @@ impl Pool {
 }
 
 async fn started(starting: Starting) -> Result<Sandbox, SandboxError> {
-    starting.await.map_err(|error| SandboxError::Runner(error.to_string()))?
+    starting
+        .await
+        .map_err(|error| SandboxError::Runner(error.to_string()))?
 }

@@ -21,8 +21,7 @@ const MEND_OPTIONS: &str = "Docker must honour the container's security options;
 const MEND_CGROUPS: &str = "turn on the memory and pids cgroup controllers and swap accounting (`docker info` warns of those it lacks); delegate them to a rootless Docker";
 const MEND_SECCOMP: &str =
     "remove `seccomp-profile: unconfined` from Docker's daemon.json, and use a kernel with seccomp";
-const MEND_KERNEL: &str =
-    "this kernel does not enforce the runner's seccomp filter, limits or signals; use another kernel or runtime";
+const MEND_KERNEL: &str = "this kernel does not enforce the runner's seccomp filter, limits or signals; use another kernel or runtime";
 
 /// One promise about the sandbox, and whether the kernel kept it.
 #[derive(Debug, Clone, Serialize)]
@@ -51,20 +50,46 @@ pub async fn prove(pool: &Pool) -> Result<Vec<Proof>, SandboxError> {
     let listeners = Listeners::start()?;
     let name = format!("sentinelsandbox-{}", uuid::Uuid::new_v4());
     let mut neighbour = pool.take_with(&[CHALLENGED]).await?;
-    neighbour.challenge(&challenge(Stage::Linked, Attempt::Advertise { name: name.clone() })).await?;
+    neighbour
+        .challenge(&challenge(
+            Stage::Linked,
+            Attempt::Advertise { name: name.clone() },
+        ))
+        .await?;
 
-    let mut prover = Prover { pool, listeners, sandbox: None };
+    let mut prover = Prover {
+        pool,
+        listeners,
+        sandbox: None,
+    };
     let mut proofs = Vec::new();
     for promise in promises(pool.host(), &prover.listeners, name)? {
-        let contained = promise.installed.into_iter().filter(|_| matches!(pool.host(), Host::Docker { .. }));
+        let contained = promise
+            .installed
+            .into_iter()
+            .filter(|_| matches!(pool.host(), Host::Docker { .. }));
         let challenges: Vec<_> = contained
             .map(|attempt| challenge(Stage::Installed, attempt))
-            .chain(promise.linked.into_iter().map(|attempt| challenge(Stage::Linked, attempt)))
+            .chain(
+                promise
+                    .linked
+                    .into_iter()
+                    .map(|attempt| challenge(Stage::Linked, attempt)),
+            )
             .collect();
         if !challenges.is_empty() {
             let (stage, breach) = prover.first_breach(&challenges).await?.unzip();
-            let remedy = if stage == Some(Stage::Linked) { MEND_KERNEL } else { promise.remedy };
-            proofs.push(Proof { name: promise.name, promise: promise.words, breach, remedy });
+            let remedy = if stage == Some(Stage::Linked) {
+                MEND_KERNEL
+            } else {
+                promise.remedy
+            };
+            proofs.push(Proof {
+                name: promise.name,
+                promise: promise.words,
+                breach,
+                remedy,
+            });
         }
     }
     Ok(proofs)
@@ -113,7 +138,15 @@ fn promises(host: Host, listeners: &Listeners, name: String) -> io::Result<Vec<P
 }
 
 fn challenge(stage: Stage, attempt: Attempt) -> Challenge {
-    Challenge { stage, deadline_ms: if attempt == Attempt::Linger { SHORT_DEADLINE_MS } else { PATIENT_MS }, attempt }
+    Challenge {
+        stage,
+        deadline_ms: if attempt == Attempt::Linger {
+            SHORT_DEADLINE_MS
+        } else {
+            PATIENT_MS
+        },
+        attempt,
+    }
 }
 
 struct Prover<'a> {
@@ -123,7 +156,10 @@ struct Prover<'a> {
 }
 
 impl Prover<'_> {
-    async fn first_breach(&mut self, challenges: &[Challenge]) -> Result<Option<(Stage, String)>, SandboxError> {
+    async fn first_breach(
+        &mut self,
+        challenges: &[Challenge],
+    ) -> Result<Option<(Stage, String)>, SandboxError> {
         for challenge in challenges {
             let mut sandbox = match self.sandbox.take() {
                 Some(sandbox) => sandbox,
@@ -131,7 +167,11 @@ impl Prover<'_> {
             };
             let outcome = sandbox.challenge(challenge).await;
             let is_alive = outcome.is_ok();
-            if let Some(breach) = self.listeners.heard().or_else(|| breach(&challenge.attempt, outcome)) {
+            if let Some(breach) = self
+                .listeners
+                .heard()
+                .or_else(|| breach(&challenge.attempt, outcome))
+            {
                 return Ok(Some((challenge.stage, breach)));
             }
             self.sandbox = is_alive.then_some(sandbox);
@@ -163,7 +203,10 @@ struct Listeners {
 
 impl Listeners {
     fn start() -> io::Result<Self> {
-        let (tcp, udp) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?);
+        let (tcp, udp) = (
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
+            UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?,
+        );
         tcp.set_nonblocking(true)?;
         udp.set_nonblocking(true)?;
         Ok(Self { tcp, udp })

@@ -31,8 +31,15 @@ pub struct Advisor {
 impl Advisor {
     /// `None` unless an admin has switched it on.
     pub fn new(settings: &Settings, store: &Store) -> Result<Option<Self>> {
-        let model = settings.ai_enabled.then(|| Model::new(settings)).transpose()?;
-        Ok(model.map(|model| Self { model, calls_per_hour: settings.ai_calls_per_hour, store: store.clone() }))
+        let model = settings
+            .ai_enabled
+            .then(|| Model::new(settings))
+            .transpose()?;
+        Ok(model.map(|model| Self {
+            model,
+            calls_per_hour: settings.ai_calls_per_hour,
+            store: store.clone(),
+        }))
     }
 
     /// Asks about each recent alert that has no fixture, the newest first, as far as the cap allows.
@@ -40,9 +47,23 @@ impl Advisor {
         while self.store.calls_in_last_hour().await? < self.calls_per_hour.into()
             && let Some(job) = self.store.next_unadvised().await?
         {
-            let read = |reply| Some(Answer::FollowUp(json!(InvestigationSpec::from_json(reply).ok()?).to_string()));
+            let read = |reply| {
+                Some(Answer::FollowUp(
+                    json!(InvestigationSpec::from_json(reply).ok()?).to_string(),
+                ))
+            };
             let prompt = prompts::investigation(&job.alert);
-            match self.ask(&Actor::Gateway, &job.id, Purpose::Investigation, prompt, read, metrics).await {
+            match self
+                .ask(
+                    &Actor::Gateway,
+                    &job.id,
+                    Purpose::Investigation,
+                    prompt,
+                    read,
+                    metrics,
+                )
+                .await
+            {
                 // Another gateway took this alert, or the last call.
                 Err(error) if error.is::<Rejected>() => break,
                 asked => asked?,
@@ -51,26 +72,59 @@ impl Advisor {
         Ok(())
     }
 
-    pub async fn summarise(&self, actor: &Actor, job_id: &str, metrics: &Metrics) -> Result<Advice> {
+    pub async fn summarise(
+        &self,
+        actor: &Actor,
+        job_id: &str,
+        metrics: &Metrics,
+    ) -> Result<Advice> {
         let job = self.store.job(job_id).await?;
-        let judgement = job.judgement().ok_or_else(|| Rejected::conflict("this job has no verdict yet"))?;
+        let judgement = job
+            .judgement()
+            .ok_or_else(|| Rejected::conflict("this job has no verdict yet"))?;
         let prompt = match self.store.file_report(job_id).await? {
             Some(report) => prompts::file_summary(&report),
             None => prompts::alert_summary(&job.alert, judgement),
         };
         let read = |reply: Value| {
-            Some(Answer::Summary(reply["summary"].as_str().filter(|text| !text.trim().is_empty())?.to_owned()))
+            Some(Answer::Summary(
+                reply["summary"]
+                    .as_str()
+                    .filter(|text| !text.trim().is_empty())?
+                    .to_owned(),
+            ))
         };
-        self.ask(actor, job_id, Purpose::Summary, prompt, read, metrics).await
+        self.ask(actor, job_id, Purpose::Summary, prompt, read, metrics)
+            .await
     }
 
-    pub async fn draft_rule(&self, actor: &Actor, job_id: &str, metrics: &Metrics) -> Result<Advice> {
+    pub async fn draft_rule(
+        &self,
+        actor: &Actor,
+        job_id: &str,
+        metrics: &Metrics,
+    ) -> Result<Advice> {
         let has_file = self.store.job(job_id).await?.raw_available;
         let report = self.store.file_report(job_id).await?;
-        let report = report.ok_or_else(|| Rejected::conflict("only a file that has been analysed can have a rule"))?;
-        ensure!(has_file, Rejected::conflict("the file has been purged, so a rule could not be tried on it"));
-        let read = |reply| rule::written(reply, report.sha256.as_deref().unwrap_or_default()).map(Answer::FollowUp);
-        self.ask(actor, job_id, Purpose::Rule, prompts::rule(&report), read, metrics).await
+        let report = report.ok_or_else(|| {
+            Rejected::conflict("only a file that has been analysed can have a rule")
+        })?;
+        ensure!(
+            has_file,
+            Rejected::conflict("the file has been purged, so a rule could not be tried on it")
+        );
+        let read = |reply| {
+            rule::written(reply, report.sha256.as_deref().unwrap_or_default()).map(Answer::FollowUp)
+        };
+        self.ask(
+            actor,
+            job_id,
+            Purpose::Rule,
+            prompts::rule(&report),
+            read,
+            metrics,
+        )
+        .await
     }
 
     async fn ask(
@@ -83,12 +137,23 @@ impl Advisor {
         metrics: &Metrics,
     ) -> Result<Advice> {
         let request = self.model.request(&prompt);
-        let question = Question { job_id, purpose, model: &self.model.name, prompt: &request };
-        let id = self.store.note_question(actor, question, self.calls_per_hour).await?;
+        let question = Question {
+            job_id,
+            purpose,
+            model: &self.model.name,
+            prompt: &request,
+        };
+        let id = self
+            .store
+            .note_question(actor, question, self.calls_per_hour)
+            .await?;
         let started = std::time::Instant::now();
         let (reply, answer) = match self.model.complete(request).await {
             Ok(reply) => {
-                let answer = serde_json::from_str(&reply).ok().and_then(read).unwrap_or(Answer::Malformed);
+                let answer = serde_json::from_str(&reply)
+                    .ok()
+                    .and_then(read)
+                    .unwrap_or(Answer::Malformed);
                 (Some(reply), answer)
             }
             Err(reason) => {
@@ -96,8 +161,13 @@ impl Advisor {
                 (None, Answer::Failed(reason.to_string()))
             }
         };
-        metrics.model_seconds.observe(started.elapsed().as_secs_f64());
-        metrics.model_calls.add(&[("purpose", purpose.code()), ("outcome", answer.outcome())], 1);
+        metrics
+            .model_seconds
+            .observe(started.elapsed().as_secs_f64());
+        metrics.model_calls.add(
+            &[("purpose", purpose.code()), ("outcome", answer.outcome())],
+            1,
+        );
         self.store.note_answer(&id, reply, answer).await
     }
 }

@@ -21,7 +21,11 @@ pub struct Model {
 impl Model {
     pub fn new(settings: &Settings) -> Result<Self> {
         let needed = "the advisor has no default address or model; set SENTINEL_AI_BASE_URL and SENTINEL_AI_MODEL";
-        let (url, name) = settings.ai_base_url.as_ref().zip(settings.ai_model.clone()).context(needed)?;
+        let (url, name) = settings
+            .ai_base_url
+            .as_ref()
+            .zip(settings.ai_model.clone())
+            .context(needed)?;
         // A plain address is a server close by, which the proxy for deliveries would not reach.
         let client = if url.scheme() == "http" {
             HttpClient::plain()?
@@ -37,7 +41,14 @@ impl Model {
     }
 
     /// The request's body, which is all that the model is told.
-    pub fn request(&self, Prompt { instructions, material, schema }: &Prompt) -> String {
+    pub fn request(
+        &self,
+        Prompt {
+            instructions,
+            material,
+            schema,
+        }: &Prompt,
+    ) -> String {
         json!({
             "model": self.name,
             "messages": [{"role": "system", "content": instructions}, {"role": "user", "content": material.to_string()}],
@@ -54,10 +65,15 @@ impl Model {
             request = request.header("authorization", format!("Bearer {key}"));
         }
         let reply = self.client.send(request.body(body.into_bytes())?).await?;
-        ensure!(reply.status().is_success(), "it answered {}", reply.status());
+        ensure!(
+            reply.status().is_success(),
+            "it answered {}",
+            reply.status()
+        );
         let completion: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
-        let text =
-            completion["choices"][0]["message"]["content"].as_str().context("its answer is no chat completion")?;
+        let text = completion["choices"][0]["message"]["content"]
+            .as_str()
+            .context("its answer is no chat completion")?;
         ensure!(text.len() <= LONGEST_REPLY, "its answer is too long");
         Ok(text.to_owned())
     }

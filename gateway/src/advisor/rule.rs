@@ -32,17 +32,26 @@ pub fn schema() -> Value {
 
 /// The rule's text, if the reply is a draft of one.
 pub fn written(reply: Value, sha256: &str) -> Option<String> {
-    let Draft { name, strings, at_least } = serde_json::from_value(reply).ok()?;
+    let Draft {
+        name,
+        strings,
+        at_least,
+    } = serde_json::from_value(reply).ok()?;
     let is_valid = NAME_LENGTH.contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         && (1..=MOST_STRINGS).contains(&strings.len())
-        && strings.iter().all(|string| STRING_BYTES.contains(&string.len()));
+        && strings
+            .iter()
+            .all(|string| STRING_BYTES.contains(&string.len()));
     let escaped = |byte: u8| match byte {
         b' '..=b'~' if !b"\"\\".contains(&byte) => char::from(byte).to_string(),
         _ => format!("\\x{byte:02x}"),
     };
     let line = |(number, string): (usize, &String)| {
-        format!("    $s{number} = \"{}\"\n", String::from_iter(string.bytes().map(escaped)))
+        format!(
+            "    $s{number} = \"{}\"\n",
+            String::from_iter(string.bytes().map(escaped))
+        )
     };
     is_valid.then(|| {
         format!(

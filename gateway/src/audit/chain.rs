@@ -29,13 +29,33 @@ pub struct Entry {
 
 impl Entry {
     fn digest(&self) -> String {
-        let Self { previous, seq, at, actor, action, subject, detail, .. } = self;
-        let fields = json!([previous, seq, at.timestamp_millis(), actor, action, subject, detail]);
+        let Self {
+            previous,
+            seq,
+            at,
+            actor,
+            action,
+            subject,
+            detail,
+            ..
+        } = self;
+        let fields = json!([
+            previous,
+            seq,
+            at.timestamp_millis(),
+            actor,
+            action,
+            subject,
+            detail
+        ]);
         hex::encode(Sha256::digest(fields.to_string()))
     }
 
     fn checkpoint_text(&self, first_seq: i64) -> String {
-        format!("sentinelsandbox audit {first_seq} {} {}", self.seq, self.hash)
+        format!(
+            "sentinelsandbox audit {first_seq} {} {}",
+            self.seq, self.hash
+        )
     }
 }
 
@@ -66,12 +86,18 @@ impl Head {
                 signature: None,
             };
             entry.hash = entry.digest();
-            *self = Self { seq: entry.seq, hash: entry.hash.clone() };
+            *self = Self {
+                seq: entry.seq,
+                hash: entry.hash.clone(),
+            };
             entry
         };
         let mut entries: Vec<_> = records.into_iter().map(link).collect();
         if let Some(last) = entries.last_mut() {
-            last.signature = Some(hex::encode(key.sign(last.checkpoint_text(first_seq).as_bytes()).to_bytes()));
+            last.signature = Some(hex::encode(
+                key.sign(last.checkpoint_text(first_seq).as_bytes())
+                    .to_bytes(),
+            ));
         }
         entries
     }
@@ -95,7 +121,14 @@ pub struct Verifier {
 
 impl Verifier {
     pub fn new(key: VerifyingKey) -> Self {
-        Self { key, head: None, entries: 0, first_seq: 1, signed_through: 0, purged_through: 0 }
+        Self {
+            key,
+            head: None,
+            entries: 0,
+            first_seq: 1,
+            signed_through: 0,
+            purged_through: 0,
+        }
     }
 
     pub fn read(&mut self, entry: &Entry) -> Result<()> {
@@ -117,30 +150,52 @@ impl Verifier {
         ensure!(entry.hash == entry.digest(), "entry {seq} was altered");
         if let Some(signature) = &entry.signature {
             let from = self.signed_through + 1;
-            let signature = hex::decode(signature).ok().and_then(|bytes| Signature::from_slice(&bytes).ok());
-            let signs = |signature| self.key.verify_strict(entry.checkpoint_text(from).as_bytes(), &signature).is_ok();
-            ensure!(signature.is_some_and(signs), "entries {from} to {seq} are not the ones that this key signed");
+            let signature = hex::decode(signature)
+                .ok()
+                .and_then(|bytes| Signature::from_slice(&bytes).ok());
+            let signs = |signature| {
+                self.key
+                    .verify_strict(entry.checkpoint_text(from).as_bytes(), &signature)
+                    .is_ok()
+            };
+            ensure!(
+                signature.is_some_and(signs),
+                "entries {from} to {seq} are not the ones that this key signed"
+            );
             self.signed_through = seq;
         }
-        ensure!(entry.action != "head_lost", "the trail's end was tampered with before entry {seq}");
+        ensure!(
+            entry.action != "head_lost",
+            "the trail's end was tampered with before entry {seq}"
+        );
         if entry.action == "audit_purged" {
             self.purged_through = entry.subject.parse()?;
         }
-        self.head = Some(Head { seq, hash: entry.hash.clone() });
+        self.head = Some(Head {
+            seq,
+            hash: entry.hash.clone(),
+        });
         self.entries += 1;
         Ok(())
     }
 
     pub fn finish(self) -> Result<Verified> {
         let head = self.head.unwrap_or_default();
-        ensure!(self.signed_through == head.seq, "the entries after {} are not signed", self.signed_through);
+        ensure!(
+            self.signed_through == head.seq,
+            "the entries after {} are not signed",
+            self.signed_through
+        );
         ensure!(
             self.first_seq - 1 == self.purged_through,
             "the trail starts at entry {}, but retention purged only up to entry {}: entries were removed",
             self.first_seq,
             self.purged_through
         );
-        Ok(Verified { entries: self.entries, head })
+        Ok(Verified {
+            entries: self.entries,
+            head,
+        })
     }
 }
 
@@ -165,6 +220,11 @@ mod tests {
         entries[0].hash = entries[0].digest();
         head.hash.clone_from(&entries[0].hash);
         entries.extend(head.extend(&Actor::Gateway, vec![Event::SignedOut.about("cy")], &key));
-        assert!(verify(&entries, &key).unwrap_err().to_string().contains("entries 1 to 2 are not the ones"));
+        assert!(
+            verify(&entries, &key)
+                .unwrap_err()
+                .to_string()
+                .contains("entries 1 to 2 are not the ones")
+        );
     }
 }

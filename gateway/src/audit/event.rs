@@ -182,6 +182,9 @@ pub struct Record {
 
 impl Event {
     pub fn about(self, subject: &str) -> Record {
-        Record { event: self, subject: Name::like(subject) }
+        Record {
+            event: self,
+            subject: Name::like(subject),
+        }
     }
 }

@@ -16,10 +16,20 @@ pub struct Hashed(pub String);
 pub async fn hash(password: SecretString) -> Result<Hashed> {
     ensure!(
         LENGTHS.contains(&password.expose_secret().chars().count()),
-        Rejected::invalid(format!("a password needs {} to {} characters", LENGTHS.start(), LENGTHS.end()))
+        Rejected::invalid(format!(
+            "a password needs {} to {} characters",
+            LENGTHS.start(),
+            LENGTHS.end()
+        ))
     );
-    let hashed = in_turn(move || Argon2::default().hash_password(password.expose_secret().as_bytes())).await?;
-    Ok(Hashed(hashed.map_err(|error| anyhow!("cannot hash a password: {error}"))?.to_string()))
+    let hashed =
+        in_turn(move || Argon2::default().hash_password(password.expose_secret().as_bytes()))
+            .await?;
+    Ok(Hashed(
+        hashed
+            .map_err(|error| anyhow!("cannot hash a password: {error}"))?
+            .to_string(),
+    ))
 }
 
 /// Takes as long without a hash as with one, so that the time does not say which users exist.

@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use openidconnect::core::{CoreAuthenticationFlow, CoreClient, CoreGenderClaim, CoreProviderMetadata};
+use openidconnect::core::{
+    CoreAuthenticationFlow, CoreClient, CoreGenderClaim, CoreProviderMetadata,
+};
 use openidconnect::{
-    AdditionalClaims, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet,
-    EndpointSet, IdToken, IssuerUrl, Nonce, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, TokenResponse,
-    core,
+    AdditionalClaims, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet,
+    EndpointNotSet, EndpointSet, IdToken, IssuerUrl, Nonce, PkceCodeChallenge, PkceCodeVerifier,
+    RedirectUrl, Scope, TokenResponse, core,
 };
 use sentinelsandbox_connectors::delivery::Transport;
 use serde::{Deserialize, Serialize};
@@ -72,10 +74,20 @@ struct OtherClaims(HashMap<String, Value>);
 
 impl AdditionalClaims for OtherClaims {}
 
-type Client =
-    CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointMaybeSet, EndpointMaybeSet>;
-type FullIdToken =
-    IdToken<OtherClaims, CoreGenderClaim, core::CoreJweContentEncryptionAlgorithm, core::CoreJwsSigningAlgorithm>;
+type Client = CoreClient<
+    EndpointSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointMaybeSet,
+    EndpointMaybeSet,
+>;
+type FullIdToken = IdToken<
+    OtherClaims,
+    CoreGenderClaim,
+    core::CoreJweContentEncryptionAlgorithm,
+    core::CoreJwsSigningAlgorithm,
+>;
 
 pub struct Provider {
     settings: SsoSettings,
@@ -84,62 +96,135 @@ pub struct Provider {
 
 impl Provider {
     pub fn new(settings: SsoSettings, proxy: Option<&Url>) -> Result<Self> {
-        let authority = settings.ca_file.as_ref().map(std::fs::read_to_string).transpose();
-        let http = HttpClient::new(authority.context("cannot read `oidc.ca_file`")?.as_deref(), proxy)?;
+        let authority = settings
+            .ca_file
+            .as_ref()
+            .map(std::fs::read_to_string)
+            .transpose();
+        let http = HttpClient::new(
+            authority.context("cannot read `oidc.ca_file`")?.as_deref(),
+            proxy,
+        )?;
         Ok(Self { settings, http })
     }
 
     /// Where to send the browser, and what it must bring back.
     pub async fn start(&self, callback: String, next: String) -> Result<(Url, Attempt)> {
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
-        let scopes = ["profile", "email"].map(str::to_owned).into_iter().chain(self.settings.scopes.clone());
+        let scopes = ["profile", "email"]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(self.settings.scopes.clone());
         let client = self.discover(callback).await?;
         let (url, state, nonce) = client
-            .authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, Nonce::new_random)
+            .authorize_url(
+                CoreAuthenticationFlow::AuthorizationCode,
+                CsrfToken::new_random,
+                Nonce::new_random,
+            )
             .add_scopes(scopes.map(Scope::new))
             .set_pkce_challenge(challenge)
             .url();
-        Ok((url, Attempt { state, nonce, verifier, started_at: chrono::Utc::now().timestamp(), next }))
+        Ok((
+            url,
+            Attempt {
+                state,
+                nonce,
+                verifier,
+                started_at: chrono::Utc::now().timestamp(),
+                next,
+            },
+        ))
     }
 
-    pub async fn finish(&self, callback: String, attempt: Attempt, state: &str, code: String) -> Result<Vouched> {
+    pub async fn finish(
+        &self,
+        callback: String,
+        attempt: Attempt,
+        state: &str,
+        code: String,
+    ) -> Result<Vouched> {
         ensure!(
             bool::from(attempt.state.secret().as_bytes().ct_eq(state.as_bytes())),
             "another browser began this sign-in"
         );
-        ensure!(chrono::Utc::now().timestamp() - attempt.started_at < ATTEMPT_SECONDS, "the sign-in took too long");
+        ensure!(
+            chrono::Utc::now().timestamp() - attempt.started_at < ATTEMPT_SECONDS,
+            "the sign-in took too long"
+        );
         let client = self.discover(callback).await?;
-        let exchange = client.exchange_code(AuthorizationCode::new(code))?.set_pkce_verifier(attempt.verifier);
-        let tokens = exchange.request_async(&|request| self.http.send(request)).await;
+        let exchange = client
+            .exchange_code(AuthorizationCode::new(code))?
+            .set_pkce_verifier(attempt.verifier);
+        let tokens = exchange
+            .request_async(&|request| self.http.send(request))
+            .await;
         let tokens = tokens.context("the provider gave no tokens for the code")?;
-        let id_token: FullIdToken = tokens.id_token().context("the provider gave no ID token")?.to_string().parse()?;
-        let claims =
-            id_token.claims(&client.id_token_verifier(), &attempt.nonce).context("the ID token was refused")?;
+        let id_token: FullIdToken = tokens
+            .id_token()
+            .context("the provider gave no ID token")?
+            .to_string()
+            .parse()?;
+        let claims = id_token
+            .claims(&client.id_token_verifier(), &attempt.nonce)
+            .context("the ID token was refused")?;
 
-        let names = [claims.preferred_username().map(|name| name.as_str()), claims.email().map(|email| email.as_str())];
+        let names = [
+            claims.preferred_username().map(|name| name.as_str()),
+            claims.email().map(|email| email.as_str()),
+        ];
         Ok(Vouched {
             subject: serde_json::to_string(&(claims.issuer(), claims.subject()))?,
-            name: Name::like(&names.into_iter().flatten().next().unwrap_or(claims.subject().as_str()).to_lowercase()),
-            role: claims.additional_claims().0.get(&self.settings.role_claim).and_then(|claim| self.role(claim)),
+            name: Name::like(
+                &names
+                    .into_iter()
+                    .flatten()
+                    .next()
+                    .unwrap_or(claims.subject().as_str())
+                    .to_lowercase(),
+            ),
+            role: claims
+                .additional_claims()
+                .0
+                .get(&self.settings.role_claim)
+                .and_then(|claim| self.role(claim)),
         })
     }
 
     fn role(&self, claim: &Value) -> Option<Role> {
-        let values = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
-        let SsoSettings { admins, analysts, viewers, .. } = &self.settings;
-        [(Role::Admin, admins), (Role::Analyst, analysts), (Role::Viewer, viewers)]
-            .into_iter()
-            .find(|(_, granted)| granted.iter().any(|granted| values.iter().any(|value| value == granted)))
-            .map(|(role, _)| role)
+        let values = claim
+            .as_array()
+            .map_or(std::slice::from_ref(claim), Vec::as_slice);
+        let SsoSettings {
+            admins,
+            analysts,
+            viewers,
+            ..
+        } = &self.settings;
+        [
+            (Role::Admin, admins),
+            (Role::Analyst, analysts),
+            (Role::Viewer, viewers),
+        ]
+        .into_iter()
+        .find(|(_, granted)| {
+            granted
+                .iter()
+                .any(|granted| values.iter().any(|value| value == granted))
+        })
+        .map(|(role, _)| role)
     }
 
     /// Asked afresh each time: sign-ins are rare, and a provider's keys change.
     async fn discover(&self, callback: String) -> Result<Client> {
         let send = |request| self.http.send(request);
-        let metadata = CoreProviderMetadata::discover_async(self.settings.issuer.clone(), &send).await;
-        let metadata = metadata.context("cannot read the provider's discovery document; check `oidc.issuer`")?;
+        let metadata =
+            CoreProviderMetadata::discover_async(self.settings.issuer.clone(), &send).await;
+        let metadata = metadata
+            .context("cannot read the provider's discovery document; check `oidc.issuer`")?;
         let secret = self.settings.client_secret.clone().map(ClientSecret::new);
-        let client = CoreClient::from_provider_metadata(metadata, self.settings.client_id.clone(), secret);
+        let client =
+            CoreClient::from_provider_metadata(metadata, self.settings.client_id.clone(), secret);
         Ok(client.set_redirect_uri(RedirectUrl::new(callback)?))
     }
 }

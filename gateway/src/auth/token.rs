@@ -8,7 +8,10 @@ pub struct Token(String);
 
 impl Token {
     pub fn generate() -> Self {
-        Self(format!("{PREFIX}{}", hex::encode(rand::random::<[u8; 32]>())))
+        Self(format!(
+            "{PREFIX}{}",
+            hex::encode(rand::random::<[u8; 32]>())
+        ))
     }
 
     pub fn parse(text: &str) -> Option<Self> {

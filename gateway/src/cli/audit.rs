@@ -28,25 +28,40 @@ pub enum Command {
 }
 
 fn public_key(hex: &str) -> Result<Box<VerifyingKey>> {
-    let key = hex::decode(hex).ok().and_then(|bytes| bytes.as_slice().try_into().ok());
-    key.map(Box::new).context("give the 64 hex digits that `audit verify` prints")
+    let key = hex::decode(hex)
+        .ok()
+        .and_then(|bytes| bytes.as_slice().try_into().ok());
+    key.map(Box::new)
+        .context("give the 64 hex digits that `audit verify` prints")
 }
 
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
     const BROKEN: &str = "the audit trail does not verify";
     match command {
-        Command::Verify { file: Some(file), public_key: Some(key) } => {
+        Command::Verify {
+            file: Some(file),
+            public_key: Some(key),
+        } => {
             report(&verify_export(&file, *key).context(BROKEN)?)?;
-            say("A file cannot show that it was cut short: compare its last entry with the installation's.")
+            say(
+                "A file cannot show that it was cut short: compare its last entry with the installation's.",
+            )
         }
         Command::Verify { .. } => {
             let store = Store::open_existing(&settings).await?;
             report(&store.verify_audit().await?.context(BROKEN)?)?;
-            say(format_args!("Public key: {}", store.identity.audit_public_key()))
+            say(format_args!(
+                "Public key: {}",
+                store.identity.audit_public_key()
+            ))
         }
         Command::Export => {
             let print = async |lines: String| Ok(std::io::stdout().write_all(lines.as_bytes())?);
-            Store::open_existing(&settings).await?.audit_lines().try_for_each(print).await
+            Store::open_existing(&settings)
+                .await?
+                .audit_lines()
+                .try_for_each(print)
+                .await
         }
     }
 }
@@ -70,5 +85,8 @@ fn verify_export(file: &Path, key: VerifyingKey) -> Result<Verified> {
 }
 
 fn report(Verified { entries, head }: &Verified) -> Result<()> {
-    say(format_args!("The audit trail is whole: {entries} entries.\nLast entry: {} {}", head.seq, head.hash))
+    say(format_args!(
+        "The audit trail is whole: {entries} entries.\nLast entry: {} {}",
+        head.seq, head.hash
+    ))
 }

@@ -12,7 +12,10 @@ use crate::store::Store;
 pub async fn back_up(file: &Path, settings: Settings) -> Result<()> {
     let store = Store::open_existing(&settings).await?;
     store.back_up(&Actor::CommandLine, file).await?;
-    let ring = store.keys.file().map_or_else(|| "the `keys` setting".to_owned(), |file| file.display().to_string());
+    let ring = store.keys.file().map_or_else(
+        || "the `keys` setting".to_owned(),
+        |file| file.display().to_string(),
+    );
     say(format_args!(
         "Wrote {}.\nIt holds no key, and cannot be restored without the key ring: keep a copy of {ring}, in another place.\n\
          Retention does not reach into backups, and this one holds today's raw alerts, encrypted.",
@@ -22,5 +25,8 @@ pub async fn back_up(file: &Path, settings: Settings) -> Result<()> {
 
 pub async fn restore(file: &Path, settings: Settings) -> Result<()> {
     Store::restore(&Actor::CommandLine, &settings, file).await?;
-    say(format_args!("Restored into {}. Run `audit verify`, and then `serve`.", settings.data_dir.display()))
+    say(format_args!(
+        "Restored into {}. Run `audit verify`, and then `serve`.",
+        settings.data_dir.display()
+    ))
 }

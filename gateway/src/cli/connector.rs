@@ -98,61 +98,109 @@ pub enum Command {
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
     let (store, actor) = (Store::open(&settings).await?, &Actor::CommandLine);
     match command {
-        Command::Add { name, kind, auth, rate_limit, json } => {
-            let chosen =
-                ConnectorSettings::default().changed(&json!({"auth": {"mode": auth}, "rate_limit": rate_limit}))?;
+        Command::Add {
+            name,
+            kind,
+            auth,
+            rate_limit,
+            json,
+        } => {
+            let chosen = ConnectorSettings::default()
+                .changed(&json!({"auth": {"mode": auth}, "rate_limit": rate_limit}))?;
             let connector = StoredConnector::new(&name, &kind, chosen)?;
             store.add_connector(actor, &connector).await?;
             show_secret(&connector, json)
         }
-        Command::List { json } => overview::connectors(&store).await?.iter().try_for_each(|view| list(view, json)),
+        Command::List { json } => overview::connectors(&store)
+            .await?
+            .iter()
+            .try_for_each(|view| list(view, json)),
         Command::Set { name, file } => {
-            let changes: Value =
-                serde_json::from_str(&sources::read_text(&file)?).context("the settings are not JSON")?;
-            let changed = store.change_connector(actor, &named(&store, &name).await?.name, &changes).await?;
-            say(format_args!("{:#}", json!(ConnectorView::of(&store, changed).await?)))
+            let changes: Value = serde_json::from_str(&sources::read_text(&file)?)
+                .context("the settings are not JSON")?;
+            let changed = store
+                .change_connector(actor, &named(&store, &name).await?.name, &changes)
+                .await?;
+            say(format_args!(
+                "{:#}",
+                json!(ConnectorView::of(&store, changed).await?)
+            ))
         }
-        Command::Rotate { name, revoke, json } => {
-            show_secret(&store.rotate_secret(actor, &named(&store, &name).await?.name, revoke).await?, json)
-        }
+        Command::Rotate { name, revoke, json } => show_secret(
+            &store
+                .rotate_secret(actor, &named(&store, &name).await?.name, revoke)
+                .await?,
+            json,
+        ),
         Command::Remove { name } => {
-            store.remove_connector(actor, &named(&store, &name).await?.name).await?;
+            store
+                .remove_connector(actor, &named(&store, &name).await?.name)
+                .await?;
             say("removed")
         }
-        Command::Refusals { name } => {
-            store.refusals(&named(&store, &name).await?.id).await?.iter().try_for_each(|refused| {
-                let (at, source) = (refused.last_at.format("%F %T"), refused.source.as_deref().unwrap_or("-"));
-                say(format_args!("{at}  {:>6}x  {source}  {}", refused.requests, refused.message))
-            })
-        }
+        Command::Refusals { name } => store
+            .refusals(&named(&store, &name).await?.id)
+            .await?
+            .iter()
+            .try_for_each(|refused| {
+                let (at, source) = (
+                    refused.last_at.format("%F %T"),
+                    refused.source.as_deref().unwrap_or("-"),
+                );
+                say(format_args!(
+                    "{at}  {:>6}x  {source}  {}",
+                    refused.requests, refused.message
+                ))
+            }),
         Command::Test { name } => {
             let connector = Connector::new(named(&store, &name).await?, settings.outbound_proxy)?;
-            connector.test_destination().await.context("the destination does not work")?;
-            say(format_args!("{} answers, and accepts the connector's credentials", connector.destination()?.address()))
+            connector
+                .test_destination()
+                .await
+                .context("the destination does not work")?;
+            say(format_args!(
+                "{} answers, and accepts the connector's credentials",
+                connector.destination()?.address()
+            ))
         }
         Command::Preview { name, file } => {
             let connector = Connector::new(named(&store, &name).await?, None)?;
-            say(format_args!("{:#}", json!(connector.preview(&sources::read_whole(&file)?)?)))
+            say(format_args!(
+                "{:#}",
+                json!(connector.preview(&sources::read_whole(&file)?)?)
+            ))
         }
         Command::Playbook { name, url, out } => {
             let connector = named(&store, &name).await?;
-            let url =
-                url.or(settings.public_url).context("give --url, the gateway's address as the SIEM reaches it")?;
-            let written = Playbook::new(&connector, url.as_str().trim_end_matches('/'))?.write(&out)?;
+            let url = url
+                .or(settings.public_url)
+                .context("give --url, the gateway's address as the SIEM reaches it")?;
+            let written =
+                Playbook::new(&connector, url.as_str().trim_end_matches('/'))?.write(&out)?;
             written.iter().try_for_each(|file| say(file.display()))
         }
     }
 }
 
 pub async fn named(store: &Store, name: &str) -> Result<StoredConnector> {
-    let unknown = || format!("there is no connector named {name:?}; see `connector list`, and check --data-dir");
+    let unknown = || {
+        format!("there is no connector named {name:?}; see `connector list`, and check --data-dir")
+    };
     store.connector(name).await?.with_context(unknown)
 }
 
 fn show_secret(connector: &StoredConnector, json: bool) -> Result<()> {
-    let (path, secret) = (connector.path(), connector.secrets.first().context("the connector has no secret")?);
+    let (path, secret) = (
+        connector.path(),
+        connector
+            .secrets
+            .first()
+            .context("the connector has no secret")?,
+    );
     if let Some(weakness) = connector.settings.auth.weakness() {
-        eprintln!("This mode is weaker than HMAC: {weakness}. Use TLS, and consider `allowed_sources`.");
+        eprintln!(
+            "This mode is weaker than HMAC: {weakness}. Use TLS, and consider `allowed_sources`."
+        );
     }
     if json {
         say(json!({"path": path, "secret": secret}))
@@ -168,8 +216,24 @@ fn list(view: &ConnectorView, json: bool) -> Result<()> {
     if json {
         return say(json!(view));
     }
-    let auth = format!("{}{}", view.settings.auth.mode(), if view.auth_weakness.is_some() { " (weaker)" } else { "" });
-    let destination =
-        view.destination.as_ref().map_or_else(|| "-".to_owned(), |to| format!("{} {}", to.kind, to.address));
-    say(format!("{:20}  {:8}  {auth:18}  {destination}  {}", view.name, view.kind, view.warnings.join("; ")).trim_end())
+    let auth = format!(
+        "{}{}",
+        view.settings.auth.mode(),
+        if view.auth_weakness.is_some() {
+            " (weaker)"
+        } else {
+            ""
+        }
+    );
+    let destination = view.destination.as_ref().map_or_else(
+        || "-".to_owned(),
+        |to| format!("{} {}", to.kind, to.address),
+    );
+    say(format!(
+        "{:20}  {:8}  {auth:18}  {destination}  {}",
+        view.name,
+        view.kind,
+        view.warnings.join("; ")
+    )
+    .trim_end())
 }

@@ -30,7 +30,11 @@ pub enum Command {
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
     let store = Store::open_existing(&settings).await?;
     match command {
-        Command::List { connector, state, limit } => {
+        Command::List {
+            connector,
+            state,
+            limit,
+        } => {
             for connector in chosen(&store, connector).await? {
                 for delivery in store.deliveries(&connector.id, state, limit.into()).await? {
                     let error = delivery.last_error.unwrap_or_default();

@@ -2,7 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 use sentinelsandbox_connectors::delivery::Transport;
-use sentinelsandbox_connectors::signing::{ID_HEADER, SIGNATURE_HEADER, SigningKey, TIMESTAMP_HEADER};
+use sentinelsandbox_connectors::signing::{
+    ID_HEADER, SIGNATURE_HEADER, SigningKey, TIMESTAMP_HEADER,
+};
 use serde_json::Value;
 
 use super::report::{self, Tally};
@@ -28,9 +30,18 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
     let termination = termination()?;
-    let (listen, settings) = (([127, 0, 0, 1], 0).into(), arguments.backend.apply(settings));
+    let (listen, settings) = (
+        ([127, 0, 0, 1], 0).into(),
+        arguments.backend.apply(settings),
+    );
     // Sample alerts must not reach a real installation's database because its variables are set.
-    let settings = Settings { listen, tls: None, public_url: None, database_url: None, ..settings };
+    let settings = Settings {
+        listen,
+        tls: None,
+        public_url: None,
+        database_url: None,
+        ..settings
+    };
     let running = Running::start(settings, Parts::All).await?;
     let outcome = tokio::select! {
         outcome = show(&running, arguments.once) => outcome,
@@ -41,7 +52,10 @@ pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
 }
 
 async fn show(running: &Running, once: bool) -> Result<()> {
-    let (store, url) = (&running.gateway.store, running.url.as_deref().unwrap_or_default());
+    let (store, url) = (
+        &running.gateway.store,
+        running.url.as_deref().unwrap_or_default(),
+    );
     let connectors = store.connectors().await?;
     ensure!(
         connectors.iter().all(|known| known.name == CONNECTOR),
@@ -56,21 +70,35 @@ async fn show(running: &Running, once: bool) -> Result<()> {
             .await?;
     }
     let connector = super::connector::named(store, CONNECTOR).await?;
-    say(format_args!("Sending sample WAF alerts, signed, to {url}{}\n", connector.path()))?;
+    say(format_args!(
+        "Sending sample WAF alerts, signed, to {url}{}\n",
+        connector.path()
+    ))?;
     let job_ids = send_alerts(url, &connector).await?;
 
     let mut tally = Tally::default();
     for job in store.jobs(&job_ids).await? {
         let (judgement, _) = job.decision.context("a job has no verdict")?;
         tally.add(&judgement);
-        say(format_args!("{}\n    {}", report::line(&job.alert, &judgement), judgement.summary))?;
+        say(format_args!(
+            "{}\n    {}",
+            report::line(&job.alert, &judgement),
+            judgement.summary
+        ))?;
     }
-    say(format_args!("\n{tally}\n\nTry your own WAF log: sentinelsandbox verify FILE"))?;
+    say(format_args!(
+        "\n{tally}\n\nTry your own WAF log: sentinelsandbox verify FILE"
+    ))?;
     if once {
-        return say(format_args!("Without --once, the console stays open, as it was at {url}"));
+        return say(format_args!(
+            "Without --once, the console stays open, as it was at {url}"
+        ));
     }
     let link = super::serve::first_admin_link(running).await?;
-    say(format_args!("\nThe console runs until Ctrl-C:\n  {}", link.as_deref().unwrap_or(url)))?;
+    say(format_args!(
+        "\nThe console runs until Ctrl-C:\n  {}",
+        link.as_deref().unwrap_or(url)
+    ))?;
     std::future::pending().await
 }
 
@@ -82,12 +110,25 @@ async fn send_alerts(url: &str, connector: &StoredConnector) -> Result<Vec<Strin
         .context("the connector has no secret")?;
     let (id, timestamp) = (new_id(), chrono::Utc::now().timestamp().to_string());
     let request = http::Request::post(format!("{url}{}?wait=25", connector.path()))
-        .header(SIGNATURE_HEADER, key.sign(&id, &timestamp, ALERTS.as_bytes()))
+        .header(
+            SIGNATURE_HEADER,
+            key.sign(&id, &timestamp, ALERTS.as_bytes()),
+        )
         .header(ID_HEADER, id)
         .header(TIMESTAMP_HEADER, timestamp)
         .body(ALERTS.into())?;
     let reply = HttpClient::plain()?.send(request).await?;
     let answer: Value = serde_json::from_slice(reply.body())?;
-    ensure!(reply.status() == 200, "the gateway answered {}: {}", reply.status(), answer["message"]);
-    Ok(answer["jobs"].as_array().into_iter().flatten().filter_map(|job| Some(job["id"].as_str()?.to_owned())).collect())
+    ensure!(
+        reply.status() == 200,
+        "the gateway answered {}: {}",
+        reply.status(),
+        answer["message"]
+    );
+    Ok(answer["jobs"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|job| Some(job["id"].as_str()?.to_owned()))
+        .collect())
 }

@@ -32,63 +32,104 @@ pub async fn run(settings: Settings) -> Result<()> {
         })?;
     }
     ensure!(
-        !findings.iter().flatten().any(|finding| matches!(finding, Finding::Broken(_))),
+        !findings
+            .iter()
+            .flatten()
+            .any(|finding| matches!(finding, Finding::Broken(_))),
         "something is broken; see above"
     );
     Ok(())
 }
 
 fn listener(settings: &Settings) -> Vec<Finding> {
-    let is_exposed =
-        !settings.listen.ip().is_loopback() && settings.tls.is_none() && settings.trusted_proxies.is_empty();
+    let is_exposed = !settings.listen.ip().is_loopback()
+        && settings.tls.is_none()
+        && settings.trusted_proxies.is_empty();
     let exposed = format!(
         "{} takes plain HTTP from other machines; set `tls`, or `trusted_proxies` behind a proxy",
         settings.listen
     );
-    vec![if is_exposed { Finding::Weak(exposed) } else { Finding::Good("the settings are valid".to_owned()) }]
+    vec![if is_exposed {
+        Finding::Weak(exposed)
+    } else {
+        Finding::Good("the settings are valid".to_owned())
+    }]
 }
 
 async fn sandbox(settings: &Settings) -> Result<Vec<Finding>> {
     let engine = settings.start_engine(&[]).await?;
-    let proofs = engine.prove().await.context("the isolation could not be proved");
+    let proofs = engine
+        .prove()
+        .await
+        .context("the isolation could not be proved");
     engine.stop().await;
     let isolation = engine.isolation();
     let lacking = "attacks that need MariaDB, PostgreSQL or PHP get no verdict; run `images build --full`, and use the docker backend";
-    let started = Finding::Good(format!("a sandbox starts and its fixtures pass their self-test: {isolation}"));
+    let started = Finding::Good(format!(
+        "a sandbox starts and its fixtures pass their self-test: {isolation}"
+    ));
     Ok([started]
         .into_iter()
         .chain(proofs?.into_iter().map(proved))
-        .chain(isolation.installed.is_empty().then(|| Finding::Weak(lacking.to_owned())))
+        .chain(
+            isolation
+                .installed
+                .is_empty()
+                .then(|| Finding::Weak(lacking.to_owned())),
+        )
         .collect())
 }
 
-fn proved(Proof { name, promise, breach, remedy, .. }: Proof) -> Finding {
+fn proved(
+    Proof {
+        name,
+        promise,
+        breach,
+        remedy,
+        ..
+    }: Proof,
+) -> Finding {
     match breach {
         None => Finding::Good(format!("isolation/{name}: {promise}")),
-        Some(breach) => {
-            Finding::Broken(format!("isolation/{name}: it is not so that {promise}: {breach}. To mend it: {remedy}"))
-        }
+        Some(breach) => Finding::Broken(format!(
+            "isolation/{name}: it is not so that {promise}: {breach}. To mend it: {remedy}"
+        )),
     }
 }
 
 async fn store(settings: &Settings) -> Result<Vec<Finding>> {
     let store = Store::open(settings).await?;
     store.check().await?;
-    let place = if store.is_postgres() { "PostgreSQL".to_owned() } else { settings.data_dir.display().to_string() };
+    let place = if store.is_postgres() {
+        "PostgreSQL".to_owned()
+    } else {
+        settings.data_dir.display().to_string()
+    };
     let mut findings = vec![Finding::Good(format!("the database in {place} works"))];
-    let is_exposed = |file: &&Path| file.metadata().is_ok_and(|file| file.permissions().mode() & 0o007 != 0);
+    let is_exposed = |file: &&Path| {
+        file.metadata()
+            .is_ok_and(|file| file.permissions().mode() & 0o007 != 0)
+    };
     findings.extend(store.keys.file().filter(is_exposed).map(|file| {
-        Finding::Weak(format!("every user of this machine can read the key ring; run `chmod o= {}`", file.display()))
+        Finding::Weak(format!(
+            "every user of this machine can read the key ring; run `chmod o= {}`",
+            file.display()
+        ))
     }));
     for connector in overview::connectors(&store).await? {
         let name = &connector.name;
         findings.push(match connector.auth_weakness {
-            Some(weakness) => Finding::Weak(format!("connector {name} uses a weaker mode than HMAC: {weakness}")),
+            Some(weakness) => Finding::Weak(format!(
+                "connector {name} uses a weaker mode than HMAC: {weakness}"
+            )),
             None => Finding::Good(format!("connector {name} takes only signed requests")),
         });
         let advice = format!("see `connector refusals {name}` and `deliveries list {name}`");
         findings.extend(
-            connector.warnings.iter().map(|warning| Finding::Weak(format!("connector {name}: {warning}; {advice}"))),
+            connector
+                .warnings
+                .iter()
+                .map(|warning| Finding::Weak(format!("connector {name}: {warning}; {advice}"))),
         );
     }
     Ok(findings)

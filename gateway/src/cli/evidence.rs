@@ -37,35 +37,67 @@ pub enum Command {
 
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
     match command {
-        Command::Key => {
-            say(evidence::key_as_pem(&Store::open_existing(&settings).await?.identity.evidence_key.verifying_key()))
-        }
+        Command::Key => say(evidence::key_as_pem(
+            &Store::open_existing(&settings)
+                .await?
+                .identity
+                .evidence_key
+                .verifying_key(),
+        )),
         Command::Verify { bundle, key, with } => {
             let pem = String::from_utf8_lossy(&read(&key)?).into_owned();
-            let key =
-                evidence::key_from_pem(&pem).with_context(|| format!("{} is no Ed25519 public key", key.display()))?;
-            verify(&bundle, &key, &with).with_context(|| format!("{} does not verify", bundle.display()))
+            let key = evidence::key_from_pem(&pem)
+                .with_context(|| format!("{} is no Ed25519 public key", key.display()))?;
+            verify(&bundle, &key, &with)
+                .with_context(|| format!("{} does not verify", bundle.display()))
         }
     }
 }
 
 fn verify(bundle: &Path, key: &VerifyingKey, others: &[PathBuf]) -> Result<()> {
     let mut files = unpack(bundle)?;
-    let (statement, hash) = evidence::open(&files.remove(ENVELOPE).context("it has no envelope")?, key)?;
+    let (statement, hash) =
+        evidence::open(&files.remove(ENVELOPE).context("it has no envelope")?, key)?;
     let mut checked = Vec::new();
-    for subject in statement.subject.iter().filter(|subject| !evidence::is_raw(&subject.name)) {
-        let content = files.remove(&subject.name).with_context(|| format!("{} is missing", subject.name))?;
-        ensure!(sha256(&content) == subject.digest.sha256, "{} was altered", subject.name);
+    for subject in statement
+        .subject
+        .iter()
+        .filter(|subject| !evidence::is_raw(&subject.name))
+    {
+        let content = files
+            .remove(&subject.name)
+            .with_context(|| format!("{} is missing", subject.name))?;
+        ensure!(
+            sha256(&content) == subject.digest.sha256,
+            "{} was altered",
+            subject.name
+        );
         checked.push(subject.name.as_str());
     }
-    ensure!(files.is_empty(), "{} was added", neutralise(&Vec::from_iter(files.into_keys()).join(", ")));
+    ensure!(
+        files.is_empty(),
+        "{} was added",
+        neutralise(&Vec::from_iter(files.into_keys()).join(", "))
+    );
     for path in others {
         let hash = sha256(&read(path)?);
-        let subject = statement.subject.iter().find(|subject| subject.digest.sha256 == hash);
-        checked.push(&subject.with_context(|| format!("{} is none of its artifacts", path.display()))?.name);
+        let subject = statement
+            .subject
+            .iter()
+            .find(|subject| subject.digest.sha256 == hash);
+        checked.push(
+            &subject
+                .with_context(|| format!("{} is none of its artifacts", path.display()))?
+                .name,
+        );
     }
     let field = |name: &str| statement.predicate[name].as_str().unwrap_or_default();
-    say(format_args!("Job {}: {}\nVerified: {}\nStatement: {hash}", field("job"), field("verdict"), checked.join(", ")))
+    say(format_args!(
+        "Job {}: {}\nVerified: {}\nStatement: {hash}",
+        field("job"),
+        field("verdict"),
+        checked.join(", ")
+    ))
 }
 
 fn unpack(bundle: &Path) -> Result<BTreeMap<String, Vec<u8>>> {

@@ -58,21 +58,43 @@ pub async fn run(Command::Analyze(arguments): Command, settings: Settings) -> Re
     let mut settings = arguments.backend.apply(settings);
     settings.sandbox.warm = 0;
     let mut files = settings.files_with_rules_and_keys()?;
-    for (sources, paths) in [(&mut files.rules, &arguments.rules), (&mut files.trusted_keys, &arguments.key)] {
-        sources.extend(paths.iter().map(|path| read_source(path)).collect::<Result<Vec<_>>>()?);
+    for (sources, paths) in [
+        (&mut files.rules, &arguments.rules),
+        (&mut files.trusted_keys, &arguments.key),
+    ] {
+        sources.extend(
+            paths
+                .iter()
+                .map(|path| read_source(path))
+                .collect::<Result<Vec<_>>>()?,
+        );
     }
     let mut sample = Sample::default();
-    sample.name = arguments.file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    sample.name = arguments
+        .file
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
     sample.passwords.clone_from(&arguments.password);
     if let Some(path) = &arguments.signature {
-        sample.signature = Some(fs::read(path).with_context(|| format!("cannot read {}", path.display()))?);
+        sample.signature =
+            Some(fs::read(path).with_context(|| format!("cannot read {}", path.display()))?);
     }
-    let size = read(&arguments.file, files.limits.file_bytes, &mut sample.content)
-        .with_context(|| format!("cannot read {}", arguments.file.display()))?;
+    let size = read(
+        &arguments.file,
+        files.limits.file_bytes,
+        &mut sample.content,
+    )
+    .with_context(|| format!("cannot read {}", arguments.file.display()))?;
 
     let termination = termination()?;
     let engine = settings.start_engine(&[]).await?;
-    let analysis = if arguments.run { Analysis::Dynamic } else { Analysis::Static };
+    let analysis = if arguments.run {
+        Analysis::Dynamic
+    } else {
+        Analysis::Static
+    };
     let report = match size > files.limits.file_bytes {
         true => Some(engine.refuse_oversized(&sample.name, size, &files)),
         false => tokio::select! {
@@ -86,7 +108,11 @@ pub async fn run(Command::Analyze(arguments): Command, settings: Settings) -> Re
 
 /// Returns the file's size. One that is over the limit is read no further than is needed to tell.
 fn read(path: &Path, limit: u64, content: &mut Vec<u8>) -> io::Result<u64> {
-    let file = File::open(if path == "-" { Path::new("/dev/stdin") } else { path })?;
+    let file = File::open(if path == "-" {
+        Path::new("/dev/stdin")
+    } else {
+        path
+    })?;
     match file.metadata()?.len() {
         size if size > limit => Ok(size),
         _ => Ok(file.take(limit.saturating_add(1)).read_to_end(content)? as u64),
@@ -99,11 +125,18 @@ fn print(report: &FileReport, arguments: &Arguments) -> Result<()> {
         ensure!(report.sha256.is_some(), "{}", judgement.summary);
         say(report.stix(&Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true)))?;
     } else {
-        say(if arguments.json { serde_json::to_string(report)? } else { for_a_person(report)? })?;
+        say(if arguments.json {
+            serde_json::to_string(report)?
+        } else {
+            for_a_person(report)?
+        })?;
     }
     if let Some(folder) = &arguments.artifacts {
         fs::create_dir_all(folder)?;
-        report.artifacts.iter().try_for_each(|artifact| fs::write(folder.join(artifact.name), &artifact.bytes))?;
+        report
+            .artifacts
+            .iter()
+            .try_for_each(|artifact| fs::write(folder.join(artifact.name), &artifact.bytes))?;
     }
     match judgement.verdict {
         Verdict::SandboxError => bail!("{}", judgement.summary),
@@ -114,7 +147,12 @@ fn print(report: &FileReport, arguments: &Arguments) -> Result<()> {
 
 fn for_a_person(report: &FileReport) -> Result<String> {
     let judgement = &report.judgement;
-    let mut text = format!("{}  {}\n{}\n", judgement.verdict.code(), report.name, judgement.summary);
+    let mut text = format!(
+        "{}  {}\n{}\n",
+        judgement.verdict.code(),
+        report.name,
+        judgement.summary
+    );
     let mut section = |title: &str, lines: Vec<String>| match lines.is_empty() {
         true => Ok(()),
         false => writeln!(text, "\n{title}\n  {}", lines.join("\n  ")),
@@ -124,20 +162,53 @@ fn for_a_person(report: &FileReport) -> Result<String> {
     section("Signed by", report.signer.iter().cloned().collect())?;
     section(
         "Findings",
-        report.findings.iter().map(|found| row(found.code.code(), &found.path, &found.detail)).collect(),
+        report
+            .findings
+            .iter()
+            .map(|found| row(found.code.code(), &found.path, &found.detail))
+            .collect(),
     )?;
-    section("Not examined", report.gaps.iter().map(|gap| row(gap.code.code(), &gap.path, &gap.detail)).collect())?;
-    let entries = report.members.iter().map(|member| &member.entry).take(MEMBERS_SHOWN);
-    let entries = entries.map(|entry| format!("{:>10}  {}  ({})", entry.size, entry.path, entry.media_type));
-    let more = (report.members.len() > MEMBERS_SHOWN).then(|| format!("--json lists all {}", report.members.len()));
+    section(
+        "Not examined",
+        report
+            .gaps
+            .iter()
+            .map(|gap| row(gap.code.code(), &gap.path, &gap.detail))
+            .collect(),
+    )?;
+    let entries = report
+        .members
+        .iter()
+        .map(|member| &member.entry)
+        .take(MEMBERS_SHOWN);
+    let entries =
+        entries.map(|entry| format!("{:>10}  {}  ({})", entry.size, entry.path, entry.media_type));
+    let more = (report.members.len() > MEMBERS_SHOWN)
+        .then(|| format!("--json lists all {}", report.members.len()));
     section("Contents", entries.chain(more).collect())?;
-    section("Indicators", report.indicators.iter().map(|indicator| indicator.value.clone()).collect())?;
+    section(
+        "Indicators",
+        report
+            .indicators
+            .iter()
+            .map(|indicator| indicator.value.clone())
+            .collect(),
+    )?;
     if let Some(run) = &report.run {
-        let programs = run.timeline.iter().filter(|step| step.call.starts_with("execve") && step.result == Some(0));
-        section("Programs started", programs.map(|step| step.detail.clone()).collect())?;
+        let programs = run
+            .timeline
+            .iter()
+            .filter(|step| step.call.starts_with("execve") && step.result == Some(0));
+        section(
+            "Programs started",
+            programs.map(|step| step.detail.clone()).collect(),
+        )?;
         section(
             "Files changed",
-            run.changes.iter().map(|change| format!("{:8}  {}", change.kind.code(), change.path)).collect(),
+            run.changes
+                .iter()
+                .map(|change| format!("{:8}  {}", change.kind.code(), change.path))
+                .collect(),
         )?;
         section("Console", run.console.clone())?;
     }

@@ -22,13 +22,19 @@ pub enum Command {
 pub async fn run(Command::List { backend, json }: Command, settings: Settings) -> Result<()> {
     let engine = backend.apply(settings).start_engine(&[]).await?;
     engine.stop().await;
-    let is_at_hand =
-        |interpreter: &Interpreter| !interpreter.is_installed() || engine.isolation().installed.contains(interpreter);
+    let is_at_hand = |interpreter: &Interpreter| {
+        !interpreter.is_installed() || engine.isolation().installed.contains(interpreter)
+    };
     let titles = |interpreters: &[Interpreter]| {
-        interpreters.iter().map(|interpreter| interpreter.title()).collect::<Vec<_>>().join(", ")
+        interpreters
+            .iter()
+            .map(|interpreter| interpreter.title())
+            .collect::<Vec<_>>()
+            .join(", ")
     };
     for contract in contracts() {
-        let (at_hand, lacking): (Vec<_>, Vec<_>) = contract.interpreters.iter().copied().partition(is_at_hand);
+        let (at_hand, lacking): (Vec<_>, Vec<_>) =
+            contract.interpreters.iter().copied().partition(is_at_hand);
         if json {
             let mut view = json!(contract);
             view["at_hand"] = json!(at_hand);
@@ -43,7 +49,10 @@ pub async fn run(Command::List { backend, json }: Command, settings: Settings) -
             titles(&at_hand)
         ))?;
         if !lacking.is_empty() {
-            say(format_args!("  lacks     {} (`images build --full`, with the docker backend)", titles(&lacking)))?;
+            say(format_args!(
+                "  lacks     {} (`images build --full`, with the docker backend)",
+                titles(&lacking)
+            ))?;
         }
         say(format_args!("  contexts  {}", contract.contexts.join(", ")))?;
     }

@@ -16,12 +16,24 @@ pub enum Command {
         #[arg(long)]
         full: bool,
         /// The Debian image that the full one starts from
-        #[arg(long, value_name = "IMAGE", default_value = "debian:bookworm-slim", requires = "full")]
+        #[arg(
+            long,
+            value_name = "IMAGE",
+            default_value = "debian:bookworm-slim",
+            requires = "full"
+        )]
         base: String,
     },
 }
 
 pub async fn run(Command::Build { full, base }: Command) -> Result<()> {
-    let kind = if full { ImageKind::Full { base } } else { ImageKind::Minimal };
-    say(build_image(&kind, Path::new(OWN_EXECUTABLE), |output| eprint!("{output}")).await?)
+    let kind = if full {
+        ImageKind::Full { base }
+    } else {
+        ImageKind::Minimal
+    };
+    say(build_image(&kind, Path::new(OWN_EXECUTABLE), |output| {
+        eprint!("{output}")
+    })
+    .await?)
 }

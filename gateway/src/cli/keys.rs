@@ -32,13 +32,22 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
     }
     if !matches!(command, Command::Status) {
         store.reseal(&Actor::CommandLine).await?;
-        eprintln!("Back up the ring. Remove a line that seals nothing once no backup that you keep needs it.");
+        eprintln!(
+            "Back up the ring. Remove a line that seals nothing once no backup that you keep needs it."
+        );
     }
     let mut in_use = store.key_use().await?;
     for (id, line) in store.keys.ids().iter().zip(1..) {
-        say(format_args!("line {line}: key {} seals {} values", hex::encode(id), in_use.remove(id).unwrap_or(0)))?;
+        say(format_args!(
+            "line {line}: key {} seals {} values",
+            hex::encode(id),
+            in_use.remove(id).unwrap_or(0)
+        ))?;
     }
-    in_use
-        .iter()
-        .try_for_each(|(id, values)| say(format_args!("missing: key {} seals {values} values", hex::encode(id))))
+    in_use.iter().try_for_each(|(id, values)| {
+        say(format_args!(
+            "missing: key {} seals {values} values",
+            hex::encode(id)
+        ))
+    })
 }

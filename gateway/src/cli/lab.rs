@@ -29,11 +29,22 @@ pub async fn run(Arguments { mount, image }: Arguments, settings: Settings) -> R
     }
     let (termination, mut hangup) = (termination()?, signal(SignalKind::hangup())?);
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-    let lab = Lab::create(&settings.sandbox, image.as_deref(), mount.as_deref(), has_terminal).await?;
+    let lab = Lab::create(
+        &settings.sandbox,
+        image.as_deref(),
+        mount.as_deref(),
+        has_terminal,
+    )
+    .await?;
     let session = async {
         let _raw = has_terminal.then(RawTerminal::enter).transpose()?;
-        let size = termios::tcgetwinsize(io::stdout()).ok().map(|size| (size.ws_row, size.ws_col));
-        anyhow::Ok(lab.converse(unbuffered(io::stdin())?, unbuffered(io::stdout())?, size).await?)
+        let size = termios::tcgetwinsize(io::stdout())
+            .ok()
+            .map(|size| (size.ws_row, size.ws_col));
+        anyhow::Ok(
+            lab.converse(unbuffered(io::stdin())?, unbuffered(io::stdout())?, size)
+                .await?,
+        )
     };
     let outcome = tokio::select! {
         outcome = session => outcome,
@@ -47,7 +58,9 @@ pub async fn run(Arguments { mount, image }: Arguments, settings: Settings) -> R
     } else {
         "The lab is gone, with these changes:"
     })?;
-    changes.iter().try_for_each(|change| say(format_args!("  {:8}  {}", change.kind.code(), change.path)))
+    changes
+        .iter()
+        .try_for_each(|change| say(format_args!("  {:8}  {}", change.kind.code(), change.path)))
 }
 
 fn unbuffered(stream: impl AsFd) -> io::Result<tokio::fs::File> {

@@ -43,14 +43,23 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
         Command::Skeleton { file, name, host } => {
             let description = sources::read_text(&file)?;
             let skeleton = skeleton_from_openapi(&description, &name, host.as_deref());
-            say(skeleton.with_context(|| format!("cannot make a mirror from {}", file.display()))?.trim_end())
+            say(skeleton
+                .with_context(|| format!("cannot make a mirror from {}", file.display()))?
+                .trim_end())
         }
-        Command::Check { files } => {
-            files.iter().try_for_each(|file| say(format_args!("{}: {}", file.display(), read(file)?.mirror.version())))
-        }
+        Command::Check { files } => files.iter().try_for_each(|file| {
+            say(format_args!(
+                "{}: {}",
+                file.display(),
+                read(file)?.mirror.version()
+            ))
+        }),
         Command::Add { file } => {
             let stored = read(&file)?;
-            Store::open(&settings).await?.save_mirror(&Actor::CommandLine, &stored).await?;
+            Store::open(&settings)
+                .await?
+                .save_mirror(&Actor::CommandLine, &stored)
+                .await?;
             say(stored.mirror.version())
         }
         Command::List => {
@@ -67,7 +76,10 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
                 .try_for_each(|mirror| say(format_args!("{} (a file)", mirror.version())))
         }
         Command::Remove { name } => {
-            Store::open(&settings).await?.remove_mirror(&Actor::CommandLine, &name).await?;
+            Store::open(&settings)
+                .await?
+                .remove_mirror(&Actor::CommandLine, &name)
+                .await?;
             say("removed")
         }
     }

@@ -153,17 +153,21 @@ impl BackendFlag {
 
 pub fn run() -> ExitCode {
     let cli = Cli::parse();
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(start(cli));
-        // A reader may still be waiting on standard input.
-        runtime.shutdown_background();
-        outcome
-    });
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(Into::into)
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(start(cli));
+            // A reader may still be waiting on standard input.
+            runtime.shutdown_background();
+            outcome
+        });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever was reading, such as `head`, has seen enough.
         Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
         }
@@ -179,12 +183,21 @@ pub fn run() -> ExitCode {
 
 async fn start(cli: Cli) -> Result<()> {
     // The demo leaves nothing behind, unless it is given a folder.
-    let scratch =
-        matches!((&cli.command, &cli.data_dir), (Command::Demo(_), None)).then(tempfile::tempdir).transpose()?;
-    let data_dir = cli.data_dir.or(scratch.as_ref().map(|scratch| scratch.path().to_owned())).or_else(default_data_dir);
-    let settings =
-        Settings::load(data_dir.context("there is no home folder; give --data-dir")?, cli.config.as_deref())?;
-    let telemetry = Telemetry::start(&settings, matches!(cli.command, Command::Serve(_) | Command::Worker(_)))?;
+    let scratch = matches!((&cli.command, &cli.data_dir), (Command::Demo(_), None))
+        .then(tempfile::tempdir)
+        .transpose()?;
+    let data_dir = cli
+        .data_dir
+        .or(scratch.as_ref().map(|scratch| scratch.path().to_owned()))
+        .or_else(default_data_dir);
+    let settings = Settings::load(
+        data_dir.context("there is no home folder; give --data-dir")?,
+        cli.config.as_deref(),
+    )?;
+    let telemetry = Telemetry::start(
+        &settings,
+        matches!(cli.command, Command::Serve(_) | Command::Worker(_)),
+    )?;
     let outcome = dispatch(cli.command, settings).await;
     telemetry.stop().await;
     outcome
@@ -226,8 +239,14 @@ async fn dispatch(command: Command, settings: Settings) -> Result<()> {
 }
 
 fn default_data_dir() -> Option<PathBuf> {
-    let shared = std::env::var_os("XDG_DATA_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    Some(shared.or_else(|| Some(std::env::home_dir()?.join(".local/share")))?.join("sentinelsandbox"))
+    let shared = std::env::var_os("XDG_DATA_HOME")
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from);
+    Some(
+        shared
+            .or_else(|| Some(std::env::home_dir()?.join(".local/share")))?
+            .join("sentinelsandbox"),
+    )
 }
 
 /// Prints a line. Unlike `println!`, it does not panic when the reader has gone.

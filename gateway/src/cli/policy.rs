@@ -29,9 +29,15 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
     if let Command::Set { threshold, forbid } = command {
         let choose = |chosen: &PolicyChoices| {
             let forbidden_classes = forbid.or_else(|| chosen.forbidden_classes.clone());
-            Ok(PolicyChoices { threshold: threshold.or(chosen.threshold), forbidden_classes })
+            Ok(PolicyChoices {
+                threshold: threshold.or(chosen.threshold),
+                forbidden_classes,
+            })
         };
         store.choose_policy(&Actor::CommandLine, choose).await?;
     }
-    say(format_args!("{:#}", serde_json::json!(store.policy_choices().await?.over(settings.policy))))
+    say(format_args!(
+        "{:#}",
+        serde_json::json!(store.policy_choices().await?.over(settings.policy))
+    ))
 }

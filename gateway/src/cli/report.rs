@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use sentinelsandbox_engine::{Exhibit, Explanation, Judgement, LIMITATION, RedactedAlert, Verdict, neutralise};
+use sentinelsandbox_engine::{
+    Exhibit, Explanation, Judgement, LIMITATION, RedactedAlert, Verdict, neutralise,
+};
 
 const VERDICT_WIDTH: usize = 33;
 const LONGEST_INPUT: usize = 70;
@@ -14,27 +16,54 @@ pub fn line(alert: &RedactedAlert, judgement: &Judgement) -> String {
     let grounds = judgement.evidence.as_ref().map_or_else(
         || judgement.reason.clone(),
         |evidence| {
-            format!("{} = {}", evidence.parameter, evidence.input.chars().take(LONGEST_INPUT).collect::<String>())
+            format!(
+                "{} = {}",
+                evidence.parameter,
+                evidence
+                    .input
+                    .chars()
+                    .take(LONGEST_INPUT)
+                    .collect::<String>()
+            )
         },
     );
-    let request = [&alert.method, &alert.path].map(|part| part.as_deref().unwrap_or("-")).join(" ");
+    let request = [&alert.method, &alert.path]
+        .map(|part| part.as_deref().unwrap_or("-"))
+        .join(" ");
     let request: String = request.chars().take(LONGEST_INPUT).collect();
     let class = judgement.class.as_deref().unwrap_or(NO_CLASS);
-    format!("{:VERDICT_WIDTH$}  {class:14}  {}  {request}  {grounds}", judgement.verdict.code(), alert.id)
+    format!(
+        "{:VERDICT_WIDTH$}  {class:14}  {}  {request}  {grounds}",
+        judgement.verdict.code(),
+        alert.id
+    )
 }
 
 /// The verdict, and the deciding trial or else the first ones, each beside its control.
 pub fn explained(alert: &RedactedAlert, judgement: &Judgement, trials: &[Explanation]) -> String {
     let mut text = format!("{}\n  {}\n", line(alert, judgement), judgement.summary);
-    if let Some(evidence) = judgement.evidence.as_ref().filter(|evidence| !evidence.decoding.is_empty()) {
+    if let Some(evidence) = judgement
+        .evidence
+        .as_ref()
+        .filter(|evidence| !evidence.decoding.is_empty())
+    {
         text += &format!("  Decoded by: {}\n", evidence.decoding.join(", then "));
     }
     if let Some(mirror) = &judgement.mirror {
         text += &format!("  Mirror: {mirror}\n");
     }
-    let shown = if judgement.evidence.is_some() { &trials[trials.len().saturating_sub(1)..] } else { trials };
+    let shown = if judgement.evidence.is_some() {
+        &trials[trials.len().saturating_sub(1)..]
+    } else {
+        trials
+    };
     let side = |name: &str, exhibit: &Exhibit| {
-        format!("    {name:12}{}\n    {:12}-> {}\n", neutralise(&exhibit.built), "", neutralise(&exhibit.result))
+        format!(
+            "    {name:12}{}\n    {:12}-> {}\n",
+            neutralise(&exhibit.built),
+            "",
+            neutralise(&exhibit.result)
+        )
     };
     for trial in shown {
         let parameter = neutralise(&trial.parameter);
@@ -47,7 +76,11 @@ pub fn explained(alert: &RedactedAlert, judgement: &Judgement, trials: &[Explana
         text += &(side("vulnerable", &trial.vulnerable) + &side("control", &trial.control));
     }
     if judgement.evidence.is_none() && shown.len() < judgement.trials as usize {
-        text += &format!("\n  These are the first {} of {} trials.\n", shown.len(), judgement.trials);
+        text += &format!(
+            "\n  These are the first {} of {} trials.\n",
+            shown.len(),
+            judgement.trials
+        );
     }
     text
 }
@@ -60,7 +93,13 @@ impl Tally {
     pub fn add(&mut self, judgement: &Judgement) {
         *self
             .0
-            .entry((judgement.verdict, judgement.class.clone().unwrap_or_else(|| NO_CLASS.to_owned())))
+            .entry((
+                judgement.verdict,
+                judgement
+                    .class
+                    .clone()
+                    .unwrap_or_else(|| NO_CLASS.to_owned()),
+            ))
             .or_default() += 1;
     }
 
@@ -71,10 +110,21 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(out, "{:VERDICT_WIDTH$}  {:>7}  By class", "Verdict", "Alerts")?;
-        for verdict in self.0.keys().map(|(verdict, _)| *verdict).collect::<BTreeSet<_>>() {
+        writeln!(
+            out,
+            "{:VERDICT_WIDTH$}  {:>7}  By class",
+            "Verdict", "Alerts"
+        )?;
+        for verdict in self
+            .0
+            .keys()
+            .map(|(verdict, _)| *verdict)
+            .collect::<BTreeSet<_>>()
+        {
             let classes = || self.0.iter().filter(|((of, _), _)| *of == verdict);
-            let by_class: Vec<_> = classes().map(|((_, class), count)| format!("{class} {count}")).collect();
+            let by_class: Vec<_> = classes()
+                .map(|((_, class), count)| format!("{class} {count}"))
+                .collect();
             writeln!(
                 out,
                 "{:VERDICT_WIDTH$}  {:>7}  {}",
@@ -83,6 +133,11 @@ impl fmt::Display for Tally {
                 by_class.join(", ")
             )?;
         }
-        write!(out, "{:VERDICT_WIDTH$}  {:>7}\n\n{LIMITATION}", "Total", self.total())
+        write!(
+            out,
+            "{:VERDICT_WIDTH$}  {:>7}\n\n{LIMITATION}",
+            "Total",
+            self.total()
+        )
     }
 }

@@ -48,7 +48,13 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
     let (store, actor) = (Store::open_existing(&settings).await?, &Actor::CommandLine);
     match command {
         Command::Show => {}
-        Command::Set { raw, verdicts, audit, legal_hold, preview } => {
+        Command::Set {
+            raw,
+            verdicts,
+            audit,
+            legal_hold,
+            preview,
+        } => {
             let choose = |chosen: &RetentionChoices| RetentionChoices {
                 raw: raw.or(chosen.raw),
                 verdicts: verdicts.or(chosen.verdicts),
@@ -57,9 +63,16 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             };
             if preview {
                 let choices = choose(&store.retention_choices().await?);
-                return count("Would delete", &store.preview_sweep(&settings, &choices, &BTreeMap::new()).await?);
+                return count(
+                    "Would delete",
+                    &store
+                        .preview_sweep(&settings, &choices, &BTreeMap::new())
+                        .await?,
+                );
             }
-            store.choose_retention(actor, |chosen| Ok(choose(chosen))).await?;
+            store
+                .choose_retention(actor, |chosen| Ok(choose(chosen)))
+                .await?;
         }
         Command::Hold { job, lift } => {
             store.hold(actor, &job, !lift).await?;
@@ -67,9 +80,21 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
         }
         Command::Sweep => return count("Deleted", &store.sweep(actor, &settings).await?),
     }
-    say(format_args!("{:#}", serde_json::json!(store.retention(&settings).await?)))
+    say(format_args!(
+        "{:#}",
+        serde_json::json!(store.retention(&settings).await?)
+    ))
 }
 
-pub fn count(verb: &str, Expired { raw_alerts, verdicts, audit_entries }: &Expired) -> Result<()> {
-    say(format_args!("{verb} {raw_alerts} raw alerts, {verdicts} verdicts and {audit_entries} audit entries."))
+pub fn count(
+    verb: &str,
+    Expired {
+        raw_alerts,
+        verdicts,
+        audit_entries,
+    }: &Expired,
+) -> Result<()> {
+    say(format_args!(
+        "{verb} {raw_alerts} raw alerts, {verdicts} verdicts and {audit_entries} audit entries."
+    ))
 }

@@ -30,12 +30,35 @@ pub struct Worker {
     backend: BackendFlag,
 }
 
-pub async fn serve(Serve { listen, no_worker, backend }: Serve, settings: Settings) -> Result<()> {
-    run(listen, backend.apply(settings), if no_worker { Parts::Gateway } else { Parts::All }).await
+pub async fn serve(
+    Serve {
+        listen,
+        no_worker,
+        backend,
+    }: Serve,
+    settings: Settings,
+) -> Result<()> {
+    run(
+        listen,
+        backend.apply(settings),
+        if no_worker {
+            Parts::Gateway
+        } else {
+            Parts::All
+        },
+    )
+    .await
 }
 
 pub async fn worker(Worker { listen, backend }: Worker, settings: Settings) -> Result<()> {
-    run(listen, backend.apply(settings), Parts::Worker { listens: listen.is_some() }).await
+    run(
+        listen,
+        backend.apply(settings),
+        Parts::Worker {
+            listens: listen.is_some(),
+        },
+    )
+    .await
 }
 
 async fn run(listen: Option<SocketAddr>, settings: Settings, parts: Parts) -> Result<()> {
@@ -53,17 +76,32 @@ async fn run(listen: Option<SocketAddr>, settings: Settings, parts: Parts) -> Re
 }
 
 async fn greeting(running: &Running, parts: Parts) -> Result<String> {
-    let Some(url) = &running.url else { return Ok("waiting for jobs".to_owned()) };
-    let link = if parts == (Parts::Worker { listens: true }) { None } else { first_admin_link(running).await? };
+    let Some(url) = &running.url else {
+        return Ok("waiting for jobs".to_owned());
+    };
+    let link = if parts == (Parts::Worker { listens: true }) {
+        None
+    } else {
+        first_admin_link(running).await?
+    };
     let invitation = link.map(|link| {
         format!("\nThere is no user yet. To become the first admin, open this link, which works once:\n{link}")
     });
-    Ok(format!("listening on {url}{}", invitation.unwrap_or_default()))
+    Ok(format!(
+        "listening on {url}{}",
+        invitation.unwrap_or_default()
+    ))
 }
 
 pub async fn first_admin_link(running: &Running) -> Result<Option<String>> {
-    let Gateway { settings, store, .. } = &*running.gateway;
+    let Gateway {
+        settings, store, ..
+    } = &*running.gateway;
     // With single sign-on the provider names the admins, and a link would only sit in a log.
-    let token = if settings.oidc.is_some() { None } else { store.invite_first_admin().await? };
+    let token = if settings.oidc.is_some() {
+        None
+    } else {
+        store.invite_first_admin().await?
+    };
     Ok(token.map(|token| token.link(&settings.base_url())))
 }

@@ -24,26 +24,40 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>> {
     if path == Path::new("-") {
         return Ok(Box::new(io::stdin()));
     }
-    ensure!(!path.is_dir(), "{} is a folder; name the files in it", path.display());
-    Ok(Box::new(File::open(path).with_context(|| format!("cannot read {}", path.display()))?))
+    ensure!(
+        !path.is_dir(),
+        "{} is a folder; name the files in it",
+        path.display()
+    );
+    Ok(Box::new(File::open(path).with_context(|| {
+        format!("cannot read {}", path.display())
+    })?))
 }
 
 pub fn read_whole(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    open(path)?.read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
+    open(path)?
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {}", path.display()))?;
     Ok(bytes)
 }
 
 /// A settings file's text, as any editor may have saved it.
 pub fn read_text(path: &Path) -> Result<String> {
-    let text = String::from_utf8(read_whole(path)?).ok().filter(|text| !text.contains('\0'));
+    let text = String::from_utf8(read_whole(path)?)
+        .ok()
+        .filter(|text| !text.contains('\0'));
     let text = text.with_context(|| format!("save {} as UTF-8", path.display()))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 impl Arguments {
     /// Passes on every alert in order, reports each record or file that cannot be read, and counts those.
-    pub fn each_alert(&self, progress: &ProgressBar, mut take: impl FnMut(Alert) -> Result<()>) -> Result<usize> {
+    pub fn each_alert(
+        &self,
+        progress: &ProgressBar,
+        mut take: impl FnMut(Alert) -> Result<()>,
+    ) -> Result<usize> {
         let reading = Reading::default();
         let mut unreadable = 0;
         let mut report = |problem: String| {
@@ -51,7 +65,9 @@ impl Arguments {
             progress.suspend(|| eprintln!("{}", neutralise(&problem)));
         };
         for path in &self.files {
-            let Ok(file) = open(path).map_err(|error| report(format!("{error:#}"))) else { continue };
+            let Ok(file) = open(path).map_err(|error| report(format!("{error:#}"))) else {
+                continue;
+            };
             for record in files::alerts(progress.wrap_read(file), &reading) {
                 match record {
                     Ok(alert) => take(alert)?,
@@ -72,5 +88,7 @@ pub fn fail_if_any(unreadable: usize) -> Result<()> {
 }
 
 pub fn normalize(arguments: &Arguments) -> Result<()> {
-    fail_if_any(arguments.each_alert(&ProgressBar::hidden(), |alert| say(serde_json::to_string(&alert)?))?)
+    fail_if_any(arguments.each_alert(&ProgressBar::hidden(), |alert| {
+        say(serde_json::to_string(&alert)?)
+    })?)
 }

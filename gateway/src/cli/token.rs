@@ -36,13 +36,24 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
     match command {
         Command::Create { name, role, json } => {
             let token = store.create_token(&Actor::CommandLine, &name, role).await?;
-            if json { say(serde_json::json!({"token": token.expose()})) } else { say(token.expose()) }
+            if json {
+                say(serde_json::json!({"token": token.expose()}))
+            } else {
+                say(token.expose())
+            }
         }
         Command::List => store.tokens().await?.iter().try_for_each(|token| {
-            say(format_args!("{:30}  {:8}  created {}", token.name, token.role, token.created_at.date_naive()))
+            say(format_args!(
+                "{:30}  {:8}  created {}",
+                token.name,
+                token.role,
+                token.created_at.date_naive()
+            ))
         }),
         Command::Revoke { name } => {
-            store.revoke_token(&Actor::CommandLine, name.as_str()).await?;
+            store
+                .revoke_token(&Actor::CommandLine, name.as_str())
+                .await?;
             say("revoked")
         }
     }

@@ -53,7 +53,12 @@ pub enum Command {
 
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
     let (store, actor) = (Store::open(&settings).await?, &Actor::CommandLine);
-    let invite = async |name: Name| say(store.invite(actor, name.as_str()).await?.link(&settings.base_url()));
+    let invite = async |name: Name| {
+        say(store
+            .invite(actor, name.as_str())
+            .await?
+            .link(&settings.base_url()))
+    };
     match command {
         Command::Add { name, role } => {
             store.add_user(actor, &name, role).await?;
@@ -61,14 +66,25 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
         }
         Command::Invite { name } => invite(name).await,
         Command::Password { name } => {
-            let line = std::io::stdin().lines().next().context("give the password on standard input")??;
-            store.set_password(actor, name.as_str(), password::hash(line.into()).await?).await?;
+            let line = std::io::stdin()
+                .lines()
+                .next()
+                .context("give the password on standard input")??;
+            store
+                .set_password(actor, name.as_str(), password::hash(line.into()).await?)
+                .await?;
             say("set")
         }
         Command::List => store.users().await?.iter().try_for_each(show),
-        Command::Set { name, role, disabled } => {
-            show(&store.change_user(actor, name.as_str(), UserChange { role, disabled }).await?)
-        }
+        Command::Set {
+            name,
+            role,
+            disabled,
+        } => show(
+            &store
+                .change_user(actor, name.as_str(), UserChange { role, disabled })
+                .await?,
+        ),
         Command::Remove { name } => {
             store.remove_user(actor, name.as_str()).await?;
             say("removed")
@@ -77,5 +93,10 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
 }
 
 fn show(user: &User) -> Result<()> {
-    say(format_args!("{:30}  {:8}  {}", user.name, user.role, user.standing()))
+    say(format_args!(
+        "{:30}  {:8}  {}",
+        user.name,
+        user.role,
+        user.standing()
+    ))
 }

@@ -62,7 +62,11 @@ pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
     let queue = Arc::new(Mutex::new(queue));
     let mut judges = JoinSet::new();
     for _ in 0..settings.replays {
-        judges.spawn(judge(Arc::clone(&engine), Arc::clone(&queue), arguments.explain));
+        judges.spawn(judge(
+            Arc::clone(&engine),
+            Arc::clone(&queue),
+            arguments.explain,
+        ));
     }
     drop(queue);
     let outcome = tokio::select! {
@@ -79,11 +83,17 @@ async fn judge(engine: Arc<Engine>, queue: Arc<Mutex<mpsc::Receiver<Work>>>, exp
     let mut batch = engine.batch();
     let mut work = Vec::new();
     while queue.lock().await.recv_many(&mut work, SHARE).await > 0 {
-        let (alerts, mut replies): (Vec<_>, Vec<_>) =
-            work.drain(..).map(|(alert, reply, room)| (alert, Some((reply, room)))).unzip();
+        let (alerts, mut replies): (Vec<_>, Vec<_>) = work
+            .drain(..)
+            .map(|(alert, reply, room)| (alert, Some((reply, room))))
+            .unzip();
         let mut reply = |at: usize, (judgement, explanation)| {
             if let Some((reply, _room)) = replies[at].take() {
-                let _ = reply.send(Judged { alert: RedactedAlert::of(&alerts[at]), judgement, explanation });
+                let _ = reply.send(Judged {
+                    alert: RedactedAlert::of(&alerts[at]),
+                    judgement,
+                    explanation,
+                });
             }
         };
         if explain {
@@ -102,17 +112,27 @@ async fn judge(engine: Arc<Engine>, queue: Arc<Mutex<mpsc::Receiver<Work>>>, exp
 async fn stream(arguments: &Arguments, work: mpsc::Sender<Work>) -> Result<()> {
     let progress = progress_bar(&arguments.sources.files)?;
     let (order, mut in_order) = mpsc::channel(WINDOW);
-    let (sources, wanted, bar) = (arguments.sources.clone(), arguments.id.clone(), progress.clone());
-    let (runtime, window) = (tokio::runtime::Handle::current(), Arc::new(Semaphore::new(WINDOW_BYTES as usize)));
+    let (sources, wanted, bar) = (
+        arguments.sources.clone(),
+        arguments.id.clone(),
+        progress.clone(),
+    );
+    let (runtime, window) = (
+        tokio::runtime::Handle::current(),
+        Arc::new(Semaphore::new(WINDOW_BYTES as usize)),
+    );
     let reader = tokio::task::spawn_blocking(move || {
         sources.each_alert(&bar, |alert| {
             if wanted.as_ref().is_some_and(|id| *id != alert.id) {
                 return Ok(());
             }
-            let bytes = u32::try_from(alert.size()).unwrap_or(u32::MAX).min(WINDOW_BYTES);
+            let bytes = u32::try_from(alert.size())
+                .unwrap_or(u32::MAX)
+                .min(WINDOW_BYTES);
             let room = runtime.block_on(Arc::clone(&window).acquire_many_owned(bytes))?;
             let (reply, judged) = oneshot::channel();
-            let is_passed_on = order.blocking_send(judged).is_ok() && work.blocking_send((alert, reply, room)).is_ok();
+            let is_passed_on = order.blocking_send(judged).is_ok()
+                && work.blocking_send((alert, reply, room)).is_ok();
             is_passed_on.then_some(()).context("judging has stopped")
         })
     });
@@ -124,7 +144,9 @@ async fn stream(arguments: &Arguments, work: mpsc::Sender<Work>) -> Result<()> {
         let text = match (arguments.json, arguments.explain) {
             (true, _) => serde_json::to_string(&judged)?,
             (false, false) => report::line(&judged.alert, &judged.judgement),
-            (false, true) => report::explained(&judged.alert, &judged.judgement, &judged.explanation),
+            (false, true) => {
+                report::explained(&judged.alert, &judged.judgement, &judged.explanation)
+            }
         };
         progress.set_message(format!("{} judged", tally.total()));
         progress.suspend(|| say(text))?;
@@ -142,11 +164,18 @@ async fn stream(arguments: &Arguments, work: mpsc::Sender<Work>) -> Result<()> {
 
 /// Drawn only on a terminal. It follows bytes, since a stream does not say how many alerts it holds.
 fn progress_bar(files: &[PathBuf]) -> Result<ProgressBar> {
-    let size = |file: &PathBuf| file.metadata().ok().filter(std::fs::Metadata::is_file).map(|metadata| metadata.len());
+    let size = |file: &PathBuf| {
+        file.metadata()
+            .ok()
+            .filter(std::fs::Metadata::is_file)
+            .map(|metadata| metadata.len())
+    };
     Ok(match files.iter().map(size).sum() {
-        Some(bytes) => {
-            ProgressBar::new(bytes).with_style(ProgressStyle::with_template("{bar:40} {percent}%  {msg}, {eta} left")?)
+        Some(bytes) => ProgressBar::new(bytes).with_style(ProgressStyle::with_template(
+            "{bar:40} {percent}%  {msg}, {eta} left",
+        )?),
+        None => {
+            ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {msg}")?)
         }
-        None => ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {msg}")?),
     })
 }

@@ -70,10 +70,20 @@ impl Default for ConnectorSettings {
 impl ConnectorSettings {
     pub fn changed(&self, changes: &Value) -> Result<Self, Rejected> {
         let settings = patched(self, changes)?;
-        settings.reading().validate().map_err(|error| Rejected::Invalid(format!("`field_map`: {error}")))?;
-        settings.auth.validate().map_err(|problem| Rejected::Invalid(format!("`auth`: {problem}")))?;
-        if let Some(route) =
-            settings.destination.clone().map(Route::new).transpose()?.filter(|route| route.ca_pem.is_some())
+        settings
+            .reading()
+            .validate()
+            .map_err(|error| Rejected::Invalid(format!("`field_map`: {error}")))?;
+        settings
+            .auth
+            .validate()
+            .map_err(|problem| Rejected::Invalid(format!("`auth`: {problem}")))?;
+        if let Some(route) = settings
+            .destination
+            .clone()
+            .map(Route::new)
+            .transpose()?
+            .filter(|route| route.ca_pem.is_some())
         {
             HttpClient::new(route.ca_pem.as_deref(), None)
                 .map_err(|error| Rejected::Invalid(format!("`destination`: {error}")))?;
@@ -85,17 +95,26 @@ impl ConnectorSettings {
     pub fn differences(&self, other: &Self) -> Vec<Name> {
         let (ours, theirs) = (json!(self), json!(other));
         let settings = ours.as_object().into_iter().flatten();
-        settings.filter(|(key, value)| theirs[key] != **value).map(|(key, _)| Name::like(key)).collect()
+        settings
+            .filter(|(key, value)| theirs[key] != **value)
+            .map(|(key, _)| Name::like(key))
+            .collect()
     }
 
     pub fn destination_view(&self) -> Option<DestinationView> {
         let settings = self.destination.as_ref()?;
         let address = Route::new(settings.clone()).ok()?.destination.address();
-        Some(DestinationView { kind: settings["kind"].as_str()?.to_owned(), address })
+        Some(DestinationView {
+            kind: settings["kind"].as_str()?.to_owned(),
+            address,
+        })
     }
 
     pub fn reading(&self) -> Reading {
-        Reading { field_map: self.field_map.clone(), preserves_text: self.preserves_text }
+        Reading {
+            field_map: self.field_map.clone(),
+            preserves_text: self.preserves_text,
+        }
     }
 }
 
@@ -119,13 +138,24 @@ pub struct StoredConnector {
 
 impl StoredConnector {
     pub fn new(name: &str, kind: &str, settings: ConnectorSettings) -> Result<Self, Rejected> {
-        let is_name =
-            (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let is_name = (1..=64).contains(&name.len())
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         if !is_name {
-            return Err(Rejected::invalid("a connector's name is up to 64 letters, digits, dashes and underscores"));
+            return Err(Rejected::invalid(
+                "a connector's name is up to 64 letters, digits, dashes and underscores",
+            ));
         }
         let (name, kind) = (name.to_owned(), vendor(kind)?.name.to_owned());
-        let mut connector = Self { id: new_id(), name, kind, revision: 0, secrets: Vec::new(), settings };
+        let mut connector = Self {
+            id: new_id(),
+            name,
+            kind,
+            revision: 0,
+            secrets: Vec::new(),
+            settings,
+        };
         connector.rotate(false);
         Ok(connector)
     }
@@ -134,9 +164,15 @@ impl StoredConnector {
     pub fn rotate(&mut self, revoke_old: bool) {
         // Only characters that survive a URL and a header unescaped, in base64 that needs no padding.
         let secrets = std::iter::repeat_with(|| BASE64_STANDARD.encode(rand::random::<[u8; 33]>()));
-        let secret = secrets.filter(|secret| !secret.contains(['+', '/'])).take(1);
-        self.secrets.splice(0..0, secret.map(|secret| format!("{SECRET_PREFIX}{secret}")));
-        self.secrets.truncate(if revoke_old { 1 } else { LIVE_SECRETS });
+        let secret = secrets
+            .filter(|secret| !secret.contains(['+', '/']))
+            .take(1);
+        self.secrets.splice(
+            0..0,
+            secret.map(|secret| format!("{SECRET_PREFIX}{secret}")),
+        );
+        self.secrets
+            .truncate(if revoke_old { 1 } else { LIVE_SECRETS });
     }
 
     pub fn path(&self) -> String {
@@ -148,7 +184,11 @@ fn vendor(kind: &str) -> Result<&'static Vendor, Rejected> {
     sentinelsandbox_connectors::vendor(kind).ok_or_else(|| {
         Rejected::Invalid(format!(
             "the kind must be one of: {}",
-            VENDORS.iter().map(|vendor| vendor.name).collect::<Vec<_>>().join(", ")
+            VENDORS
+                .iter()
+                .map(|vendor| vendor.name)
+                .collect::<Vec<_>>()
+                .join(", ")
         ))
     })
 }
@@ -161,11 +201,16 @@ pub struct Route {
 
 impl Route {
     fn new(mut settings: Value) -> Result<Self, Rejected> {
-        let ca_pem =
-            settings.as_object_mut().and_then(|settings| settings.remove("ca_pem")).filter(|pem| !pem.is_null());
+        let ca_pem = settings
+            .as_object_mut()
+            .and_then(|settings| settings.remove("ca_pem"))
+            .filter(|pem| !pem.is_null());
         let destination = delivery::destination(settings)
             .map_err(|problem| Rejected::Invalid(format!("`destination`: {problem}")))?;
-        Ok(Self { destination, ca_pem: ca_pem.map(|pem| pem.as_str().unwrap_or_default().to_owned()) })
+        Ok(Self {
+            destination,
+            ca_pem: ca_pem.map(|pem| pem.as_str().unwrap_or_default().to_owned()),
+        })
     }
 }
 
@@ -184,7 +229,12 @@ impl Connector {
     pub fn new(stored: StoredConnector, proxy: Option<Url>) -> Result<Self, Rejected> {
         Ok(Self {
             vendor: vendor(&stored.kind)?,
-            route: stored.settings.destination.clone().map(Route::new).transpose()?,
+            route: stored
+                .settings
+                .destination
+                .clone()
+                .map(Route::new)
+                .transpose()?,
             limiter: NonZeroU32::new(stored.settings.rate_limit)
                 .map(|rate| RateLimiter::direct(Quota::per_second(rate))),
             entra_keys: EntraKeys::default(),
@@ -195,15 +245,21 @@ impl Connector {
     }
 
     pub fn client(&self) -> Result<&HttpClient, Failure> {
-        let ca_pem = self.route.as_ref().and_then(|route| route.ca_pem.as_deref());
-        let client =
-            self.client.get_or_init(|| HttpClient::new(ca_pem, self.proxy.as_ref()).map_err(|error| error.to_string()));
+        let ca_pem = self
+            .route
+            .as_ref()
+            .and_then(|route| route.ca_pem.as_deref());
+        let client = self.client.get_or_init(|| {
+            HttpClient::new(ca_pem, self.proxy.as_ref()).map_err(|error| error.to_string())
+        });
         client.as_ref().map_err(Failure::retry)
     }
 
     pub fn destination(&self) -> Result<&dyn Destination, Failure> {
-        let route =
-            self.route.as_ref().ok_or_else(|| Failure::Permanent("the connector has no destination".to_owned()))?;
+        let route = self
+            .route
+            .as_ref()
+            .ok_or_else(|| Failure::Permanent("the connector has no destination".to_owned()))?;
         Ok(route.destination.as_ref())
     }
 
@@ -214,10 +270,21 @@ impl Connector {
     pub fn preview(&self, body: &[u8]) -> Result<Vec<Preview>, Unreadable> {
         let preview = |Received { alert, .. }| {
             let request = alert.request.clone().unwrap_or_default();
-            let parts = Part::ALL.map(|part| (part, request.fidelity_of(part))).into();
-            Preview { alert: RedactedAlert::of(&alert), parts, needed_to_clear: alert.missing_parts() }
+            let parts = Part::ALL
+                .map(|part| (part, request.fidelity_of(part)))
+                .into();
+            Preview {
+                alert: RedactedAlert::of(&alert),
+                parts,
+                needed_to_clear: alert.missing_parts(),
+            }
         };
-        Ok(self.vendor.receive(body, &self.stored.settings.reading())?.into_iter().map(preview).collect())
+        Ok(self
+            .vendor
+            .receive(body, &self.stored.settings.reading())?
+            .into_iter()
+            .map(preview)
+            .collect())
     }
 }
 

@@ -48,12 +48,22 @@ impl<const ROLE: u8> std::ops::Deref for AtLeast<ROLE> {
 
 impl<const ROLE: u8> AtLeast<ROLE> {
     pub fn of(request: &HttpRequest) -> Answer<Self> {
-        let caller = request.extensions().get::<Rc<Caller>>().cloned().ok_or_else(token_needed)?;
-        let offered = peer::header(request, CSRF_HEADER).unwrap_or_default().as_bytes();
+        let caller = request
+            .extensions()
+            .get::<Rc<Caller>>()
+            .cloned()
+            .ok_or_else(token_needed)?;
+        let offered = peer::header(request, CSRF_HEADER)
+            .unwrap_or_default()
+            .as_bytes();
         // A browser sends its cookie whoever made the request. Only our own pages know this header's value.
         let may_be_forged = |session: &Token| !bool::from(session.csrf().as_bytes().ct_eq(offered));
         if !request.method().is_safe() && caller.session.as_ref().is_some_and(may_be_forged) {
-            return Err(Problem::new(StatusCode::FORBIDDEN, "csrf", "this page is from another session; reload it"));
+            return Err(Problem::new(
+                StatusCode::FORBIDDEN,
+                "csrf",
+                "this page is from another session; reload it",
+            ));
         }
         if (caller.role as u8) < ROLE {
             return Err(Problem::new(
@@ -89,7 +99,9 @@ pub async fn identify<B: MessageBody>(
 ) -> actix_web::Result<ServiceResponse<EitherBody<B>>> {
     // PostgreSQL's text cannot hold one, so no name or search can.
     if request.path().contains("%00") || request.query_string().contains("%00") {
-        return Ok(request.error_response(Problem::bad_request("the URL holds a NUL")).map_into_right_body());
+        return Ok(request
+            .error_response(Problem::bad_request("the URL holds a NUL"))
+            .map_into_right_body());
     }
     match caller(request.request(), &gateway).await {
         Ok(Some(caller)) => drop(request.extensions_mut().insert(Rc::new(caller))),
@@ -113,7 +125,8 @@ async fn caller(request: &HttpRequest, gateway: &Gateway) -> Answer<Option<Calle
             session: None,
         }));
     }
-    let Some(session) = cookie_value(request, &gateway.settings, SESSION_COOKIE).and_then(|value| Token::parse(&value))
+    let Some(session) = cookie_value(request, &gateway.settings, SESSION_COOKIE)
+        .and_then(|value| Token::parse(&value))
     else {
         return Ok(None);
     };
@@ -127,15 +140,30 @@ async fn caller(request: &HttpRequest, gateway: &Gateway) -> Answer<Option<Calle
 }
 
 /// A cookie that no script can read. Over TLS, its prefix also keeps a sibling domain from planting one.
-pub fn cookie(request: &HttpRequest, settings: &Settings, name: &str, value: String) -> Cookie<'static> {
+pub fn cookie(
+    request: &HttpRequest,
+    settings: &Settings,
+    name: &str,
+    value: String,
+) -> Cookie<'static> {
     let is_secure = peer::base_url(request, settings).starts_with("https:");
     let name = format!("{}{name}", if is_secure { "__Host-" } else { "" });
-    Cookie::build(name, value).path("/").http_only(true).secure(is_secure).same_site(SameSite::Lax).finish()
+    Cookie::build(name, value)
+        .path("/")
+        .http_only(true)
+        .secure(is_secure)
+        .same_site(SameSite::Lax)
+        .finish()
 }
 
 pub fn cookie_value(request: &HttpRequest, settings: &Settings, name: &str) -> Option<String> {
     request.headers().get("cookie")?;
-    Some(request.cookie(cookie(request, settings, name, String::new()).name())?.value().to_owned())
+    Some(
+        request
+            .cookie(cookie(request, settings, name, String::new()).name())?
+            .value()
+            .to_owned(),
+    )
 }
 
 /// Authenticates a connector's sender. Its body is read only once its address and headers have passed.
@@ -148,17 +176,28 @@ pub async fn sender(
     tracing::Span::current().record("connector", &connector.stored.name);
     let allowed = &connector.stored.settings.allowed_sources;
     if !allowed.is_empty()
-        && !peer::source(request, &gateway.settings).is_some_and(|source| Network::any_contains(allowed, source))
+        && !peer::source(request, &gateway.settings)
+            .is_some_and(|source| Network::any_contains(allowed, source))
     {
         let message = "this address is not in the connector's `allowed_sources`; behind a proxy, set `trusted_proxies`";
-        return Err(Problem::new(StatusCode::FORBIDDEN, "source_not_allowed", message));
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "source_not_allowed",
+            message,
+        ));
     }
     let query = web::Query::<HashMap<String, String>>::from_query(request.query_string())
         .map(web::Query::into_inner)
         .unwrap_or_default();
     let url_token = query.get("token").map(String::as_str);
     let now = chrono::Utc::now().timestamp();
-    let credentials = Credentials::from_head(connector, |name| peer::header(request, name), url_token, now).await?;
+    let credentials = Credentials::from_head(
+        connector,
+        |name| peer::header(request, name),
+        url_token,
+        now,
+    )
+    .await?;
     let body = match body {
         Some(body) => input::read_body(request, body, gateway.settings.max_body_bytes).await?,
         None => Vec::new(),

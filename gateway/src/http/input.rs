@@ -24,23 +24,33 @@ impl<T: DeserializeOwned> FromRequest for Filter<T> {
     type Future = Ready<Answer<Self>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        let given: Vec<_> = request.query_string().split('&').filter(|pair| !pair.ends_with('=')).collect();
+        let given: Vec<_> = request
+            .query_string()
+            .split('&')
+            .filter(|pair| !pair.ends_with('='))
+            .collect();
         let parsed = web::Query::<T>::from_query(&given.join("&"));
-        ready(parsed.map(|query| Self(query.into_inner())).map_err(|error| Problem::bad_request(error.to_string())))
+        ready(
+            parsed
+                .map(|query| Self(query.into_inner()))
+                .map_err(|error| Problem::bad_request(error.to_string())),
+        )
     }
 }
 
 pub fn json_config() -> web::JsonConfig {
-    web::JsonConfig::default().limit(LARGEST_JSON).content_type_required(false).error_handler(|error, _| {
-        match error {
-            JsonPayloadError::Deserialize(error) => Problem::bad_request(error.to_string()),
-            JsonPayloadError::Overflow { limit } | JsonPayloadError::OverflowKnownLength { limit, .. } => {
-                too_large(limit)
+    web::JsonConfig::default()
+        .limit(LARGEST_JSON)
+        .content_type_required(false)
+        .error_handler(|error, _| {
+            match error {
+                JsonPayloadError::Deserialize(error) => Problem::bad_request(error.to_string()),
+                JsonPayloadError::Overflow { limit }
+                | JsonPayloadError::OverflowKnownLength { limit, .. } => too_large(limit),
+                _ => Problem::bad_request("the body is not JSON"),
             }
-            _ => Problem::bad_request("the body is not JSON"),
-        }
-        .into()
-    })
+            .into()
+        })
 }
 
 fn too_large(limit: usize) -> Problem {
@@ -51,26 +61,45 @@ fn too_large(limit: usize) -> Problem {
     )
 }
 
-pub async fn read_body(request: &HttpRequest, mut payload: web::Payload, limit: usize) -> Answer<Vec<u8>> {
-    let announced = peer::header(request, "content-length").and_then(|length| length.parse::<usize>().ok());
+pub async fn read_body(
+    request: &HttpRequest,
+    mut payload: web::Payload,
+    limit: usize,
+) -> Answer<Vec<u8>> {
+    let announced =
+        peer::header(request, "content-length").and_then(|length| length.parse::<usize>().ok());
     if announced.is_some_and(|length| length > limit) {
         return Err(too_large(limit));
     }
     if peer::header(request, "content-encoding").is_some_and(|coding| coding != "identity") {
-        return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "compressed", "send the body uncompressed"));
+        return Err(Problem::new(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            "compressed",
+            "send the body uncompressed",
+        ));
     }
     let read = async {
         let mut body = Vec::new();
         while let Some(chunk) = payload.next().await {
-            body.extend_from_slice(&chunk.map_err(|_| Problem::bad_request("the body ended early"))?);
+            body.extend_from_slice(
+                &chunk.map_err(|_| Problem::bad_request("the body ended early"))?,
+            );
             if body.len() > limit {
                 return Err(too_large(limit));
             }
         }
         Ok(body)
     };
-    let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "the body took over a minute to arrive");
-    tokio::time::timeout(BODY_TIME, read).await.map_err(too_slow)?
+    let too_slow = |_| {
+        Problem::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "too_slow",
+            "the body took over a minute to arrive",
+        )
+    };
+    tokio::time::timeout(BODY_TIME, read)
+        .await
+        .map_err(too_slow)?
 }
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
@@ -86,10 +115,16 @@ impl Next {
         let is_ours = |path: &&str| {
             path.starts_with('/')
                 && !path.starts_with("//")
-                && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
+                && path
+                    .bytes()
+                    .all(|byte| byte.is_ascii_graphic() && byte != b'\\')
         };
         // The console's script fills in `{name}`, which would turn `/{x}/host` into `//host`.
-        self.next.as_deref().filter(is_ours).unwrap_or("/").replace('{', "%7B")
+        self.next
+            .as_deref()
+            .filter(is_ours)
+            .unwrap_or("/")
+            .replace('{', "%7B")
     }
 }
 
@@ -99,10 +134,20 @@ mod tests {
 
     #[test]
     fn the_page_after_signing_in_is_never_on_another_site() {
-        let path = |next: &str| Next { next: Some(next.to_owned()) }.path();
+        let path = |next: &str| {
+            Next {
+                next: Some(next.to_owned()),
+            }
+            .path()
+        };
         assert_eq!(path("/jobs?q=a"), "/jobs?q=a");
         assert_eq!(path("/{x}/example.com"), "/%7Bx}/example.com");
-        for other in ["https://example.com", "//example.com", "/\\example.com", "/\t/example.com"] {
+        for other in [
+            "https://example.com",
+            "//example.com",
+            "/\\example.com",
+            "/\t/example.com",
+        ] {
             assert_eq!(path(other), "/");
         }
     }

@@ -12,14 +12,19 @@ pub fn header<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a str> {
 
 /// The nearest address that is not a trusted proxy. Anything left of it was written by the client.
 pub fn source(request: &HttpRequest, settings: &Settings) -> Option<IpAddr> {
-    let forwarded =
-        request.headers().get_all("x-forwarded-for").flat_map(|value| value.to_str().unwrap_or("?").split(','));
+    let forwarded = request
+        .headers()
+        .get_all("x-forwarded-for")
+        .flat_map(|value| value.to_str().unwrap_or("?").split(','));
     let mut hops: Vec<_> = forwarded.map(str::trim).collect();
     let mut source = request.peer_addr()?.ip();
     while Network::any_contains(&settings.trusted_proxies, source)
         && let Some(hop) = hops.pop()
     {
-        source = hop.parse().or_else(|_| hop.parse::<SocketAddr>().map(|address| address.ip())).ok()?;
+        source = hop
+            .parse()
+            .or_else(|_| hop.parse::<SocketAddr>().map(|address| address.ip()))
+            .ok()?;
     }
     Some(source)
 }
@@ -29,9 +34,18 @@ pub fn base_url(request: &HttpRequest, settings: &Settings) -> String {
     if let Some(url) = &settings.public_url {
         return url.as_str().trim_end_matches('/').to_owned();
     }
-    let is_proxied =
-        request.peer_addr().is_some_and(|peer| Network::any_contains(&settings.trusted_proxies, peer.ip()));
-    let is_secure = settings.tls.is_some() || (is_proxied && header(request, "x-forwarded-proto") == Some("https"));
-    let host = header(request, "host").or(request.uri().authority().map(|authority| authority.as_str()));
-    format!("{}://{}", if is_secure { "https" } else { "http" }, host.unwrap_or(request.app_config().host()))
+    let is_proxied = request
+        .peer_addr()
+        .is_some_and(|peer| Network::any_contains(&settings.trusted_proxies, peer.ip()));
+    let is_secure = settings.tls.is_some()
+        || (is_proxied && header(request, "x-forwarded-proto") == Some("https"));
+    let host = header(request, "host").or(request
+        .uri()
+        .authority()
+        .map(|authority| authority.as_str()));
+    format!(
+        "{}://{}",
+        if is_secure { "https" } else { "http" },
+        host.unwrap_or(request.app_config().host())
+    )
 }

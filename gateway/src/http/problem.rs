@@ -43,7 +43,12 @@ impl Problem {
     }
 
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        Self { status, code, message: message.into(), retry_after: None }
+        Self {
+            status,
+            code,
+            message: message.into(),
+            retry_after: None,
+        }
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {
@@ -51,7 +56,11 @@ impl Problem {
     }
 
     pub fn not_found(what: &str) -> Self {
-        Self::new(StatusCode::NOT_FOUND, "not_found", format!("there is no such {what}"))
+        Self::new(
+            StatusCode::NOT_FOUND,
+            "not_found",
+            format!("there is no such {what}"),
+        )
     }
 
     pub fn unauthenticated(message: impl Into<String>) -> Self {
@@ -63,7 +72,10 @@ impl Problem {
     }
 
     pub fn retry_after(self, pause: Duration) -> Self {
-        Self { retry_after: Some(pause), ..self }
+        Self {
+            retry_after: Some(pause),
+            ..self
+        }
     }
 }
 
@@ -75,22 +87,40 @@ impl ResponseError for Problem {
     fn error_response(&self) -> HttpResponse {
         let mut response = HttpResponse::build(self.status);
         if let Some(pause) = self.retry_after {
-            response.insert_header((header::RETRY_AFTER, pause.as_millis().div_ceil(1000).max(1).to_string()));
+            response.insert_header((
+                header::RETRY_AFTER,
+                pause.as_millis().div_ceil(1000).max(1).to_string(),
+            ));
         }
-        let (status, title, message) = (self.status.as_u16(), self.status.canonical_reason(), &self.message);
-        let document =
-            ProblemDocument { r#type: "about:blank", title, status, code: self.code, detail: message, message };
-        response.content_type("application/problem+json").json(document)
+        let (status, title, message) = (
+            self.status.as_u16(),
+            self.status.canonical_reason(),
+            &self.message,
+        );
+        let document = ProblemDocument {
+            r#type: "about:blank",
+            title,
+            status,
+            code: self.code,
+            detail: message,
+            message,
+        };
+        response
+            .content_type("application/problem+json")
+            .json(document)
     }
 }
 
 /// Any error that is not the caller's mistake is the store's, and the caller should try again.
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
-        error.downcast::<Rejected>().map(Self::from).unwrap_or_else(|error| {
-            tracing::error!("the store failed: {error:#}");
-            Self::unavailable("the gateway cannot use its database just now; try again")
-        })
+        error
+            .downcast::<Rejected>()
+            .map(Self::from)
+            .unwrap_or_else(|error| {
+                tracing::error!("the store failed: {error:#}");
+                Self::unavailable("the gateway cannot use its database just now; try again")
+            })
     }
 }
 
@@ -102,7 +132,8 @@ impl From<Rejected> for Problem {
             Rejected::Missing(what) => Self::not_found(what),
             Rejected::Conflict(_) => Self::new(StatusCode::CONFLICT, "conflict", message),
             Rejected::Backlog(_) | Rejected::FileBacklog(_) => {
-                Self::new(StatusCode::TOO_MANY_REQUESTS, "backlog_full", message).retry_after(TRY_AGAIN)
+                Self::new(StatusCode::TOO_MANY_REQUESTS, "backlog_full", message)
+                    .retry_after(TRY_AGAIN)
             }
             Rejected::ModelCap(_) => Self::new(StatusCode::TOO_MANY_REQUESTS, "model_cap", message),
             Rejected::Unproven(_) => Self::unauthenticated(message),
@@ -137,7 +168,11 @@ impl From<Refusal> for Problem {
 pub async fn no_route(request: HttpRequest) -> Result<HttpResponse, Problem> {
     if request.resource_map().has_resource(request.path()) {
         let message = "this route takes another method; a webhook is a POST";
-        return Err(Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", message));
+        return Err(Problem::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "wrong_method",
+            message,
+        ));
     }
     Err(Problem::not_found("route"))
 }

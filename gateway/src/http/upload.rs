@@ -42,8 +42,16 @@ pub struct Fields {
 }
 
 pub async fn read(form: Multipart, upload: &mut Upload, limit: u64) -> Answer<Fields> {
-    let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "the file took over 15 minutes to arrive");
-    tokio::time::timeout(UPLOAD_TIME, read_fields(form, upload, limit)).await.map_err(too_slow)?
+    let too_slow = |_| {
+        Problem::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "too_slow",
+            "the file took over 15 minutes to arrive",
+        )
+    };
+    tokio::time::timeout(UPLOAD_TIME, read_fields(form, upload, limit))
+        .await
+        .map_err(too_slow)?
 }
 
 async fn read_fields(mut form: Multipart, upload: &mut Upload, limit: u64) -> Answer<Fields> {
@@ -52,26 +60,53 @@ async fn read_fields(mut form: Multipart, upload: &mut Upload, limit: u64) -> An
         count += 1;
         let name = field.name().unwrap_or_default().to_owned();
         match name.as_str() {
-            _ if count > MOST_FIELDS => return Err(Problem::bad_request(format!("send at most {MOST_FIELDS} fields"))),
-            "file" if has_file => return Err(Problem::bad_request("send one file at a time, or an archive of them")),
+            _ if count > MOST_FIELDS => {
+                return Err(Problem::bad_request(format!(
+                    "send at most {MOST_FIELDS} fields"
+                )));
+            }
+            "file" if has_file => {
+                return Err(Problem::bad_request(
+                    "send one file at a time, or an archive of them",
+                ));
+            }
             "file" => {
                 has_file = true;
-                let file_name = field.content_disposition().and_then(|disposition| disposition.get_filename());
-                fields.sample.name = file_name.filter(|name| !name.is_empty()).unwrap_or("file").to_owned();
-                fields.sample.claimed_type = field.content_type().map(|claimed| claimed.essence_str().to_owned());
+                let file_name = field
+                    .content_disposition()
+                    .and_then(|disposition| disposition.get_filename());
+                fields.sample.name = file_name
+                    .filter(|name| !name.is_empty())
+                    .unwrap_or("file")
+                    .to_owned();
+                fields.sample.claimed_type = field
+                    .content_type()
+                    .map(|claimed| claimed.essence_str().to_owned());
                 while let Some(bytes) = field.try_next().await.map_err(unreadable)? {
                     if upload.size() + bytes.len() as u64 > limit {
                         let message = format!("the file is over the limit of {limit} bytes");
-                        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message));
+                        return Err(Problem::new(
+                            StatusCode::PAYLOAD_TOO_LARGE,
+                            "too_large",
+                            message,
+                        ));
                     }
                     upload.write(&bytes).await?;
                 }
             }
-            "signature" => fields.sample.signature = Some(bytes(&mut field).await?).filter(|bytes| !bytes.is_empty()),
+            "signature" => {
+                fields.sample.signature =
+                    Some(bytes(&mut field).await?).filter(|bytes| !bytes.is_empty())
+            }
             "password" => fields.sample.passwords.extend(text(&mut field).await?),
             "connector" => fields.connector = text(&mut field).await?,
             "consent" => fields.consent = text(&mut field).await?.unwrap_or_default(),
-            _ => return Err(Problem::bad_request(format!("the form has no field `{}`", neutralise(&name)))),
+            _ => {
+                return Err(Problem::bad_request(format!(
+                    "the form has no field `{}`",
+                    neutralise(&name)
+                )));
+            }
         }
     }
     if !has_file {
@@ -82,20 +117,32 @@ async fn read_fields(mut form: Multipart, upload: &mut Upload, limit: u64) -> An
             "say in `consent` why you may submit it, in up to {LONGEST_CONSENT} characters"
         )));
     }
-    Ok(Fields { consent: neutralise(fields.consent.trim()), ..fields })
+    Ok(Fields {
+        consent: neutralise(fields.consent.trim()),
+        ..fields
+    })
 }
 
 async fn bytes(field: &mut Field) -> Answer<Vec<u8>> {
-    let too_long = |_| Problem::bad_request(format!("only `file` may be over {LONGEST_FIELD} bytes"));
-    Ok(field.bytes(LONGEST_FIELD).await.map_err(too_long)?.map_err(unreadable)?.into())
+    let too_long =
+        |_| Problem::bad_request(format!("only `file` may be over {LONGEST_FIELD} bytes"));
+    Ok(field
+        .bytes(LONGEST_FIELD)
+        .await
+        .map_err(too_long)?
+        .map_err(unreadable)?
+        .into())
 }
 
 /// `None` if it was left empty.
 async fn text(field: &mut Field) -> Answer<Option<String>> {
-    let text = String::from_utf8(bytes(field).await?).map_err(|_| Problem::bad_request("a text field is not UTF-8"))?;
+    let text = String::from_utf8(bytes(field).await?)
+        .map_err(|_| Problem::bad_request("a text field is not UTF-8"))?;
     Ok(Some(text).filter(|text| !text.is_empty()))
 }
 
 fn unreadable(error: MultipartError) -> Problem {
-    Problem::bad_request(format!("the body is not a whole multipart/form-data form: {error}"))
+    Problem::bad_request(format!(
+        "the body is not a whole multipart/form-data form: {error}"
+    ))
 }

@@ -13,8 +13,13 @@ pub struct Identity {
 impl Identity {
     pub fn new(secret: Vec<u8>) -> Option<Self> {
         let root = RootKey::new(secret)?;
-        let [audit_key, evidence_key] = ["audit", "evidence"].map(|label| SigningKey::from_bytes(&root.derive(label)));
-        Some(Self { root, audit_key, evidence_key })
+        let [audit_key, evidence_key] =
+            ["audit", "evidence"].map(|label| SigningKey::from_bytes(&root.derive(label)));
+        Some(Self {
+            root,
+            audit_key,
+            evidence_key,
+        })
     }
 
     /// A name for this installation that tells nothing of its keys.
@@ -28,6 +33,11 @@ impl Identity {
 
     /// A keyed digest, so that a stolen database can neither confirm a guess at the parts nor make one for others.
     pub fn fingerprint(&self, purpose: &'static str, parts: &[&[u8]]) -> String {
-        hex::encode(&mac(&self.root.derive(&format!("fingerprint of {purpose}")), parts)[..16])
+        hex::encode(
+            &mac(
+                &self.root.derive(&format!("fingerprint of {purpose}")),
+                parts,
+            )[..16],
+        )
     }
 }

@@ -24,7 +24,9 @@ impl RootKey {
 
 fn mac(key: &[u8], parts: &[&[u8]]) -> [u8; 32] {
     let mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
-    let mac =
-        parts.iter().fold(mac, |mac, part| mac.chain_update((part.len() as u64).to_be_bytes()).chain_update(part));
+    let mac = parts.iter().fold(mac, |mac, part| {
+        mac.chain_update((part.len() as u64).to_be_bytes())
+            .chain_update(part)
+    });
     mac.finalize().into_bytes().into()
 }

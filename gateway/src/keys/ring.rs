@@ -30,7 +30,9 @@ pub enum Purpose {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("a stored value was sealed with the key {0}, which is not in this key ring; supply the ring that has it")]
+#[error(
+    "a stored value was sealed with the key {0}, which is not in this key ring; supply the ring that has it"
+)]
 pub struct MissingKey(String);
 
 impl RootKey {
@@ -61,11 +63,17 @@ pub struct KeyRing {
 
 impl KeyRing {
     pub fn from_text(text: &str) -> Result<Self> {
-        Ok(Self { file: None, keys: RwLock::new(parse(text)?) })
+        Ok(Self {
+            file: None,
+            keys: RwLock::new(parse(text)?),
+        })
     }
 
     pub fn from_file(file: &Path) -> Result<Self> {
-        Ok(Self { file: Some(file.to_owned()), keys: RwLock::new(read(file)?) })
+        Ok(Self {
+            file: Some(file.to_owned()),
+            keys: RwLock::new(read(file)?),
+        })
     }
 
     pub fn create(file: &Path) -> Result<Self> {
@@ -88,9 +96,12 @@ impl KeyRing {
     /// Adds a key to the ring's file, to seal with from now on.
     pub fn add_key(&self) -> Result<()> {
         let by_hand = "add a line from `keys generate` to the end of the ring yourself, then run `keys reseal`";
-        let file = self.file().with_context(|| format!("the key ring is not a file; {by_hand}"))?;
+        let file = self
+            .file()
+            .with_context(|| format!("the key ring is not a file; {by_hand}"))?;
         let ring = format!("{}\n{}\n", fs::read_to_string(file)?.trim_end(), new_key());
-        write(&file.canonicalize()?, &ring).with_context(|| format!("cannot change {}; {by_hand}", file.display()))?;
+        write(&file.canonicalize()?, &ring)
+            .with_context(|| format!("cannot change {}; {by_hand}", file.display()))?;
         self.reload()
     }
 
@@ -104,19 +115,44 @@ impl KeyRing {
         let keys = self.keys();
         let key = keys.last().context("the key ring is empty")?;
         let nonce: [u8; NONCE_BYTES] = rand::random();
-        let sealed = key.cipher(purpose).encrypt(&nonce.into(), Payload { msg: plain, aad: row.as_bytes() });
-        Ok([key.id(), nonce.to_vec(), sealed.map_err(|_| anyhow!("encryption failed"))?].concat())
+        let sealed = key.cipher(purpose).encrypt(
+            &nonce.into(),
+            Payload {
+                msg: plain,
+                aad: row.as_bytes(),
+            },
+        );
+        Ok([
+            key.id(),
+            nonce.to_vec(),
+            sealed.map_err(|_| anyhow!("encryption failed"))?,
+        ]
+        .concat())
     }
 
     pub fn open(&self, purpose: Purpose, row: &str, sealed: &[u8]) -> Result<Vec<u8>> {
-        ensure!(sealed.len() > ID_BYTES + NONCE_BYTES, "a stored value is damaged");
+        ensure!(
+            sealed.len() > ID_BYTES + NONCE_BYTES,
+            "a stored value is damaged"
+        );
         let (id, rest) = sealed.split_at(ID_BYTES);
         let (nonce, ciphertext) = rest.split_at(NONCE_BYTES);
-        let cipher = || self.keys().iter().find(|key| key.id() == id).map(|key| key.cipher(purpose));
+        let cipher = || {
+            self.keys()
+                .iter()
+                .find(|key| key.id() == id)
+                .map(|key| key.cipher(purpose))
+        };
         // Another process may have seen a new key first.
         let cipher = cipher().or_else(|| self.reload().ok().and_then(|()| cipher()));
         let cipher = cipher.ok_or_else(|| MissingKey(hex::encode(id)))?;
-        let plain = cipher.decrypt(nonce.try_into()?, Payload { msg: ciphertext, aad: row.as_bytes() });
+        let plain = cipher.decrypt(
+            nonce.try_into()?,
+            Payload {
+                msg: ciphertext,
+                aad: row.as_bytes(),
+            },
+        );
         plain.map_err(|_| anyhow!("a stored value is damaged"))
     }
 
@@ -126,19 +162,29 @@ impl KeyRing {
 }
 
 fn parse(text: &str) -> Result<Arc<[RootKey]>> {
-    let keys = text.trim_start_matches('\u{feff}').split([',', ' ', '\t', '\r', '\n']).filter(|key| !key.is_empty());
-    let keys: Option<Arc<[_]>> = keys.map(|key| RootKey::new(BASE64_STANDARD.decode(key).ok()?)).collect();
-    keys.filter(|keys| !keys.is_empty()).context("a key ring holds one or more keys from `keys generate`")
+    let keys = text
+        .trim_start_matches('\u{feff}')
+        .split([',', ' ', '\t', '\r', '\n'])
+        .filter(|key| !key.is_empty());
+    let keys: Option<Arc<[_]>> = keys
+        .map(|key| RootKey::new(BASE64_STANDARD.decode(key).ok()?))
+        .collect();
+    keys.filter(|keys| !keys.is_empty())
+        .context("a key ring holds one or more keys from `keys generate`")
 }
 
 fn read(file: &Path) -> Result<Arc<[RootKey]>> {
     let text = fs::read_to_string(file).map_err(Into::into);
-    text.and_then(|text| parse(&text)).with_context(|| format!("cannot read the key ring {}", file.display()))
+    text.and_then(|text| parse(&text))
+        .with_context(|| format!("cannot read the key ring {}", file.display()))
 }
 
 /// Replaces the file whole, so that no reader and no crash sees half a ring.
 fn write(file: &Path, ring: &str) -> Result<()> {
-    let folder = file.parent().filter(|folder| folder.is_dir()).unwrap_or(Path::new("."));
+    let folder = file
+        .parent()
+        .filter(|folder| folder.is_dir())
+        .unwrap_or(Path::new("."));
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     if let Ok(old) = file.metadata() {
         use std::os::unix::fs::MetadataExt;
@@ -169,10 +215,16 @@ mod tests {
     fn a_process_opens_what_another_sealed_with_a_newer_key() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("keys");
-        let (running, rotating) = (KeyRing::create(&file).unwrap(), KeyRing::from_file(&file).unwrap());
+        let (running, rotating) = (
+            KeyRing::create(&file).unwrap(),
+            KeyRing::from_file(&file).unwrap(),
+        );
         rotating.add_key().unwrap();
         let sealed = rotating.seal(Purpose::RawAlert, "a", b"text").unwrap();
         assert!(!sealed.starts_with(&running.ids()[0]));
-        assert_eq!(running.open(Purpose::RawAlert, "a", &sealed).unwrap(), b"text");
+        assert_eq!(
+            running.open(Purpose::RawAlert, "a", &sealed).unwrap(),
+            b"text"
+        );
     }
 }

@@ -24,8 +24,14 @@ const TRUSTED_KEYS_FOLDER: &str = "trusted-keys";
 /// Does not compile, and the complaint says what to do.
 const NOT_UTF8_RULE: &str = "rule unreadable { condition: save_this_file_as_utf8 }";
 const VARIABLE_PREFIX: &str = "SENTINEL";
-const LISTS: [&str; 6] =
-    ["trusted_proxies", "policy.forbidden_classes", "oidc.scopes", "oidc.admins", "oidc.analysts", "oidc.viewers"];
+const LISTS: [&str; 6] = [
+    "trusted_proxies",
+    "policy.forbidden_classes",
+    "oidc.scopes",
+    "oidc.admins",
+    "oidc.analysts",
+    "oidc.viewers",
+];
 /// Still this program after an upgrade has replaced its file.
 pub const OWN_EXECUTABLE: &str = "/proc/self/exe";
 
@@ -104,7 +110,8 @@ impl Default for Settings {
             max_body_bytes: 16 << 20,
             max_alerts_per_request: 2000,
             // One more than the cores, since a replay also waits: for a container, or on a delay that it observes.
-            replays: std::thread::available_parallelism().map_or(2, |cores| (cores.get() + 1).min(8)),
+            replays: std::thread::available_parallelism()
+                .map_or(2, |cores| (cores.get() + 1).min(8)),
             max_backlog: 500_000,
             raw_retention: Span::hours(24),
             verdict_retention: Span::hours(90 * 24),
@@ -130,23 +137,44 @@ impl Settings {
     pub fn load(data_dir: PathBuf, file: Option<&Path>) -> Result<Self> {
         let path = file.map_or_else(|| data_dir.join(FILE_NAME), Path::to_owned);
         let text = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && file.is_none() => String::new(),
-            text => text.with_context(|| format!("cannot read the settings in {}", path.display()))?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound && file.is_none() => {
+                String::new()
+            }
+            text => {
+                text.with_context(|| format!("cannot read the settings in {}", path.display()))?
+            }
         };
-        let wrong = || format!("the settings in {} or a {VARIABLE_PREFIX}_ variable are wrong", path.display());
+        let wrong = || {
+            format!(
+                "the settings in {} or a {VARIABLE_PREFIX}_ variable are wrong",
+                path.display()
+            )
+        };
         let table: toml::Table = from_toml(&text).with_context(wrong)?;
-        let mut builder = config::Config::builder().add_source(config::Config::try_from(&table).with_context(wrong)?);
+        let mut builder = config::Config::builder()
+            .add_source(config::Config::try_from(&table).with_context(wrong)?);
         for (key, value) in variables()? {
             builder = match LISTS.contains(&key.as_str()) {
-                true => builder.set_override(key, Vec::from_iter(value.split(',').map(str::trim)))?,
+                true => {
+                    builder.set_override(key, Vec::from_iter(value.split(',').map(str::trim)))?
+                }
                 false => builder.set_override(key, value)?,
             };
         }
-        let settings: Self = builder.build().and_then(config::Config::try_deserialize).with_context(wrong)?;
+        let settings: Self = builder
+            .build()
+            .and_then(config::Config::try_deserialize)
+            .with_context(wrong)?;
         settings.policy.validate()?;
         ensure!(settings.replays > 0, "`replays` must be at least 1");
-        ensure!(settings.keys.is_none() || settings.key_file.is_none(), "give `keys` or `key_file`, not both");
-        Ok(Self { data_dir, ..settings })
+        ensure!(
+            settings.keys.is_none() || settings.key_file.is_none(),
+            "give `keys` or `key_file`, not both"
+        );
+        Ok(Self {
+            data_dir,
+            ..settings
+        })
     }
 
     /// The gateway's address as far as the settings tell, with no slash at the end.
@@ -173,7 +201,11 @@ impl Settings {
         for file in others.iter().chain(&files) {
             let mirror = read_mirror(file)?;
             if mirrors.iter().any(|other| other.name() == mirror.name()) {
-                bail!("{}: another mirror is named {} too; rename one", file.display(), mirror.name());
+                bail!(
+                    "{}: another mirror is named {} too; rename one",
+                    file.display(),
+                    mirror.name()
+                );
             }
             mirrors.push(mirror);
         }
@@ -189,18 +221,30 @@ impl Settings {
             self.files_in(TRUSTED_KEYS_FOLDER, &["pub", "pem", "asc"])?,
         );
         let mut files = self.files.clone();
-        files.rules = rules.iter().map(|file| read_rules(file)).collect::<Result<_>>()?;
-        files.trusted_keys = keys.iter().map(|file| read_source(file)).collect::<Result<_>>()?;
+        files.rules = rules
+            .iter()
+            .map(|file| read_rules(file))
+            .collect::<Result<_>>()?;
+        files.trusted_keys = keys
+            .iter()
+            .map(|file| read_source(file))
+            .collect::<Result<_>>()?;
         Ok(files)
     }
 
     fn files_in(&self, folder: &str, extensions: &[&str]) -> io::Result<Vec<PathBuf>> {
         let mut files = match fs::read_dir(self.data_dir.join(folder)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            entries => entries?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?,
+            entries => entries?
+                .map(|entry| Ok(entry?.path()))
+                .collect::<io::Result<_>>()?,
         };
         files.retain(|file| {
-            file.extension().is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+            file.extension().is_some_and(|found| {
+                extensions
+                    .iter()
+                    .any(|wanted| found.eq_ignore_ascii_case(wanted))
+            })
         });
         files.sort();
         Ok(files)
@@ -208,14 +252,20 @@ impl Settings {
 
     /// Starts the engine, and says which backend it chose.
     pub async fn start_engine(&self, mirrors: &[PathBuf]) -> Result<Engine> {
-        let engine = Engine::start(self.policy_with_mirrors(mirrors)?, &self.sandbox, OWN_EXECUTABLE.into()).await?;
+        let engine = Engine::start(
+            self.policy_with_mirrors(mirrors)?,
+            &self.sandbox,
+            OWN_EXECUTABLE.into(),
+        )
+        .await?;
         tracing::info!("backend: {}", engine.isolation());
         Ok(engine)
     }
 }
 
 fn read_mirror(file: &Path) -> Result<Mirror> {
-    let text = fs::read_to_string(file).with_context(|| format!("cannot read the mirror {}", file.display()))?;
+    let text = fs::read_to_string(file)
+        .with_context(|| format!("cannot read the mirror {}", file.display()))?;
     Mirror::parse(&text).with_context(|| format!("the mirror {} is not valid", file.display()))
 }
 
@@ -223,7 +273,9 @@ fn read_mirror(file: &Path) -> Result<Mirror> {
 fn read_rules(file: &Path) -> Result<Source> {
     match read_source(file) {
         Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::InvalidData) =>
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::InvalidData) =>
         {
             Ok(source(file, NOT_UTF8_RULE))
         }
@@ -232,19 +284,30 @@ fn read_rules(file: &Path) -> Result<Source> {
 }
 
 pub fn read_source(file: &Path) -> Result<Source> {
-    let text = fs::read_to_string(file).with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
+    let text = fs::read_to_string(file)
+        .with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
     Ok(source(file, text.trim_start_matches('\u{feff}')))
 }
 
 fn source(file: &Path, text: &str) -> Source {
-    Source { name: file.file_name().unwrap_or_default().to_string_lossy().into_owned(), text: text.to_owned() }
+    Source {
+        name: file
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned(),
+        text: text.to_owned(),
+    }
 }
 
 /// The parser's own report would quote the line, which may hold a secret.
 pub fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
     let text = text.trim_start_matches('\u{feff}');
     toml::from_str(text).map_err(|error| {
-        let line = error.span().and_then(|span| text.get(..span.start)).map_or(1, |before| before.split('\n').count());
+        let line = error
+            .span()
+            .and_then(|span| text.get(..span.start))
+            .map_or(1, |before| before.split('\n').count());
         anyhow!("line {line}: {}", error.message())
     })
 }
@@ -254,9 +317,17 @@ pub fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
 fn variables() -> Result<Vec<(String, String)>> {
     let known = serde_json::to_value(Settings::default())?;
     let setting = |(name, value): (OsString, OsString)| {
-        let key = name.to_str()?.strip_prefix(VARIABLE_PREFIX)?.strip_prefix('_')?.to_lowercase().replace("__", ".");
+        let key = name
+            .to_str()?
+            .strip_prefix(VARIABLE_PREFIX)?
+            .strip_prefix('_')?
+            .to_lowercase()
+            .replace("__", ".");
         known.get(key.split('.').next()?)?;
-        Some((key, value.into_string().ok().filter(|value| !value.is_empty())?))
+        Some((
+            key,
+            value.into_string().ok().filter(|value| !value.is_empty())?,
+        ))
     };
     Ok(std::env::vars_os().filter_map(setting).collect())
 }
@@ -271,8 +342,14 @@ mod tests {
         let rules = folder.path().join(RULES_FOLDER);
         fs::create_dir(&rules).unwrap();
         fs::write(rules.join("latin.yar"), b"// caf\xe9").unwrap();
-        let settings = Settings { data_dir: folder.path().to_owned(), ..Settings::default() };
+        let settings = Settings {
+            data_dir: folder.path().to_owned(),
+            ..Settings::default()
+        };
         let read = settings.files_with_rules_and_keys().unwrap().rules;
-        assert_eq!((read[0].name.as_str(), read[0].text.as_str()), ("latin.yar", NOT_UTF8_RULE));
+        assert_eq!(
+            (read[0].name.as_str(), read[0].text.as_str()),
+            ("latin.yar", NOT_UTF8_RULE)
+        );
     }
 }

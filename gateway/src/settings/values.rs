@@ -24,7 +24,9 @@ impl FromStr for Span {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        humantime::parse_duration(text).map(Self).map_err(|error| format!("write a time like 30m, 24h or 7d: {error}"))
+        humantime::parse_duration(text)
+            .map(Self)
+            .map_err(|error| format!("write a time like 30m, 24h or 7d: {error}"))
     }
 }
 
@@ -39,7 +41,9 @@ impl TryFrom<String> for Span {
 impl fmt::Display for Span {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self.0.as_secs() / 3600 {
-            hours if hours == 0 || *self != Self::hours(hours) => humantime::format_duration(self.0).fmt(out),
+            hours if hours == 0 || *self != Self::hours(hours) => {
+                humantime::format_duration(self.0).fmt(out)
+            }
             hours if hours > 48 && hours % 24 == 0 => write!(out, "{}d", hours / 24),
             hours => write!(out, "{hours}h"),
         }
@@ -60,7 +64,9 @@ pub struct Network(pub IpNet);
 
 impl Network {
     pub fn any_contains(networks: &[Self], address: IpAddr) -> bool {
-        networks.iter().any(|network| network.0.contains(&address.to_canonical()))
+        networks
+            .iter()
+            .any(|network| network.0.contains(&address.to_canonical()))
     }
 }
 
@@ -68,7 +74,11 @@ impl TryFrom<String> for Network {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-        network.map(Self).map_err(|_| "write an address like 192.0.2.7, or a range like 192.0.2.0/24")
+        let network = text
+            .parse()
+            .or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        network
+            .map(Self)
+            .map_err(|_| "write an address like 192.0.2.7, or a range like 192.0.2.0/24")
     }
 }

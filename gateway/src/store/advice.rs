@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{
-    ActiveModelTrait, ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, PaginatorTrait,
-    QueryFilter, QueryOrder, QuerySelect, QueryTrait,
+    ActiveModelTrait, ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait,
+    IntoActiveModel, PaginatorTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait,
 };
 use sentinelsandbox_engine::files::{Concern, Obstacle};
 use sentinelsandbox_engine::{Verdict, neutralise};
@@ -74,7 +74,19 @@ pub struct Advice {
 }
 
 impl From<Model> for Advice {
-    fn from(Model { id, purpose, model, prompt, reply, outcome, text, follow_up_id, .. }: Model) -> Self {
+    fn from(
+        Model {
+            id,
+            purpose,
+            model,
+            prompt,
+            reply,
+            outcome,
+            text,
+            follow_up_id,
+            ..
+        }: Model,
+    ) -> Self {
         let reply = reply.and_then(|reply| serde_json::from_str(&reply).ok());
         Self {
             at: made_at(&id),
@@ -93,7 +105,11 @@ impl From<Model> for Advice {
 
 impl Store {
     pub async fn advice(&self, job_id: &str) -> Result<Vec<Advice>> {
-        let rows = Entity::find().filter(Column::JobId.eq(job_id)).order_by_asc(Column::Id).all(&self.reader).await?;
+        let rows = Entity::find()
+            .filter(Column::JobId.eq(job_id))
+            .order_by_asc(Column::Id)
+            .all(&self.reader)
+            .await?;
         Ok(rows.into_iter().map(Advice::from).collect())
     }
 
@@ -108,7 +124,8 @@ impl Store {
             .filter(Expr::col((Entity, Column::JobId)).eq(this()))
             .filter(Column::Purpose.eq(Purpose::Investigation));
         // Only an alert's first job shares its raw row's id.
-        let raw = raw_alert::Entity::find().filter(Expr::col((raw_alert::Entity, raw_alert::Column::Id)).eq(this()));
+        let raw = raw_alert::Entity::find()
+            .filter(Expr::col((raw_alert::Entity, raw_alert::Column::Id)).eq(this()));
         let next = listing::Entity::find()
             .select_only()
             .column(listing::Column::Id)
@@ -118,18 +135,43 @@ impl Store {
             .filter(Expr::exists(asked.into_query()).not())
             .filter(Expr::exists(raw.into_query()))
             .order_by_desc(listing::Column::Id);
-        Ok(self.jobs(next.into_tuple::<String>().one(&self.reader).await?.as_slice()).await?.pop())
+        Ok(self
+            .jobs(
+                next.into_tuple::<String>()
+                    .one(&self.reader)
+                    .await?
+                    .as_slice(),
+            )
+            .await?
+            .pop())
     }
 
     /// Records a call before it is made, if the cap that all gateways share allows it, and returns its id.
-    pub async fn note_question(&self, actor: &Actor, question: Question<'_>, calls_per_hour: u32) -> Result<String> {
-        let Question { job_id, purpose, model, prompt } = question;
+    pub async fn note_question(
+        &self,
+        actor: &Actor,
+        question: Question<'_>,
+        calls_per_hour: u32,
+    ) -> Result<String> {
+        let Question {
+            job_id,
+            purpose,
+            model,
+            prompt,
+        } = question;
         let change = self.change().await?;
-        ensure!(calls_in_last_hour(&*change).await? < calls_per_hour.into(), Rejected::ModelCap(calls_per_hour));
-        let earlier =
-            Entity::find().filter(Column::JobId.eq(job_id)).filter(Column::Purpose.eq(Purpose::Investigation));
+        ensure!(
+            calls_in_last_hour(&*change).await? < calls_per_hour.into(),
+            Rejected::ModelCap(calls_per_hour)
+        );
+        let earlier = Entity::find()
+            .filter(Column::JobId.eq(job_id))
+            .filter(Column::Purpose.eq(Purpose::Investigation));
         let is_repeat = purpose == Purpose::Investigation && earlier.one(&*change).await?.is_some();
-        ensure!(!is_repeat, Rejected::conflict("the model has been asked about this alert already"));
+        ensure!(
+            !is_repeat,
+            Rejected::conflict("the model has been asked about this alert already")
+        );
         let row = Model {
             id: new_id(),
             job_id: find(&*change, job_id).await?.id,
@@ -144,67 +186,141 @@ impl Store {
         let id = row.into_active_model().insert(&*change).await?.id;
         let (model, prompt) = (Name::like(model), Name::like(&sha256(prompt.as_bytes())));
         change
-            .commit(actor, [Event::ModelAsked { purpose: purpose.code(), model, prompt_sha256: prompt }.about(job_id)])
+            .commit(
+                actor,
+                [Event::ModelAsked {
+                    purpose: purpose.code(),
+                    model,
+                    prompt_sha256: prompt,
+                }
+                .about(job_id)],
+            )
             .await?;
         Ok(id)
     }
 
-    pub async fn note_answer(&self, id: &str, reply: Option<String>, answer: Answer) -> Result<Advice> {
+    pub async fn note_answer(
+        &self,
+        id: &str,
+        reply: Option<String>,
+        answer: Answer,
+    ) -> Result<Advice> {
         let change = self.change().await?;
-        let asked = Entity::find_by_id(id).one(&*change).await?.ok_or(Rejected::Missing("job"))?;
+        let asked = Entity::find_by_id(id)
+            .one(&*change)
+            .await?
+            .ok_or(Rejected::Missing("job"))?;
         let outcome = answer.outcome();
         let (text, follow_up_id) = match answer {
             Answer::Summary(text) | Answer::Failed(text) => (Some(neutralise(&text)), None),
-            Answer::FollowUp(proposal) => (Some(proposal.clone()), follow_up(&change, &asked.job_id, proposal).await?),
+            Answer::FollowUp(proposal) => (
+                Some(proposal.clone()),
+                follow_up(&change, &asked.job_id, proposal).await?,
+            ),
             Answer::Malformed => (None, None),
         };
-        let reply_sha256 = reply.as_ref().map(|reply| Name::like(&sha256(reply.as_bytes())));
-        let record = Event::ModelAnswered { outcome, reply_sha256, job: follow_up_id.as_deref().map(Name::like) }
-            .about(&asked.job_id);
+        let reply_sha256 = reply
+            .as_ref()
+            .map(|reply| Name::like(&sha256(reply.as_bytes())));
+        let record = Event::ModelAnswered {
+            outcome,
+            reply_sha256,
+            job: follow_up_id.as_deref().map(Name::like),
+        }
+        .about(&asked.job_id);
         let reply = reply.as_ref().map(serde_json::to_string).transpose()?;
-        let answered = Model { reply, outcome: Some(outcome.to_owned()), text, follow_up_id, ..asked };
-        let answered = answered.into_active_model().reset_all().update(&*change).await?;
+        let answered = Model {
+            reply,
+            outcome: Some(outcome.to_owned()),
+            text,
+            follow_up_id,
+            ..asked
+        };
+        let answered = answered
+            .into_active_model()
+            .reset_all()
+            .update(&*change)
+            .await?;
         change.commit(&Actor::Gateway, [record]).await?;
         Ok(answered.into())
     }
 
     /// Puts a drafted rule to use, once a sandbox has compiled it and it has matched the file that it was written for.
     pub async fn approve_rule(&self, actor: &Actor, advice_id: &str) -> Result<()> {
-        let draft = Entity::find_by_id(advice_id).filter(Column::Purpose.eq(Purpose::Rule)).one(&self.reader).await?;
-        let Some(Model { text: Some(shown), follow_up_id: Some(trial_id), .. }) = draft else {
+        let draft = Entity::find_by_id(advice_id)
+            .filter(Column::Purpose.eq(Purpose::Rule))
+            .one(&self.reader)
+            .await?;
+        let Some(Model {
+            text: Some(shown),
+            follow_up_id: Some(trial_id),
+            ..
+        }) = draft
+        else {
             return Err(Rejected::Missing("drafted rule").into());
         };
         let report = self
             .file_report(&trial_id)
             .await?
             .ok_or_else(|| Rejected::conflict("the rule is still being tried; wait a moment"))?;
-        let is_broken = report.gaps.iter().any(|gap| gap.code == Obstacle::InvalidRules);
-        ensure!(!is_broken, Rejected::conflict("the rule does not compile"));
-        let matched = report
-            .findings
+        let is_broken = report
+            .gaps
             .iter()
-            .any(|found| found.code == Concern::RuleMatch && found.detail.starts_with(&format!("{DRAFT}/")));
-        ensure!(matched, Rejected::conflict("the rule does not match the file that it was written for"));
-        let tried = find(&self.reader, &trial_id).await?.proposal.filter(|tried| *tried == shown);
-        self.save_rule(actor, advice_id, &tried.context("the rule that was tried is not the one shown")?).await
+            .any(|gap| gap.code == Obstacle::InvalidRules);
+        ensure!(!is_broken, Rejected::conflict("the rule does not compile"));
+        let matched = report.findings.iter().any(|found| {
+            found.code == Concern::RuleMatch && found.detail.starts_with(&format!("{DRAFT}/"))
+        });
+        ensure!(
+            matched,
+            Rejected::conflict("the rule does not match the file that it was written for")
+        );
+        let tried = find(&self.reader, &trial_id)
+            .await?
+            .proposal
+            .filter(|tried| *tried == shown);
+        self.save_rule(
+            actor,
+            advice_id,
+            &tried.context("the rule that was tried is not the one shown")?,
+        )
+        .await
     }
 }
 
 async fn calls_in_last_hour(database: &impl ConnectionTrait) -> Result<u64> {
-    Ok(Entity::find().filter(Column::Id.gte(aged(Duration::from_hours(1)))).count(database).await?)
+    Ok(Entity::find()
+        .filter(Column::Id.gte(aged(Duration::from_hours(1))))
+        .count(database)
+        .await?)
 }
 
 /// Queues a job that tries a proposal, unless the raw input has been purged meanwhile.
-async fn follow_up(transaction: &DatabaseTransaction, parent_id: &str, proposal: String) -> Result<Option<String>> {
+async fn follow_up(
+    transaction: &DatabaseTransaction,
+    parent_id: &str,
+    proposal: String,
+) -> Result<Option<String>> {
     let (parent, id) = (find(transaction, parent_id).await?, new_id());
     if raw_of(transaction, &parent).await.is_err() {
         return Ok(None);
     }
     // Whatever its parent did, a rule's trial does not run the file.
-    let analysis = parent.analysis.map(|_| sentinelsandbox_engine::files::Analysis::Static.code().to_owned());
+    let analysis = parent.analysis.map(|_| {
+        sentinelsandbox_engine::files::Analysis::Static
+            .code()
+            .to_owned()
+    });
     grow_backlog(transaction, &parent.connector_id, analysis.is_none().into()).await?;
     let job = queued_job(id.clone(), &parent.alert_id, &parent.connector_id, &id);
-    let job = job::Model { parent_id: Some(parent.id), proposal: Some(proposal), analysis, ..job };
-    job::Entity::insert(job.into_active_model()).exec_without_returning(transaction).await?;
+    let job = job::Model {
+        parent_id: Some(parent.id),
+        proposal: Some(proposal),
+        analysis,
+        ..job
+    };
+    job::Entity::insert(job.into_active_model())
+        .exec_without_returning(transaction)
+        .await?;
     Ok(Some(id))
 }

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use futures_util::{Stream, stream};
 use sea_orm::sea_query::OnConflict;
 use sea_orm::{
-    ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder,
-    QuerySelect, QueryTrait,
+    ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter,
+    QueryOrder, QuerySelect, QueryTrait,
 };
 use serde::Deserialize;
 
@@ -51,12 +51,25 @@ impl Change<'_> {
             None => {
                 tracing::error!("the audit trail's head is missing or forged; run `audit verify`");
                 records.insert(0, Event::HeadLost.about("audit"));
-                let last = Entity::find().order_by_desc(Column::Seq).one(&self.transaction).await?;
-                last.map(|last| Head { seq: last.seq, hash: last.hash }).unwrap_or_default()
+                let last = Entity::find()
+                    .order_by_desc(Column::Seq)
+                    .one(&self.transaction)
+                    .await?;
+                last.map(|last| Head {
+                    seq: last.seq,
+                    hash: last.hash,
+                })
+                .unwrap_or_default()
             }
         };
         let entries = head.extend(actor, records, &self.identity.audit_key);
-        insert_all(self, entries.into_iter().map(|entry| Model::from(entry).into_active_model())).await?;
+        insert_all(
+            self,
+            entries
+                .into_iter()
+                .map(|entry| Model::from(entry).into_active_model()),
+        )
+        .await?;
         write_head(self, self.identity, head).await
     }
 }
@@ -73,7 +86,10 @@ pub struct AuditFilter {
 
 impl Store {
     pub(super) async fn change(&self) -> Result<Change<'_>> {
-        Ok(Change { transaction: begin(&self.writer, Some(Lock::Audit)).await?, identity: &self.identity })
+        Ok(Change {
+            transaction: begin(&self.writer, Some(Lock::Audit)).await?,
+            identity: &self.identity,
+        })
     }
 
     /// Records something that changes nothing else.
@@ -83,14 +99,27 @@ impl Store {
 
     /// The newest entries first, and the number to go on from if there are more.
     pub async fn audit_page(&self, filter: &AuditFilter) -> Result<(Vec<Entry>, Option<i64>)> {
-        let mut entries = Entity::find().apply_if(filter.before, |entries, seq| entries.filter(Column::Seq.lt(seq)));
-        for (column, wanted) in
-            [(Column::Actor, &filter.actor), (Column::Action, &filter.action), (Column::Subject, &filter.subject)]
-        {
-            entries = entries.apply_if(wanted.as_ref(), |entries, wanted| entries.filter(column.eq(wanted)));
+        let mut entries = Entity::find().apply_if(filter.before, |entries, seq| {
+            entries.filter(Column::Seq.lt(seq))
+        });
+        for (column, wanted) in [
+            (Column::Actor, &filter.actor),
+            (Column::Action, &filter.action),
+            (Column::Subject, &filter.subject),
+        ] {
+            entries = entries.apply_if(wanted.as_ref(), |entries, wanted| {
+                entries.filter(column.eq(wanted))
+            });
         }
-        let mut rows = entries.order_by_desc(Column::Seq).limit(PAGE as u64 + 1).all(&self.reader).await?;
-        let next = rows.drain(PAGE.min(rows.len())..).next().map(|beyond| beyond.seq + 1);
+        let mut rows = entries
+            .order_by_desc(Column::Seq)
+            .limit(PAGE as u64 + 1)
+            .all(&self.reader)
+            .await?;
+        let next = rows
+            .drain(PAGE.min(rows.len())..)
+            .next()
+            .map(|beyond| beyond.seq + 1);
         Ok((rows.into_iter().map(Entry::from).collect(), next))
     }
 
@@ -98,8 +127,10 @@ impl Store {
     pub fn audit_lines(self) -> impl Stream<Item = Result<String>> {
         stream::try_unfold((self, i64::MIN), async |(store, seen): (Self, i64)| {
             let entries = store.audit_after(seen).await?;
-            let lines =
-                entries.iter().map(|entry| Ok(serde_json::to_string(entry)? + "\n")).collect::<Result<String>>()?;
+            let lines = entries
+                .iter()
+                .map(|entry| Ok(serde_json::to_string(entry)? + "\n"))
+                .collect::<Result<String>>()?;
             Ok(entries.last().map(|last| (lines, (store, last.seq))))
         })
     }
@@ -111,7 +142,11 @@ impl Store {
     }
 
     pub async fn last_audit_seq(&self) -> Result<i64> {
-        Ok(Entity::find().order_by_desc(Column::Seq).one(&self.reader).await?.map_or(0, |last| last.seq))
+        Ok(Entity::find()
+            .order_by_desc(Column::Seq)
+            .one(&self.reader)
+            .await?
+            .map_or(0, |last| last.seq))
     }
 
     /// The inner error is a fault in the trail; the outer, in reading it.
@@ -129,48 +164,129 @@ impl Store {
         Ok(verifier.finish().and_then(|verified| {
             let head = head.context("the record of the trail's end is missing or forged")?;
             let found = verified.head.seq;
-            ensure!(head == verified.head, "the trail ends at entry {found}, not {}: entries were removed", head.seq);
+            ensure!(
+                head == verified.head,
+                "the trail ends at entry {found}, not {}: entries were removed",
+                head.seq
+            );
             Ok(verified)
         }))
     }
 }
 
 async fn entries_after(database: &impl ConnectionTrait, seq: i64) -> Result<Vec<Entry>> {
-    let next = Entity::find().filter(Column::Seq.gt(seq)).order_by_asc(Column::Seq).limit(ROWS_PER_STATEMENT as u64);
-    Ok(next.all(database).await?.into_iter().map(Entry::from).collect())
+    let next = Entity::find()
+        .filter(Column::Seq.gt(seq))
+        .order_by_asc(Column::Seq)
+        .limit(ROWS_PER_STATEMENT as u64);
+    Ok(next
+        .all(database)
+        .await?
+        .into_iter()
+        .map(Entry::from)
+        .collect())
 }
 
 fn proof(identity: &Identity, head: &Head) -> String {
-    identity.fingerprint("the audit head", &[&head.seq.to_be_bytes(), head.hash.as_bytes()])
+    identity.fingerprint(
+        "the audit head",
+        &[&head.seq.to_be_bytes(), head.hash.as_bytes()],
+    )
 }
 
 async fn read_head(transaction: &DatabaseTransaction, identity: &Identity) -> Result<Option<Head>> {
     Ok(audit_head::Entity::find_by_id(HEAD)
         .one(transaction)
         .await?
-        .and_then(|row| Some(Head { seq: row.seq, hash: row.hash }).filter(|head| proof(identity, head) == row.proof)))
+        .and_then(|row| {
+            Some(Head {
+                seq: row.seq,
+                hash: row.hash,
+            })
+            .filter(|head| proof(identity, head) == row.proof)
+        }))
 }
 
-pub(super) async fn write_head(transaction: &DatabaseTransaction, identity: &Identity, head: Head) -> Result<()> {
+pub(super) async fn write_head(
+    transaction: &DatabaseTransaction,
+    identity: &Identity,
+    head: Head,
+) -> Result<()> {
     use audit_head::Column::{Hash, Id, Proof, Seq};
-    let row = audit_head::Model { id: HEAD.to_owned(), proof: proof(identity, &head), seq: head.seq, hash: head.hash };
+    let row = audit_head::Model {
+        id: HEAD.to_owned(),
+        proof: proof(identity, &head),
+        seq: head.seq,
+        hash: head.hash,
+    };
     audit_head::Entity::insert(row.into_active_model())
-        .on_conflict(OnConflict::column(Id).update_columns([Seq, Hash, Proof]).to_owned())
+        .on_conflict(
+            OnConflict::column(Id)
+                .update_columns([Seq, Hash, Proof])
+                .to_owned(),
+        )
         .exec_without_returning(transaction)
         .await?;
     Ok(())
 }
 
 impl From<Entry> for Model {
-    fn from(Entry { seq, at, actor, action, subject, detail, previous, hash, signature }: Entry) -> Self {
+    fn from(
+        Entry {
+            seq,
+            at,
+            actor,
+            action,
+            subject,
+            detail,
+            previous,
+            hash,
+            signature,
+        }: Entry,
+    ) -> Self {
         let (at, detail) = (at.timestamp_millis(), detail.to_string());
-        Self { seq, at, actor, action, subject, detail, previous, hash, signature }
+        Self {
+            seq,
+            at,
+            actor,
+            action,
+            subject,
+            detail,
+            previous,
+            hash,
+            signature,
+        }
     }
 }
 
 impl From<Model> for Entry {
-    fn from(Model { seq, at, actor, action, subject, detail, previous, hash, signature }: Model) -> Self {
-        let (at, detail) = (time_of(at), serde_json::from_str(&detail).unwrap_or_else(|_| detail.into()));
-        Self { seq, at, actor, action, subject, detail, previous, hash, signature }
+    fn from(
+        Model {
+            seq,
+            at,
+            actor,
+            action,
+            subject,
+            detail,
+            previous,
+            hash,
+            signature,
+        }: Model,
+    ) -> Self {
+        let (at, detail) = (
+            time_of(at),
+            serde_json::from_str(&detail).unwrap_or_else(|_| detail.into()),
+        );
+        Self {
+            seq,
+            at,
+            actor,
+            action,
+            subject,
+            detail,
+            previous,
+            hash,
+            signature,
+        }
     }
 }

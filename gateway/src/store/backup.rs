@@ -17,12 +17,23 @@ impl Store {
     /// Writes the database as it stands at one moment, while the gateway goes on.
     pub async fn back_up(&self, actor: &Actor, file: &Path) -> Result<()> {
         ensure!(!self.is_postgres(), NOT_SQLITE);
-        ensure!(!file.exists(), "{} exists already; name a new file", file.display());
+        ensure!(
+            !file.exists(),
+            "{} exists already; name a new file",
+            file.display()
+        );
         let draft = beside(file)?;
         self.audit(actor, Event::BackedUp.about("database")).await?;
-        let path = draft.path().to_str().context("the backup's path must be UTF-8")?;
+        let path = draft
+            .path()
+            .to_str()
+            .context("the backup's path must be UTF-8")?;
         self.reader
-            .execute_raw(Statement::from_sql_and_values(DbBackend::Sqlite, "VACUUM INTO ?", [path.into()]))
+            .execute_raw(Statement::from_sql_and_values(
+                DbBackend::Sqlite,
+                "VACUUM INTO ?",
+                [path.into()],
+            ))
             .await?;
         put_in_place(draft, file)
     }
@@ -53,15 +64,28 @@ impl Store {
         let damaged = || format!("{} is damaged, or is not a backup", backup.display());
         let database = open::sqlite(draft.path(), 1).await.with_context(damaged)?;
         let restored = async {
-            let check =
-                database.query_one_raw(Statement::from_string(DbBackend::Sqlite, "PRAGMA integrity_check")).await;
-            let is_whole = check
-                .ok()
-                .flatten()
-                .is_some_and(|row| row.try_get_by_index::<String>(0).is_ok_and(|word| word == "ok"));
-            ensure!(is_whole && entities::configuration::Entity::find().one(&database).await.is_ok(), damaged());
+            let check = database
+                .query_one_raw(Statement::from_string(
+                    DbBackend::Sqlite,
+                    "PRAGMA integrity_check",
+                ))
+                .await;
+            let is_whole = check.ok().flatten().is_some_and(|row| {
+                row.try_get_by_index::<String>(0)
+                    .is_ok_and(|word| word == "ok")
+            });
+            ensure!(
+                is_whole
+                    && entities::configuration::Entity::find()
+                        .one(&database)
+                        .await
+                        .is_ok(),
+                damaged()
+            );
             let store = Self::prepare(database.clone(), database.clone(), keys).await?;
-            store.audit(actor, Event::Restored.about("database")).await?;
+            store
+                .audit(actor, Event::Restored.about("database"))
+                .await?;
             store.empty_journal().await
         }
         .await;
@@ -71,11 +95,17 @@ impl Store {
 }
 
 fn beside(file: &Path) -> Result<NamedTempFile> {
-    let folder = std::path::absolute(file)?.parent().context("name a file")?.to_owned();
+    let folder = std::path::absolute(file)?
+        .parent()
+        .context("name a file")?
+        .to_owned();
     NamedTempFile::new_in(&folder).with_context(|| format!("cannot write in {}", folder.display()))
 }
 
 fn put_in_place(draft: NamedTempFile, file: &Path) -> Result<()> {
     draft.as_file().sync_all()?;
-    draft.persist_noclobber(file).map(drop).with_context(|| format!("cannot write {}", file.display()))
+    draft
+        .persist_noclobber(file)
+        .map(drop)
+        .with_context(|| format!("cannot write {}", file.display()))
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use sea_orm::sea_query::Expr;
 use sea_orm::{
-    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect,
-    QueryTrait, Select, Set,
+    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter,
+    QueryOrder, QuerySelect, QueryTrait, Select, Set,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -47,12 +47,26 @@ impl Store {
             created_at: now(),
             removed_at: None,
         };
-        Entity::insert(row.into_active_model()).exec_without_returning(&*change).await?;
-        change.commit(actor, [Event::ConnectorAdded { kind: Name::like(&new.kind) }.about(&new.name)]).await
+        Entity::insert(row.into_active_model())
+            .exec_without_returning(&*change)
+            .await?;
+        change
+            .commit(
+                actor,
+                [Event::ConnectorAdded {
+                    kind: Name::like(&new.kind),
+                }
+                .about(&new.name)],
+            )
+            .await
     }
 
     pub async fn connector(&self, name: &str) -> Result<Option<StoredConnector>> {
-        named(name).one(&self.reader).await?.map(|row| self.unseal(row)).transpose()
+        named(name)
+            .one(&self.reader)
+            .await?
+            .map(|row| self.unseal(row))
+            .transpose()
     }
 
     pub async fn connectors(&self) -> Result<Vec<StoredConnector>> {
@@ -60,26 +74,48 @@ impl Store {
         rows.into_iter().map(|row| self.unseal(row)).collect()
     }
 
-    pub(super) async fn has_destination(&self, database: &impl ConnectionTrait, id: &str) -> Result<bool> {
-        let connector =
-            live().filter(Column::Id.eq(id)).one(database).await?.map(|row| self.unseal(row)).transpose()?;
+    pub(super) async fn has_destination(
+        &self,
+        database: &impl ConnectionTrait,
+        id: &str,
+    ) -> Result<bool> {
+        let connector = live()
+            .filter(Column::Id.eq(id))
+            .one(database)
+            .await?
+            .map(|row| self.unseal(row))
+            .transpose()?;
         Ok(connector.is_some_and(|connector| connector.settings.destination.is_some()))
     }
 
     /// Replaces each setting that `changes` names.
-    pub async fn change_connector(&self, actor: &Actor, name: &str, changes: &Value) -> Result<StoredConnector> {
+    pub async fn change_connector(
+        &self,
+        actor: &Actor,
+        name: &str,
+        changes: &Value,
+    ) -> Result<StoredConnector> {
         self.edit_connector(actor, name, |connector| {
             let before = std::mem::take(&mut connector.settings);
             connector.settings = before.changed(changes)?;
-            Ok(Event::ConnectorChanged { settings: before.differences(&connector.settings) })
+            Ok(Event::ConnectorChanged {
+                settings: before.differences(&connector.settings),
+            })
         })
         .await
     }
 
-    pub async fn rotate_secret(&self, actor: &Actor, name: &str, revoke_old: bool) -> Result<StoredConnector> {
+    pub async fn rotate_secret(
+        &self,
+        actor: &Actor,
+        name: &str,
+        revoke_old: bool,
+    ) -> Result<StoredConnector> {
         self.edit_connector(actor, name, |connector| {
             connector.rotate(revoke_old);
-            Ok(Event::SecretRotated { old_revoked: revoke_old })
+            Ok(Event::SecretRotated {
+                old_revoked: revoke_old,
+            })
         })
         .await
     }
@@ -88,8 +124,13 @@ impl Store {
     pub async fn remove_connector(&self, actor: &Actor, name: &str) -> Result<()> {
         self.edit_connector(actor, name, |connector| {
             let raw_retention = connector.settings.raw_retention;
-            (connector.secrets, connector.settings) =
-                (Vec::new(), ConnectorSettings { raw_retention, ..Default::default() });
+            (connector.secrets, connector.settings) = (
+                Vec::new(),
+                ConnectorSettings {
+                    raw_retention,
+                    ..Default::default()
+                },
+            );
             Ok(Event::ConnectorRemoved)
         })
         .await
@@ -103,7 +144,10 @@ impl Store {
         edit: impl FnOnce(&mut StoredConnector) -> Result<Event, Rejected>,
     ) -> Result<StoredConnector> {
         let change = self.change().await?;
-        let row = named(name).one(&*change).await?.ok_or(Rejected::Missing("connector"))?;
+        let row = named(name)
+            .one(&*change)
+            .await?
+            .ok_or(Rejected::Missing("connector"))?;
         let mut edited = self.unseal(row.clone())?;
         let event = edit(&mut edited)?;
         let is_removed = matches!(event, Event::ConnectorRemoved);
@@ -117,11 +161,18 @@ impl Store {
             .col_expr(delivery::Column::DueAt, Expr::value(now()))
             .col_expr(
                 delivery::Column::State,
-                Expr::value(if is_removed { DeliveryState::Dead } else { DeliveryState::Pending }),
+                Expr::value(if is_removed {
+                    DeliveryState::Dead
+                } else {
+                    DeliveryState::Pending
+                }),
             )
             .filter(delivery::Column::State.eq(DeliveryState::Pending))
             .filter(delivery::Column::ConnectorId.eq(&edited.id))
-            .apply_if((!is_removed).then(|| delivery::Column::Sender.is_null()), QueryFilter::filter)
+            .apply_if(
+                (!is_removed).then(|| delivery::Column::Sender.is_null()),
+                QueryFilter::filter,
+            )
             .exec(&*change)
             .await?;
         change.commit(actor, [event.about(name)]).await?;
@@ -130,21 +181,45 @@ impl Store {
     }
 
     fn seal(&self, connector: &StoredConnector) -> Result<Vec<u8>> {
-        let sealed = Sealed { secrets: connector.secrets.clone(), settings: connector.settings.clone() };
-        self.keys.seal(Purpose::ConnectorSettings, &connector.id, &serde_json::to_vec(&sealed)?)
+        let sealed = Sealed {
+            secrets: connector.secrets.clone(),
+            settings: connector.settings.clone(),
+        };
+        self.keys.seal(
+            Purpose::ConnectorSettings,
+            &connector.id,
+            &serde_json::to_vec(&sealed)?,
+        )
     }
 
     pub(super) fn unseal(&self, row: Model) -> Result<StoredConnector> {
-        let Sealed { secrets, settings } =
-            serde_json::from_slice(&self.keys.open(Purpose::ConnectorSettings, &row.id, &row.sealed_settings)?)?;
-        Ok(StoredConnector { id: row.id, name: row.name, kind: row.kind, revision: row.revision, secrets, settings })
+        let Sealed { secrets, settings } = serde_json::from_slice(&self.keys.open(
+            Purpose::ConnectorSettings,
+            &row.id,
+            &row.sealed_settings,
+        )?)?;
+        Ok(StoredConnector {
+            id: row.id,
+            name: row.name,
+            kind: row.kind,
+            revision: row.revision,
+            secrets,
+            settings,
+        })
     }
 }
 
 /// Every connector's name by its id, those of removed ones too.
 pub(super) async fn names(database: &impl ConnectionTrait) -> Result<HashMap<String, String>> {
-    let names = Entity::find().select_only().columns([Column::Id, Column::Name]);
-    Ok(names.into_tuple().all(database).await?.into_iter().collect())
+    let names = Entity::find()
+        .select_only()
+        .columns([Column::Id, Column::Name]);
+    Ok(names
+        .into_tuple()
+        .all(database)
+        .await?
+        .into_iter()
+        .collect())
 }
 
 fn live() -> Select<Entity> {

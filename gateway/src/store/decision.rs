@@ -30,15 +30,29 @@ enum About {
 impl Claimed {
     pub fn decide(&self, judgement: Judgement, redacted: Option<RedactedAlert>) -> Decided {
         let about = About::Alert(self.input.as_ref().ok().cloned().map(Box::new));
-        Decided { job: self.job.clone(), judgement, redacted, about }
+        Decided {
+            job: self.job.clone(),
+            judgement,
+            redacted,
+            about,
+        }
     }
 }
 
 impl Claimed<Sample> {
     pub fn report(self, file: FileRecord, report: FileReport, settings: &FileSettings) -> Decided {
         let judgement = report.judgement.clone();
-        let about = About::File { file: file.into(), report: report.into(), settings: settings.fingerprint() };
-        Decided { job: self.job, judgement, redacted: None, about }
+        let about = About::File {
+            file: file.into(),
+            report: report.into(),
+            settings: settings.fingerprint(),
+        };
+        Decided {
+            job: self.job,
+            judgement,
+            redacted: None,
+            about,
+        }
     }
 }
 
@@ -57,7 +71,15 @@ pub(super) struct Signed {
 }
 
 impl Store {
-    pub(super) fn sign(&self, Decided { job, judgement, redacted, about }: Decided) -> Result<Signed> {
+    pub(super) fn sign(
+        &self,
+        Decided {
+            job,
+            judgement,
+            redacted,
+            about,
+        }: Decided,
+    ) -> Result<Signed> {
         let (decided_at, verdict) = (now(), serde_json::to_string(&judgement)?);
         let time = time_of(decided_at).to_rfc3339_opts(SecondsFormat::Millis, true);
         let mut predicate = json!({
@@ -72,25 +94,64 @@ impl Store {
             About::Alert(None) => None,
             About::Alert(Some(alert)) => {
                 uploads = alert.uploads();
-                Some(sha256(&evidence::input_of_alert(&self.identity, &job.alert_id, &alert)?))
+                Some(sha256(&evidence::input_of_alert(
+                    &self.identity,
+                    &job.alert_id,
+                    &alert,
+                )?))
             }
-            About::File { file, report, settings } => {
+            About::File {
+                file,
+                report,
+                settings,
+            } => {
                 (predicate["file"], predicate["settings"]) = (json!(file), settings);
                 // Beside the verdict on its alert, this one would read as a clearing.
-                is_for_siem = file.carrier_id.is_none() || judgement.verdict != Verdict::FileNoFindings;
-                artifacts.push(Artifact { name: REPORT, bytes: serde_json::to_vec(&report)? });
-                artifacts.push(Artifact { name: INDICATORS, bytes: serde_json::to_vec(&report.stix(&time))? });
+                is_for_siem =
+                    file.carrier_id.is_none() || judgement.verdict != Verdict::FileNoFindings;
+                artifacts.push(Artifact {
+                    name: REPORT,
+                    bytes: serde_json::to_vec(&report)?,
+                });
+                artifacts.push(Artifact {
+                    name: INDICATORS,
+                    bytes: serde_json::to_vec(&report.stix(&time))?,
+                });
                 artifacts.extend(report.artifacts);
                 Some(file.sha256)
             }
         };
         let subjects = [(INPUT, input), (VERDICT, Some(sha256(verdict.as_bytes())))].into_iter();
-        let subjects = subjects.chain(artifacts.iter().map(|artifact| (artifact.name, Some(sha256(&artifact.bytes)))));
-        let subjects = subjects.filter_map(|(name, hash)| Some(Subject::new(name, hash?))).collect();
-        let Attestation { statement, signature } = Attestation::sign(&self.identity, subjects, predicate)?;
+        let subjects = subjects.chain(
+            artifacts
+                .iter()
+                .map(|artifact| (artifact.name, Some(sha256(&artifact.bytes)))),
+        );
+        let subjects = subjects
+            .filter_map(|(name, hash)| Some(Subject::new(name, hash?)))
+            .collect();
+        let Attestation {
+            statement,
+            signature,
+        } = Attestation::sign(&self.identity, subjects, predicate)?;
         let evidence = sha256(statement.as_bytes());
         let (statement, signature) = (Some(statement), Some(signature));
-        let row = verdict::Model { id: job.id.clone(), judgement: verdict, decided_at, statement, signature };
-        Ok(Signed { job, judgement, redacted, row, evidence, artifacts, uploads, is_for_siem })
+        let row = verdict::Model {
+            id: job.id.clone(),
+            judgement: verdict,
+            decided_at,
+            statement,
+            signature,
+        };
+        Ok(Signed {
+            job,
+            judgement,
+            redacted,
+            row,
+            evidence,
+            artifacts,
+            uploads,
+            is_for_siem,
+        })
     }
 }

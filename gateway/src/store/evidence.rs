@@ -13,31 +13,69 @@ use crate::rejected::Rejected;
 
 impl Store {
     /// The signed statement, and each sanitised artifact by its name.
-    pub async fn evidence(&self, job_id: &str) -> Result<(Attestation, Vec<(&'static str, Vec<u8>)>)> {
+    pub async fn evidence(
+        &self,
+        job_id: &str,
+    ) -> Result<(Attestation, Vec<(&'static str, Vec<u8>)>)> {
         let job = self.job(job_id).await?;
-        let row = verdict::Entity::find_by_id(&job.id).one(&self.reader).await?;
+        let row = verdict::Entity::find_by_id(&job.id)
+            .one(&self.reader)
+            .await?;
         let row = row.ok_or_else(|| Rejected::conflict("this job has no verdict yet"))?;
-        let (statement, signature) = row.statement.zip(row.signature).ok_or(Rejected::Missing("evidence"))?;
+        let (statement, signature) = row
+            .statement
+            .zip(row.signature)
+            .ok_or(Rejected::Missing("evidence"))?;
         let mut artifacts = vec![(VERDICT, row.judgement.into_bytes())];
         for name in [REPORT, INDICATORS] {
-            artifacts.extend(self.artifact(job_id, name).await?.map(|bytes| (name, bytes)));
+            artifacts.extend(
+                self.artifact(job_id, name)
+                    .await?
+                    .map(|bytes| (name, bytes)),
+            );
         }
-        Ok((Attestation { statement, signature }, artifacts))
+        Ok((
+            Attestation {
+                statement,
+                signature,
+            },
+            artifacts,
+        ))
     }
 
     /// A job's input or a run's output, unsanitised. Who took it and why is recorded before it is returned.
-    pub async fn raw_artifact(&self, actor: &Actor, job_id: &str, name: &str, reason: &str) -> Result<Vec<u8>> {
+    pub async fn raw_artifact(
+        &self,
+        actor: &Actor,
+        job_id: &str,
+        name: &str,
+        reason: &str,
+    ) -> Result<Vec<u8>> {
         ensure!(evidence::is_raw(name), Rejected::Missing("raw artifact"));
         let job = find(&self.reader, job_id).await?;
         let raw = raw_of(&self.reader, &job).await?;
         let bytes = match (name, &job.analysis) {
             (INPUT, Some(_)) => self.open_file(&job.alert_id).await?.content,
-            (INPUT, None) => evidence::input_of_alert(&self.identity, &job.alert_id, &self.open_raw(&raw)?)?,
-            _ => self.artifact(job_id, name).await?.ok_or(Rejected::Missing("raw artifact"))?,
+            (INPUT, None) => {
+                evidence::input_of_alert(&self.identity, &job.alert_id, &self.open_raw(&raw)?)?
+            }
+            _ => self
+                .artifact(job_id, name)
+                .await?
+                .ok_or(Rejected::Missing("raw artifact"))?,
         };
         let change = self.change().await?;
         let note = add_note(&change, actor, job_id, None, reason).await?;
-        change.commit(actor, [Event::RawDownloaded { artifact: Name::like(name), note }.about(job_id)]).await?;
+        change
+            .commit(
+                actor,
+                [Event::RawDownloaded {
+                    artifact: Name::like(name),
+                    note,
+                }
+                .about(job_id)],
+            )
+            .await?;
         Ok(bytes)
     }
 }

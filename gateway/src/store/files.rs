@@ -2,7 +2,10 @@
 
 use anyhow::{Context, Result, ensure};
 use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, PaginatorTrait, QueryFilter, Select};
+use sea_orm::{
+    ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, PaginatorTrait, QueryFilter,
+    Select,
+};
 use sentinelsandbox_connectors::intake::{CARRIES_FILE, Origin};
 use sentinelsandbox_engine::files::{Analysis, FileReport, Sample};
 use sentinelsandbox_engine::{RedactedAlert, neutralise};
@@ -44,16 +47,31 @@ struct Sealed {
 }
 
 pub(super) fn file_jobs(state: JobState) -> Select<job::Entity> {
-    job::Entity::find().filter(job::Column::Analysis.is_not_null()).filter(job::Column::State.eq(state))
+    job::Entity::find()
+        .filter(job::Column::Analysis.is_not_null())
+        .filter(job::Column::State.eq(state))
 }
 
 impl Store {
     /// Queues an uploaded file. It returns once file and job are on disk, and a repeat is given the first receipt.
-    pub async fn accept_file(&self, actor: &Actor, upload: &Upload, handover: Handover) -> Result<Receipt> {
-        let Handover { sample, consent, submitter, connector_id, fingerprint } = handover;
+    pub async fn accept_file(
+        &self,
+        actor: &Actor,
+        upload: &Upload,
+        handover: Handover,
+    ) -> Result<Receipt> {
+        let Handover {
+            sample,
+            consent,
+            submitter,
+            connector_id,
+            fingerprint,
+        } = handover;
         let change = self.change().await?;
-        let repeat =
-            receipt::Entity::find().filter(receipt::Column::Fingerprint.eq(&fingerprint)).one(&*change).await?;
+        let repeat = receipt::Entity::find()
+            .filter(receipt::Column::Fingerprint.eq(&fingerprint))
+            .one(&*change)
+            .await?;
         if let Some(repeat) = repeat {
             return (&repeat).try_into();
         }
@@ -61,16 +79,43 @@ impl Store {
         ensure!(waiting < MOST_WAITING, Rejected::FileBacklog(waiting));
 
         upload.flush(&*change).await?;
-        let (id, size, sha256) = (upload.id.clone(), upload.size().try_into()?, upload.sha256());
-        let file =
-            FileRecord { id, name: neutralise(&sample.name), size, sha256, submitter, consent, carrier_id: None };
-        let receipt =
-            receipt::Model { id: new_id(), connector_id, fingerprint, job_ids: serde_json::to_string(&[&file.id])? };
-        let job = queued_job(file.id.clone(), &file.id, &receipt.connector_id, &receipt.id);
-        let record = self.enter_file(&change, file, sample, job, &Origin::new()).await?;
-        receipt::Entity::insert(receipt.clone().into_active_model()).exec_without_returning(&*change).await?;
+        let (id, size, sha256) = (
+            upload.id.clone(),
+            upload.size().try_into()?,
+            upload.sha256(),
+        );
+        let file = FileRecord {
+            id,
+            name: neutralise(&sample.name),
+            size,
+            sha256,
+            submitter,
+            consent,
+            carrier_id: None,
+        };
+        let receipt = receipt::Model {
+            id: new_id(),
+            connector_id,
+            fingerprint,
+            job_ids: serde_json::to_string(&[&file.id])?,
+        };
+        let job = queued_job(
+            file.id.clone(),
+            &file.id,
+            &receipt.connector_id,
+            &receipt.id,
+        );
+        let record = self
+            .enter_file(&change, file, sample, job, &Origin::new())
+            .await?;
+        receipt::Entity::insert(receipt.clone().into_active_model())
+            .exec_without_returning(&*change)
+            .await?;
         change.commit(actor, [record]).await?;
-        Ok(Receipt { is_new: true, ..(&receipt).try_into()? })
+        Ok(Receipt {
+            is_new: true,
+            ..(&receipt).try_into()?
+        })
     }
 
     /// Queues the files that came in an alert, and marks the alert so that its own verdict cannot close it.
@@ -80,20 +125,35 @@ impl Store {
         carrier: &job::Model,
         uploads: Vec<Sample>,
     ) -> Result<Vec<Record>> {
-        let alert =
-            alert::Entity::find_by_id(&carrier.alert_id).one(transaction).await?.context("a job has lost its alert")?;
+        let alert = alert::Entity::find_by_id(&carrier.alert_id)
+            .one(transaction)
+            .await?
+            .context("a job has lost its alert")?;
         let mut origin: Origin = serde_json::from_str(&alert.origin)?;
         // A replay finds the same files again.
-        if origin.insert(CARRIES_FILE.to_owned(), true.to_string()).is_some() {
+        if origin
+            .insert(CARRIES_FILE.to_owned(), true.to_string())
+            .is_some()
+        {
             return Ok(Vec::new());
         }
-        let mark =
-            alert::Entity::update_many().col_expr(alert::Column::Origin, Expr::value(serde_json::to_string(&origin)?));
-        mark.filter(alert::Column::Id.eq(&alert.id)).exec(transaction).await?;
+        let mark = alert::Entity::update_many().col_expr(
+            alert::Column::Origin,
+            Expr::value(serde_json::to_string(&origin)?),
+        );
+        mark.filter(alert::Column::Id.eq(&alert.id))
+            .exec(transaction)
+            .await?;
 
-        let room = MOST_WAITING_FROM_ALERTS.saturating_sub(file_jobs(JobState::Queued).count(transaction).await?);
-        let taken = uploads.len().min(MOST_FILES_PER_ALERT).min(room.try_into()?);
-        let skipped = (taken < uploads.len()).then(|| Event::FilesSkipped { files: uploads.len() - taken });
+        let room = MOST_WAITING_FROM_ALERTS
+            .saturating_sub(file_jobs(JobState::Queued).count(transaction).await?);
+        let taken = uploads
+            .len()
+            .min(MOST_FILES_PER_ALERT)
+            .min(room.try_into()?);
+        let skipped = (taken < uploads.len()).then(|| Event::FilesSkipped {
+            files: uploads.len() - taken,
+        });
         let mut records = Vec::from_iter(skipped.map(|event| event.about(&carrier.id)));
         for sample in uploads.into_iter().take(taken) {
             let file = FileRecord {
@@ -105,11 +165,25 @@ impl Store {
                 consent: "It was uploaded in the request of an alert.".to_owned(),
                 carrier_id: Some(carrier.id.clone()),
             };
-            self.put_artifact(transaction, (&file.id, &file.id, INPUT), &sample.content).await?;
+            self.put_artifact(transaction, (&file.id, &file.id, INPUT), &sample.content)
+                .await?;
             // Under the alert's receipt, a destination that writes once for a whole webhook waits for the file too.
-            let job = queued_job(file.id.clone(), &file.id, &carrier.connector_id, &carrier.receipt_id);
-            records.push(Event::FileFound { job: Name::like(&job.id) }.about(&carrier.id));
-            records.push(self.enter_file(transaction, file, sample, job, &origin).await?);
+            let job = queued_job(
+                file.id.clone(),
+                &file.id,
+                &carrier.connector_id,
+                &carrier.receipt_id,
+            );
+            records.push(
+                Event::FileFound {
+                    job: Name::like(&job.id),
+                }
+                .about(&carrier.id),
+            );
+            records.push(
+                self.enter_file(transaction, file, sample, job, &origin)
+                    .await?,
+            );
         }
         Ok(records)
     }
@@ -126,41 +200,89 @@ impl Store {
         // A SIEM is told the id, and never the name.
         let mut listed = RedactedAlert::default();
         (listed.id, listed.path) = (file.sha256.clone(), Some(file.name.clone()));
-        let (redacted, origin) = (serde_json::to_string(&listed)?, serde_json::to_string(origin)?);
-        let sealed = serde_json::to_vec(&Sealed { sha256: file.sha256.clone(), sample })?;
+        let (redacted, origin) = (
+            serde_json::to_string(&listed)?,
+            serde_json::to_string(origin)?,
+        );
+        let sealed = serde_json::to_vec(&Sealed {
+            sha256: file.sha256.clone(),
+            sample,
+        })?;
         let sealed_alert = self.keys.seal(Purpose::RawAlert, &id, &sealed)?;
-        let record = Event::FileQuarantined { sha256: Name::like(&file.sha256), bytes: file.size }.about(&id);
+        let record = Event::FileQuarantined {
+            sha256: Name::like(&file.sha256),
+            bytes: file.size,
+        }
+        .about(&id);
 
-        let raw = raw_alert::Model { id: id.clone(), connector_id: connector_id.clone(), sealed_alert };
-        let alert = alert::Model { fingerprint: id.clone(), id, connector_id, redacted, origin, held: false };
-        let job = job::Model { analysis: Some(Analysis::Static.code().to_owned()), ..job };
-        alert::Entity::insert(alert.into_active_model()).exec_without_returning(transaction).await?;
-        raw_alert::Entity::insert(raw.into_active_model()).exec_without_returning(transaction).await?;
-        file::Entity::insert(file.into_active_model()).exec_without_returning(transaction).await?;
-        job::Entity::insert(job.into_active_model()).exec_without_returning(transaction).await?;
+        let raw = raw_alert::Model {
+            id: id.clone(),
+            connector_id: connector_id.clone(),
+            sealed_alert,
+        };
+        let alert = alert::Model {
+            fingerprint: id.clone(),
+            id,
+            connector_id,
+            redacted,
+            origin,
+            held: false,
+        };
+        let job = job::Model {
+            analysis: Some(Analysis::Static.code().to_owned()),
+            ..job
+        };
+        alert::Entity::insert(alert.into_active_model())
+            .exec_without_returning(transaction)
+            .await?;
+        raw_alert::Entity::insert(raw.into_active_model())
+            .exec_without_returning(transaction)
+            .await?;
+        file::Entity::insert(file.into_active_model())
+            .exec_without_returning(transaction)
+            .await?;
+        job::Entity::insert(job.into_active_model())
+            .exec_without_returning(transaction)
+            .await?;
         Ok(record)
     }
 
     /// The file as it was handed in.
     pub(super) async fn open_file(&self, id: &str) -> Result<Sample> {
         let raw = raw_alert::Entity::find_by_id(id).one(&self.reader).await?;
-        let raw = raw.ok_or_else(|| Rejected::conflict("the file is past its retention and has been purged"))?;
-        let Sealed { sha256: expected, mut sample } =
-            serde_json::from_slice(&self.keys.open(Purpose::RawAlert, id, &raw.sealed_alert)?)?;
+        let raw = raw.ok_or_else(|| {
+            Rejected::conflict("the file is past its retention and has been purged")
+        })?;
+        let Sealed {
+            sha256: expected,
+            mut sample,
+        } = serde_json::from_slice(&self.keys.open(Purpose::RawAlert, id, &raw.sealed_alert)?)?;
         sample.content = self.artifact(id, INPUT).await?.unwrap_or_default();
-        ensure!(sha256(&sample.content) == expected, "the quarantined file is damaged");
+        ensure!(
+            sha256(&sample.content) == expected,
+            "the quarantined file is damaged"
+        );
         Ok(sample)
     }
 
     /// The file that a job analyses.
     pub async fn file_of(&self, job_id: &str) -> Result<FileRecord> {
-        let job = job::Entity::find_by_id(job_id).one(&self.reader).await?.ok_or(Rejected::Missing("job"))?;
-        let file = file::Entity::find_by_id(job.alert_id).one(&self.reader).await?;
+        let job = job::Entity::find_by_id(job_id)
+            .one(&self.reader)
+            .await?
+            .ok_or(Rejected::Missing("job"))?;
+        let file = file::Entity::find_by_id(job.alert_id)
+            .one(&self.reader)
+            .await?;
         Ok(file.ok_or_else(|| Rejected::conflict("this job is an alert's, not a file's"))?)
     }
 
     /// `None` until the job is done.
     pub async fn file_report(&self, job_id: &str) -> Result<Option<FileReport>> {
-        Ok(self.artifact(job_id, REPORT).await?.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
+        Ok(self
+            .artifact(job_id, REPORT)
+            .await?
+            .map(|bytes| serde_json::from_slice(&bytes))
+            .transpose()?)
     }
 }

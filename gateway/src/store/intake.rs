@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, anyhow};
 use sea_orm::sea_query::{Expr, ExprTrait, OnConflict};
-use sea_orm::{ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect, QueryTrait};
+use sea_orm::{
+    ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect,
+    QueryTrait,
+};
 use sentinelsandbox_connectors::intake::Received;
 use sentinelsandbox_engine::RedactedAlert;
 use tokio::sync::{mpsc, oneshot};
@@ -64,15 +67,31 @@ impl Intake {
     /// Returns once the alerts and their jobs are on disk.
     pub async fn accept(&self, submission: Submission) -> Result<Receipt> {
         let (reply, stored) = oneshot::channel();
-        self.0.send((submission, reply)).await.map_err(|_| anyhow!("the intake has stopped"))?;
+        self.0
+            .send((submission, reply))
+            .await
+            .map_err(|_| anyhow!("the intake has stopped"))?;
         stored.await.context("the intake has stopped")?
     }
 }
 
 impl Store {
     /// A repeat is known by its content as well as its id, so that a reused id loses no alert.
-    pub fn webhook(&self, connector_id: &str, webhook: &Authenticated, all: &[Received]) -> Result<Submission> {
-        self.submission(connector_id, &[connector_id.as_bytes(), webhook.delivery_id().as_bytes(), webhook.body()], all)
+    pub fn webhook(
+        &self,
+        connector_id: &str,
+        webhook: &Authenticated,
+        all: &[Received],
+    ) -> Result<Submission> {
+        self.submission(
+            connector_id,
+            &[
+                connector_id.as_bytes(),
+                webhook.delivery_id().as_bytes(),
+                webhook.body(),
+            ],
+            all,
+        )
     }
 
     /// Each paste is judged afresh: its point may be to see what a changed policy makes of it.
@@ -81,16 +100,43 @@ impl Store {
     }
 
     /// The first of the `identifying` parts is the scope within which equal alerts are one.
-    pub(super) fn submission(&self, connector_id: &str, identifying: &[&[u8]], all: &[Received]) -> Result<Submission> {
+    pub(super) fn submission(
+        &self,
+        connector_id: &str,
+        identifying: &[&[u8]],
+        all: &[Received],
+    ) -> Result<Submission> {
         let rows = |Received { alert, origin }: &Received| {
-            let (id, connector_id, raw) = (new_id(), connector_id.to_owned(), serde_json::to_vec(alert)?);
+            let (id, connector_id, raw) = (
+                new_id(),
+                connector_id.to_owned(),
+                serde_json::to_vec(alert)?,
+            );
             let sealed_alert = self.keys.seal(Purpose::RawAlert, &id, &raw)?;
-            let raw_row = raw_alert::Model { id: id.clone(), connector_id: connector_id.clone(), sealed_alert };
-            let (redacted, origin) =
-                (serde_json::to_string(&RedactedAlert::summary(alert))?, serde_json::to_string(origin)?);
+            let raw_row = raw_alert::Model {
+                id: id.clone(),
+                connector_id: connector_id.clone(),
+                sealed_alert,
+            };
+            let (redacted, origin) = (
+                serde_json::to_string(&RedactedAlert::summary(alert))?,
+                serde_json::to_string(origin)?,
+            );
             // The same request in another incident needs a verdict there too.
-            let fingerprint = self.identity.fingerprint("an alert", &[identifying[0], &raw, origin.as_bytes()]);
-            Ok((alert::Model { id, connector_id, fingerprint, redacted, origin, held: false }, raw_row))
+            let fingerprint = self
+                .identity
+                .fingerprint("an alert", &[identifying[0], &raw, origin.as_bytes()]);
+            Ok((
+                alert::Model {
+                    id,
+                    connector_id,
+                    fingerprint,
+                    redacted,
+                    origin,
+                    held: false,
+                },
+                raw_row,
+            ))
         };
         let receipt = receipt::Model {
             id: new_id(),
@@ -98,17 +144,32 @@ impl Store {
             fingerprint: self.identity.fingerprint("a receipt", identifying),
             job_ids: String::new(),
         };
-        Ok(Submission { receipt, alerts: all.iter().map(rows).collect::<Result<_>>()? })
+        Ok(Submission {
+            receipt,
+            alerts: all.iter().map(rows).collect::<Result<_>>()?,
+        })
     }
 
     pub async fn receipt(&self, id: &str) -> Result<Option<Receipt>> {
-        receipt::Entity::find_by_id(id).one(&self.reader).await?.as_ref().map(Receipt::try_from).transpose()
+        receipt::Entity::find_by_id(id)
+            .one(&self.reader)
+            .await?
+            .as_ref()
+            .map(Receipt::try_from)
+            .transpose()
     }
 
-    async fn commit(&self, submissions: Vec<Submission>, max_backlog: i64) -> Result<Vec<Result<Receipt>>> {
+    async fn commit(
+        &self,
+        submissions: Vec<Submission>,
+        max_backlog: i64,
+    ) -> Result<Vec<Result<Receipt>>> {
         let transaction = begin(&self.writer, Some(Lock::Intake)).await?;
         let mut group = Group::read(&transaction, &submissions).await?;
-        let answers = submissions.into_iter().map(|submission| group.admit(submission, max_backlog)).collect();
+        let answers = submissions
+            .into_iter()
+            .map(|submission| group.admit(submission, max_backlog))
+            .collect();
         group.write(&transaction).await?;
         transaction.commit().await?;
         Ok(answers)
@@ -132,34 +193,60 @@ struct Group {
 impl Group {
     async fn read(transaction: &DatabaseTransaction, submissions: &[Submission]) -> Result<Self> {
         let mut group = Self::default();
-        let receipts = submissions.iter().map(|submission| &submission.receipt.fingerprint);
+        let receipts = submissions
+            .iter()
+            .map(|submission| &submission.receipt.fingerprint);
         let alerts = submissions.iter().flat_map(|submission| &submission.alerts);
         let alerts = Vec::from_iter(alerts.map(|(alert, _)| &alert.fingerprint));
-        let known_receipts = receipt::Entity::find().filter(receipt::Column::Fingerprint.is_in(receipts));
+        let known_receipts =
+            receipt::Entity::find().filter(receipt::Column::Fingerprint.is_in(receipts));
         let known_alerts = |fingerprints: &[&String]| {
-            alert::Entity::find().filter(alert::Column::Fingerprint.is_in(fingerprints.iter().copied()))
+            alert::Entity::find()
+                .filter(alert::Column::Fingerprint.is_in(fingerprints.iter().copied()))
         };
         // Repeats are rare, so one query reads the lanes and asks whether there is any.
         let (first, rest) = alerts.split_at(alerts.len().min(ROWS_PER_STATEMENT));
-        let has_repeat =
-            Expr::exists(known_receipts.clone().into_query()).or(Expr::exists(known_alerts(first).into_query()));
-        let lanes = lane::Entity::find().select_only().columns([lane::Column::Id, lane::Column::Backlog]);
-        let lanes: Vec<(String, i64, bool)> = lanes.expr(has_repeat).into_tuple().all(transaction).await?;
-        let is_all_new = rest.is_empty() && lanes.first().is_some_and(|(.., has_repeat)| !has_repeat);
-        group.backlogs.extend(lanes.into_iter().map(|(id, backlog, _)| (id, backlog)));
+        let has_repeat = Expr::exists(known_receipts.clone().into_query())
+            .or(Expr::exists(known_alerts(first).into_query()));
+        let lanes = lane::Entity::find()
+            .select_only()
+            .columns([lane::Column::Id, lane::Column::Backlog]);
+        let lanes: Vec<(String, i64, bool)> =
+            lanes.expr(has_repeat).into_tuple().all(transaction).await?;
+        let is_all_new =
+            rest.is_empty() && lanes.first().is_some_and(|(.., has_repeat)| !has_repeat);
+        group
+            .backlogs
+            .extend(lanes.into_iter().map(|(id, backlog, _)| (id, backlog)));
         if is_all_new {
             return Ok(group);
         }
 
-        group.receipts_by_fingerprint = by_id(known_receipts.all(transaction).await?, |receipt| &receipt.fingerprint);
+        group.receipts_by_fingerprint = by_id(known_receipts.all(transaction).await?, |receipt| {
+            &receipt.fingerprint
+        });
         for chunk in alerts.chunks(ROWS_PER_STATEMENT) {
-            let known = known_alerts(chunk).select_only().columns([alert::Column::Fingerprint, alert::Column::Id]);
-            group.jobs_by_fingerprint.extend(known.into_tuple::<(String, String)>().all(transaction).await?);
+            let known = known_alerts(chunk)
+                .select_only()
+                .columns([alert::Column::Fingerprint, alert::Column::Id]);
+            group.jobs_by_fingerprint.extend(
+                known
+                    .into_tuple::<(String, String)>()
+                    .all(transaction)
+                    .await?,
+            );
         }
         Ok(group)
     }
 
-    fn admit(&mut self, Submission { mut receipt, alerts }: Submission, max_backlog: i64) -> Result<Receipt> {
+    fn admit(
+        &mut self,
+        Submission {
+            mut receipt,
+            alerts,
+        }: Submission,
+        max_backlog: i64,
+    ) -> Result<Receipt> {
         if let Some(repeat) = self.receipts_by_fingerprint.get(&receipt.fingerprint) {
             return repeat.try_into();
         }
@@ -169,22 +256,34 @@ impl Group {
 
         let (mut job_ids, jobs_before) = (Vec::new(), self.jobs.len());
         for (alert, raw) in alerts {
-            let job_id = self.jobs_by_fingerprint.entry(alert.fingerprint.clone()).or_insert_with(|| {
-                // An alert's first job shares its id.
-                let id = alert.id.clone();
-                self.jobs.push(queued_job(id.clone(), &alert.id, &alert.connector_id, &receipt.id).into_active_model());
-                self.alerts.push(alert.into_active_model());
-                self.raws.push(raw.into_active_model());
-                *queued += 1;
-                id
-            });
+            let job_id = self
+                .jobs_by_fingerprint
+                .entry(alert.fingerprint.clone())
+                .or_insert_with(|| {
+                    // An alert's first job shares its id.
+                    let id = alert.id.clone();
+                    self.jobs.push(
+                        queued_job(id.clone(), &alert.id, &alert.connector_id, &receipt.id)
+                            .into_active_model(),
+                    );
+                    self.alerts.push(alert.into_active_model());
+                    self.raws.push(raw.into_active_model());
+                    *queued += 1;
+                    id
+                });
             job_ids.push(job_id.clone());
         }
         receipt.job_ids = serde_json::to_string(&job_ids)?;
         self.receipts.push(receipt.clone().into_active_model());
-        self.receipts_by_fingerprint.insert(receipt.fingerprint.clone(), receipt.clone());
+        self.receipts_by_fingerprint
+            .insert(receipt.fingerprint.clone(), receipt.clone());
         let is_new = self.jobs.len() - jobs_before == job_ids.len();
-        Ok(Receipt { id: receipt.id, connector_id: receipt.connector_id, job_ids, is_new })
+        Ok(Receipt {
+            id: receipt.id,
+            connector_id: receipt.connector_id,
+            job_ids,
+            is_new,
+        })
     }
 
     async fn write(self, transaction: &DatabaseTransaction) -> Result<()> {
@@ -196,8 +295,15 @@ impl Group {
         for (id, backlog) in self.queued {
             let grown = Expr::col((lane::Entity, lane::Column::Backlog)).add(backlog);
             let mut update = OnConflict::column(lane::Column::Id);
-            update.value(lane::Column::Backlog, grown).update_column(lane::Column::LastAlertAt);
-            let lane = lane::Model { id, backlog, last_alert_at: Some(now()) }.into_active_model();
+            update
+                .value(lane::Column::Backlog, grown)
+                .update_column(lane::Column::LastAlertAt);
+            let lane = lane::Model {
+                id,
+                backlog,
+                last_alert_at: Some(now()),
+            }
+            .into_active_model();
             writes.add(lane::Entity::insert(lane).on_conflict(update));
         }
         writes.send().await
@@ -209,11 +315,21 @@ impl TryFrom<&receipt::Model> for Receipt {
 
     fn try_from(row: &receipt::Model) -> Result<Self> {
         let job_ids = serde_json::from_str(&row.job_ids)?;
-        Ok(Self { id: row.id.clone(), connector_id: row.connector_id.clone(), job_ids, is_new: false })
+        Ok(Self {
+            id: row.id.clone(),
+            connector_id: row.connector_id.clone(),
+            job_ids,
+            is_new: false,
+        })
     }
 }
 
-pub(super) fn queued_job(id: String, alert_id: &str, connector_id: &str, receipt_id: &str) -> job::Model {
+pub(super) fn queued_job(
+    id: String,
+    alert_id: &str,
+    connector_id: &str,
+    receipt_id: &str,
+) -> job::Model {
     job::Model {
         id,
         alert_id: alert_id.to_owned(),

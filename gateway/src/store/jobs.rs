@@ -8,7 +8,9 @@ use sentinelsandbox_engine::files::Analysis;
 use sentinelsandbox_engine::{Judgement, RedactedAlert, Verdict};
 
 use super::entities::{alert, delivery, job, note, raw_alert, verdict};
-use super::{DeliveryRecord, JobState, Note, ROWS_PER_STATEMENT, Store, by_id, connectors, time_of};
+use super::{
+    DeliveryRecord, JobState, Note, ROWS_PER_STATEMENT, Store, by_id, connectors, time_of,
+};
 use crate::id::made_at;
 use crate::rejected::Rejected;
 
@@ -46,13 +48,20 @@ impl JobRecord {
     }
 
     pub fn standing_verdict(&self) -> Option<Verdict> {
-        self.overruling.as_ref().and_then(|note| note.verdict).or(self.judgement().map(|judgement| judgement.verdict))
+        self.overruling
+            .as_ref()
+            .and_then(|note| note.verdict)
+            .or(self.judgement().map(|judgement| judgement.verdict))
     }
 }
 
 impl Store {
     pub async fn job(&self, id: &str) -> Result<JobRecord> {
-        Ok(self.jobs(&[id.to_owned()]).await?.pop().ok_or(Rejected::Missing("job"))?)
+        Ok(self
+            .jobs(&[id.to_owned()])
+            .await?
+            .pop()
+            .ok_or(Rejected::Missing("job"))?)
     }
 
     /// The jobs with these ids, in that order, as of one moment.
@@ -67,25 +76,41 @@ impl Store {
             let alerts = alert::Entity::find().filter(alert::Column::Id.is_in(&alert_ids));
             let alerts = by_id(alerts.all(&snapshot).await?, |alert| &alert.id);
             let raws = raw_alert::Entity::find().filter(raw_alert::Column::Id.is_in(&alert_ids));
-            let raws = raws.select_only().column(raw_alert::Column::Id).into_tuple::<String>();
+            let raws = raws
+                .select_only()
+                .column(raw_alert::Column::Id)
+                .into_tuple::<String>();
             let raws = by_id(raws.all(&snapshot).await?, |id| id);
             let verdicts = verdict::Entity::find().filter(verdict::Column::Id.is_in(ids));
             let verdicts = by_id(verdicts.all(&snapshot).await?, |verdict| &verdict.id);
-            let notes =
-                note::Entity::find().filter(note::Column::JobId.is_in(ids)).filter(note::Column::Verdict.is_not_null());
-            let overrulings = by_id(notes.order_by_asc(note::Column::Id).all(&snapshot).await?, |note| &note.job_id);
+            let notes = note::Entity::find()
+                .filter(note::Column::JobId.is_in(ids))
+                .filter(note::Column::Verdict.is_not_null());
+            let overrulings = by_id(
+                notes.order_by_asc(note::Column::Id).all(&snapshot).await?,
+                |note| &note.job_id,
+            );
             let deliveries = delivery::Entity::find().filter(delivery::Column::Id.is_in(ids));
             let deliveries = by_id(deliveries.all(&snapshot).await?, |delivery| &delivery.id);
 
             for job in ids.iter().filter_map(|id| jobs.get(id)) {
-                let alert = alerts.get(&job.alert_id).context("a job has lost its alert")?;
-                let decision =
-                    |row: &verdict::Model| anyhow::Ok((serde_json::from_str(&row.judgement)?, time_of(row.decided_at)));
+                let alert = alerts
+                    .get(&job.alert_id)
+                    .context("a job has lost its alert")?;
+                let decision = |row: &verdict::Model| {
+                    anyhow::Ok((
+                        serde_json::from_str(&row.judgement)?,
+                        time_of(row.decided_at),
+                    ))
+                };
                 records.push(JobRecord {
                     id: job.id.clone(),
                     state: job.state,
                     connector_id: job.connector_id.clone(),
-                    connector: names.get(&job.connector_id).unwrap_or(&job.connector_id).clone(),
+                    connector: names
+                        .get(&job.connector_id)
+                        .unwrap_or(&job.connector_id)
+                        .clone(),
                     received_at: made_at(&job.id),
                     parent_id: job.parent_id.clone(),
                     analysis: job.analysis.as_deref().map(Analysis::from_code),
@@ -107,8 +132,9 @@ impl Store {
     pub async fn are_done(&self, ids: &[String]) -> Result<bool> {
         // Jobs finish roughly in order, so the last ones settle it soonest.
         for ids in ids.rchunks(ROWS_PER_STATEMENT) {
-            let unfinished =
-                job::Entity::find().filter(job::Column::Id.is_in(ids)).filter(job::Column::State.ne(JobState::Done));
+            let unfinished = job::Entity::find()
+                .filter(job::Column::Id.is_in(ids))
+                .filter(job::Column::State.ne(JobState::Done));
             if unfinished.one(&self.reader).await?.is_some() {
                 return Ok(false);
             }

@@ -55,8 +55,8 @@ pub use queue::Claimed;
 pub use retention::{Expired, Retention};
 pub use review::{Moment, Note};
 use sea_orm::{
-    AccessMode, ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, EntityTrait, IsolationLevel,
-    SqliteTransactionMode, TransactionOptions, TransactionTrait,
+    AccessMode, ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, EntityTrait,
+    IsolationLevel, SqliteTransactionMode, TransactionOptions, TransactionTrait,
 };
 pub use sessions::Visit;
 pub use tokens::ApiToken;
@@ -102,25 +102,33 @@ impl Store {
 
     /// Reads that all see the same moment.
     async fn snapshot(&self) -> Result<DatabaseTransaction> {
-        let (isolation, access) =
-            self.is_postgres().then_some((IsolationLevel::RepeatableRead, AccessMode::ReadOnly)).unzip();
+        let (isolation, access) = self
+            .is_postgres()
+            .then_some((IsolationLevel::RepeatableRead, AccessMode::ReadOnly))
+            .unzip();
         Ok(self.reader.begin_with_config(isolation, access).await?)
     }
 }
 
 async fn begin(writer: &DatabaseConnection, lock: Option<Lock>) -> Result<DatabaseTransaction> {
     // A read that took SQLite's write lock only later would fail instead of waiting.
-    let immediate =
-        TransactionOptions { sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate), ..Default::default() };
+    let immediate = TransactionOptions {
+        sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate),
+        ..Default::default()
+    };
     let transaction = writer.begin_with_options(immediate).await?;
     if let Some(lock) = lock.filter(|_| writer.get_database_backend() == DbBackend::Postgres) {
-        transaction.execute_unprepared(&format!("SELECT pg_advisory_xact_lock({})", lock as i64)).await?;
+        transaction
+            .execute_unprepared(&format!("SELECT pg_advisory_xact_lock({})", lock as i64))
+            .await?;
     }
     Ok(transaction)
 }
 
 fn by_id<T>(rows: Vec<T>, id: impl Fn(&T) -> &String) -> HashMap<String, T> {
-    rows.into_iter().map(|row| (id(&row).clone(), row)).collect()
+    rows.into_iter()
+        .map(|row| (id(&row).clone(), row))
+        .collect()
 }
 
 fn now() -> i64 {

@@ -6,7 +6,8 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{
-    ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect, QueryTrait, UpdateMany,
+    ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect, QueryTrait,
+    UpdateMany,
 };
 use sentinelsandbox_engine::neutralise;
 use serde::Serialize;
@@ -62,7 +63,9 @@ impl Leased {
     /// Changes only those that have not passed to another try.
     fn due_in(&self, pause: Duration) -> UpdateMany<Entity> {
         let update = Entity::update_many().col_expr(Column::DueAt, Expr::value(after(pause)));
-        update.filter(Column::Id.is_in(&self.job_ids)).filter(Column::Sender.eq(&self.sender))
+        update
+            .filter(Column::Id.is_in(&self.job_ids))
+            .filter(Column::Sender.eq(&self.sender))
     }
 }
 
@@ -84,12 +87,21 @@ pub(super) fn pending(job: &job::Model) -> ActiveModel {
 
 impl Store {
     /// Leases a connector's next due delivery; or, if it is `grouped`, all those of the next webhook whose jobs are done.
-    pub async fn claim_deliveries(&self, connector_id: &str, grouped: bool) -> Result<Option<Leased>> {
+    pub async fn claim_deliveries(
+        &self,
+        connector_id: &str,
+        grouped: bool,
+    ) -> Result<Option<Leased>> {
         let pending = || {
-            Entity::find().filter(Column::State.eq(DeliveryState::Pending)).filter(Column::ConnectorId.eq(connector_id))
+            Entity::find()
+                .filter(Column::State.eq(DeliveryState::Pending))
+                .filter(Column::ConnectorId.eq(connector_id))
         };
         let unfinished = job::Entity::find()
-            .filter(Expr::col((job::Entity, job::Column::ReceiptId)).equals((Entity, Column::ReceiptId)))
+            .filter(
+                Expr::col((job::Entity, job::Column::ReceiptId))
+                    .equals((Entity, Column::ReceiptId)),
+            )
             .filter(job::Column::State.is_in([JobState::Queued, JobState::Running]));
         let next = pending()
             .filter(Column::DueAt.lte(now()))
@@ -103,8 +115,15 @@ impl Store {
         let transaction = begin(&self.writer, Some(Lock::Outbox)).await?;
         let job_ids = match next.one(&transaction).await? {
             Some(first) if grouped => {
-                let group = pending().filter(Column::ReceiptId.eq(first.receipt_id)).order_by_asc(Column::Id);
-                group.select_only().column(Column::Id).into_tuple().all(&transaction).await?
+                let group = pending()
+                    .filter(Column::ReceiptId.eq(first.receipt_id))
+                    .order_by_asc(Column::Id);
+                group
+                    .select_only()
+                    .column(Column::Id)
+                    .into_tuple()
+                    .all(&transaction)
+                    .await?
             }
             first => Vec::from_iter(first.map(|first| first.id)),
         };
@@ -128,22 +147,35 @@ impl Store {
     pub async fn record_delivery(&self, leased: &Leased, outcome: &Outcome) -> Result<()> {
         let (state, error, pause) = match outcome {
             Outcome::Delivered => (DeliveryState::Delivered, None, Duration::ZERO),
-            Outcome::Retry { error, pause } => (DeliveryState::Pending, Some(neutralise(error)), *pause),
+            Outcome::Retry { error, pause } => {
+                (DeliveryState::Pending, Some(neutralise(error)), *pause)
+            }
             Outcome::Dead(error) => (DeliveryState::Dead, Some(neutralise(error)), Duration::ZERO),
         };
         let change = self.change().await?;
-        let held = Entity::find().filter(Column::Id.is_in(&leased.job_ids)).filter(Column::Sender.eq(&leased.sender));
+        let held = Entity::find()
+            .filter(Column::Id.is_in(&leased.job_ids))
+            .filter(Column::Sender.eq(&leased.sender));
         let held = held.lock_exclusive().all(&*change).await?;
         // One that is dead already lost its connector during the try, so nothing would ever send it.
-        let is_over = |delivery: &Model| delivery.state == DeliveryState::Dead || delivery.give_up_at <= now();
+        let is_over = |delivery: &Model| {
+            delivery.state == DeliveryState::Dead || delivery.give_up_at <= now()
+        };
         let is_too_late = state == DeliveryState::Pending && held.iter().all(is_over);
-        let state = if is_too_late { DeliveryState::Dead } else { state };
+        let state = if is_too_late {
+            DeliveryState::Dead
+        } else {
+            state
+        };
         leased
             .due_in(pause)
             .col_expr(Column::Sender, Expr::value(None::<String>))
             .col_expr(Column::State, Expr::value(state))
             .col_expr(Column::LastError, Expr::value(error))
-            .col_expr(Column::DeliveredAt, Expr::value((state == DeliveryState::Delivered).then(now)))
+            .col_expr(
+                Column::DeliveredAt,
+                Expr::value((state == DeliveryState::Delivered).then(now)),
+            )
             .exec(&*change)
             .await?;
         let record = |delivery: &Model| match state {
@@ -151,12 +183,24 @@ impl Store {
             DeliveryState::Delivered => Some(Event::Delivered.about(&delivery.id)),
             DeliveryState::Dead => Some(Event::DeliveryAbandoned.about(&delivery.id)),
         };
-        change.commit(&Actor::Gateway, Vec::from_iter(held.iter().filter_map(record))).await
+        change
+            .commit(
+                &Actor::Gateway,
+                Vec::from_iter(held.iter().filter_map(record)),
+            )
+            .await
     }
 
     /// The newest deliveries in a state.
-    pub async fn deliveries(&self, connector_id: &str, state: DeliveryState, most: u64) -> Result<Vec<DeliveryRecord>> {
-        let rows = Entity::find().filter(Column::State.eq(state)).filter(Column::ConnectorId.eq(connector_id));
+    pub async fn deliveries(
+        &self,
+        connector_id: &str,
+        state: DeliveryState,
+        most: u64,
+    ) -> Result<Vec<DeliveryRecord>> {
+        let rows = Entity::find()
+            .filter(Column::State.eq(state))
+            .filter(Column::ConnectorId.eq(connector_id));
         Ok(rows
             .order_by_desc(Column::DueAt)
             .limit(most)
@@ -174,9 +218,16 @@ impl Store {
             .col_expr(Column::State, Expr::value(DeliveryState::Pending))
             .col_expr(Column::DueAt, Expr::value(now()))
             .col_expr(Column::GiveUpAt, Expr::value(after(RETRY_FOR)));
-        let dead = revive.filter(Column::State.eq(DeliveryState::Dead)).filter(Column::ConnectorId.eq(&connector.id));
+        let dead = revive
+            .filter(Column::State.eq(DeliveryState::Dead))
+            .filter(Column::ConnectorId.eq(&connector.id));
         let deliveries = dead.exec(&*change).await?.rows_affected;
-        change.commit(actor, [Event::DeadLettersResent { deliveries }.about(&connector.name)]).await?;
+        change
+            .commit(
+                actor,
+                [Event::DeadLettersResent { deliveries }.about(&connector.name)],
+            )
+            .await?;
         Ok(deliveries)
     }
 }

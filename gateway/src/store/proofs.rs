@@ -20,7 +20,9 @@ pub(super) trait Grant: Sized {
         let mut row = self.proved(identity);
         let is_genuine = *row.parts().1 == offered;
         if !is_genuine {
-            tracing::error!("a user, session, link or token was changed in the database, and is ignored");
+            tracing::error!(
+                "a user, session, link or token was changed in the database, and is ignored"
+            );
         }
         is_genuine.then_some(row)
     }
@@ -28,14 +30,25 @@ pub(super) trait Grant: Sized {
 
 impl Grant for api_token::Model {
     fn parts(&mut self) -> (Value, &mut String) {
-        (json!(["token", self.digest, self.name, self.role]), &mut self.proof)
+        (
+            json!(["token", self.digest, self.name, self.role]),
+            &mut self.proof,
+        )
     }
 }
 
 impl Grant for user::Model {
     fn parts(&mut self) -> (Value, &mut String) {
         (
-            json!(["user", self.id, self.name, self.role, self.password_hash, self.sso_subject, self.disabled]),
+            json!([
+                "user",
+                self.id,
+                self.name,
+                self.role,
+                self.password_hash,
+                self.sso_subject,
+                self.disabled
+            ]),
             &mut self.proof,
         )
     }
@@ -43,12 +56,18 @@ impl Grant for user::Model {
 
 impl Grant for session::Model {
     fn parts(&mut self) -> (Value, &mut String) {
-        (json!(["session", self.id, self.user_id, self.expires_at]), &mut self.proof)
+        (
+            json!(["session", self.id, self.user_id, self.expires_at]),
+            &mut self.proof,
+        )
     }
 }
 
 impl Grant for invitation::Model {
     fn parts(&mut self) -> (Value, &mut String) {
-        (json!(["invitation", self.id, self.user_id, self.expires_at]), &mut self.proof)
+        (
+            json!(["invitation", self.id, self.user_id, self.expires_at]),
+            &mut self.proof,
+        )
     }
 }

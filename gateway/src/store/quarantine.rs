@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{
-    ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder,
-    QuerySelect, QueryTrait,
+    ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter,
+    QueryOrder, QuerySelect, QueryTrait,
 };
 use sha2::{Digest, Sha256};
 
@@ -54,7 +54,14 @@ impl Upload {
     }
 
     pub(super) async fn flush(&self, database: &impl ConnectionTrait) -> Result<()> {
-        self.store.put_chunk(database, (&self.id, &self.id, INPUT), self.chunks, &self.pending).await
+        self.store
+            .put_chunk(
+                database,
+                (&self.id, &self.id, INPUT),
+                self.chunks,
+                &self.pending,
+            )
+            .await
     }
 
     /// What this cannot delete, a sweep does.
@@ -62,7 +69,10 @@ impl Upload {
         // A commit that reported a failure may have taken effect, and a repeat is then given this file.
         let accepted = alert::Entity::find().filter(alert::Column::Id.eq(&self.id));
         let chunks = Entity::delete_many().filter(Column::AlertId.eq(&self.id));
-        let _ = chunks.filter(Expr::exists(accepted.into_query()).not()).exec(&self.store.writer).await;
+        let _ = chunks
+            .filter(Expr::exists(accepted.into_query()).not())
+            .exec(&self.store.writer)
+            .await;
     }
 }
 
@@ -71,7 +81,13 @@ type Place<'a> = (&'a str, &'a str, &'a str);
 
 impl Store {
     pub fn begin_upload(&self) -> Upload {
-        Upload { store: self.clone(), id: new_id(), hasher: Sha256::new(), pending: Vec::new(), chunks: 0 }
+        Upload {
+            store: self.clone(),
+            id: new_id(),
+            hasher: Sha256::new(),
+            pending: Vec::new(),
+            chunks: 0,
+        }
     }
 
     pub(super) async fn put_artifact(
@@ -81,7 +97,11 @@ impl Store {
         bytes: &[u8],
     ) -> Result<()> {
         // An empty artifact has one empty chunk, so that it differs from one that is gone.
-        for (index, piece) in bytes.chunks(CHUNK).chain(bytes.is_empty().then_some(bytes)).enumerate() {
+        for (index, piece) in bytes
+            .chunks(CHUNK)
+            .chain(bytes.is_empty().then_some(bytes))
+            .enumerate()
+        {
             self.put_chunk(transaction, place, index, piece).await?;
         }
         Ok(())
@@ -95,10 +115,21 @@ impl Store {
         bytes: &[u8],
     ) -> Result<()> {
         let (alert_id, owner, name) = place;
-        let (artifact, id) = (format!("{owner}/{name}"), format!("{owner}/{name}/{index:08}"));
+        let (artifact, id) = (
+            format!("{owner}/{name}"),
+            format!("{owner}/{name}/{index:08}"),
+        );
         let sealed_bytes = self.keys.seal(Purpose::Quarantine, &id, bytes)?;
-        let row = Model { id, alert_id: alert_id.to_owned(), artifact, is_raw: evidence::is_raw(name), sealed_bytes };
-        Entity::insert(row.into_active_model()).exec_without_returning(database).await?;
+        let row = Model {
+            id,
+            alert_id: alert_id.to_owned(),
+            artifact,
+            is_raw: evidence::is_raw(name),
+            sealed_bytes,
+        };
+        Entity::insert(row.into_active_model())
+            .exec_without_returning(database)
+            .await?;
         Ok(())
     }
 
@@ -106,9 +137,14 @@ impl Store {
     pub(super) async fn artifact(&self, owner: &str, name: &str) -> Result<Option<Vec<u8>>> {
         let (mut bytes, mut last_id) = (None::<Vec<u8>>, String::new());
         loop {
-            let next =
-                Entity::find().filter(Column::Artifact.eq(format!("{owner}/{name}"))).filter(Column::Id.gt(&last_id));
-            let rows = next.order_by_asc(Column::Id).limit(CHUNKS_PER_READ).all(&self.reader).await?;
+            let next = Entity::find()
+                .filter(Column::Artifact.eq(format!("{owner}/{name}")))
+                .filter(Column::Id.gt(&last_id));
+            let rows = next
+                .order_by_asc(Column::Id)
+                .limit(CHUNKS_PER_READ)
+                .all(&self.reader)
+                .await?;
             if rows.is_empty() {
                 return Ok(bytes);
             }
@@ -127,8 +163,10 @@ impl Store {
 /// Deletes a batch of raw bytes whose raw row has been purged, or whose upload never finished.
 pub(super) async fn purge(transaction: &DatabaseTransaction) -> Result<u64> {
     let owner = || Expr::col((Entity, Column::AlertId));
-    let raw = raw_alert::Entity::find().filter(Expr::col((raw_alert::Entity, raw_alert::Column::Id)).eq(owner()));
-    let accepted = alert::Entity::find().filter(Expr::col((alert::Entity, alert::Column::Id)).eq(owner()));
+    let raw = raw_alert::Entity::find()
+        .filter(Expr::col((raw_alert::Entity, raw_alert::Column::Id)).eq(owner()));
+    let accepted =
+        alert::Entity::find().filter(Expr::col((alert::Entity, alert::Column::Id)).eq(owner()));
     let batch = Entity::find()
         .select_only()
         .column(Column::Id)
@@ -136,5 +174,9 @@ pub(super) async fn purge(transaction: &DatabaseTransaction) -> Result<u64> {
         .filter(Expr::exists(raw.into_query()).not())
         .filter(Expr::exists(accepted.into_query()).or(Column::AlertId.lt(aged(ABANDONED_AFTER))))
         .limit(ROWS_PER_STATEMENT as u64);
-    Ok(Entity::delete_many().filter(Column::Id.in_subquery(batch.into_query())).exec(transaction).await?.rows_affected)
+    Ok(Entity::delete_many()
+        .filter(Column::Id.in_subquery(batch.into_query()))
+        .exec(transaction)
+        .await?
+        .rows_affected)
 }

@@ -28,9 +28,14 @@ impl Store {
         let mut counts = BTreeMap::new();
         for (table, column, _) in SEALED {
             let mut query = Query::select();
-            query.expr(key_id(column)).expr(Expr::col("id").count()).from(table).add_group_by([key_id(column)]);
+            query
+                .expr(key_id(column))
+                .expr(Expr::col("id").count())
+                .from(table)
+                .add_group_by([key_id(column)]);
             for row in self.reader.query_all(&query).await? {
-                *counts.entry(row.try_get_by_index(0)?).or_default() += row.try_get_by_index::<i64>(1)?;
+                *counts.entry(row.try_get_by_index(0)?).or_default() +=
+                    row.try_get_by_index::<i64>(1)?;
             }
         }
         Ok(counts)
@@ -50,10 +55,15 @@ impl Store {
                     .from(table)
                     .order_by("id", sea_orm::Order::Asc)
                     .limit(ROWS_PER_STATEMENT as u64);
-                batch.and_where(Expr::col("id").gt(after)).and_where(key_id(column).ne(newest.clone()));
+                batch
+                    .and_where(Expr::col("id").gt(after))
+                    .and_where(key_id(column).ne(newest.clone()));
                 for row in change.query_all(&batch).await? {
-                    let (id, sealed): (String, Vec<u8>) = (row.try_get_by_index(0)?, row.try_get_by_index(1)?);
-                    let sealed = self.keys.seal(purpose, &id, &self.keys.open(purpose, &id, &sealed)?)?;
+                    let (id, sealed): (String, Vec<u8>) =
+                        (row.try_get_by_index(0)?, row.try_get_by_index(1)?);
+                    let sealed =
+                        self.keys
+                            .seal(purpose, &id, &self.keys.open(purpose, &id, &sealed)?)?;
                     let update = Query::update()
                         .table(table)
                         .value(column, sealed)
@@ -65,7 +75,11 @@ impl Store {
                 change.commit(actor, []).await?;
             }
         }
-        self.audit(actor, Event::KeysResealed { values }.about(&hex::encode(newest))).await?;
+        self.audit(
+            actor,
+            Event::KeysResealed { values }.about(&hex::encode(newest)),
+        )
+        .await?;
         self.empty_journal().await?;
         Ok(values)
     }

@@ -6,18 +6,21 @@ use std::time::Duration;
 use anyhow::Result;
 use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{
-    ColumnTrait, Condition, ConnectionTrait, DatabaseTransaction, DbBackend, EntityTrait, PaginatorTrait, QueryFilter,
-    QueryOrder, QuerySelect, QueryTrait, Select, Statement,
+    ColumnTrait, Condition, ConnectionTrait, DatabaseTransaction, DbBackend, EntityTrait,
+    PaginatorTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select, Statement,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::audit::Change;
 use super::entities::{
-    advice, alert, audit_entry, campaign, chunk, connector, delivery, file, invitation, job, listing, note, raw_alert,
-    receipt, refusal, session, throttle, verdict,
+    advice, alert, audit_entry, campaign, chunk, connector, delivery, file, invitation, job,
+    listing, note, raw_alert, receipt, refusal, session, throttle, verdict,
 };
-use super::{DeliveryState, JobState, ROWS_PER_STATEMENT, RetentionChoices, Store, before, health, now, quarantine};
+use super::{
+    DeliveryState, JobState, ROWS_PER_STATEMENT, RetentionChoices, Store, before, health, now,
+    quarantine,
+};
 use crate::audit::{Actor, Event};
 use crate::id::aged;
 use crate::settings::{Settings, Span};
@@ -60,11 +63,15 @@ impl Store {
         connectors: &BTreeMap<String, Option<Span>>,
     ) -> Result<Expired> {
         choices.validate()?;
-        let retention = self.resolve(&self.reader, settings, choices, connectors).await?;
+        let retention = self
+            .resolve(&self.reader, settings, choices, connectors)
+            .await?;
         if retention.legal_hold {
             return Ok(Expired::default());
         }
-        let last_entry = last_expired_checkpoint(&self.reader, &retention, i64::MAX).await?.unwrap_or(0);
+        let last_entry = last_expired_checkpoint(&self.reader, &retention, i64::MAX)
+            .await?
+            .unwrap_or(0);
         Ok(Expired {
             raw_alerts: expired_raws(&retention).count(&self.reader).await?,
             verdicts: expired_alerts(&retention).count(&self.reader).await?,
@@ -81,9 +88,14 @@ impl Store {
         let (mut purged, mut passed) = (Expired::default(), String::new());
         loop {
             // Found before the lock is taken: one connector's short retention means looking past all the others' alerts.
-            let raws = expired_raws(&self.retention(settings).await?).filter(raw_alert::Column::Id.gt(&passed));
-            let raws: Vec<String> =
-                raws.order_by_asc(raw_alert::Column::Id).limit(BATCH).into_tuple().all(&self.reader).await?;
+            let raws = expired_raws(&self.retention(settings).await?)
+                .filter(raw_alert::Column::Id.gt(&passed));
+            let raws: Vec<String> = raws
+                .order_by_asc(raw_alert::Column::Id)
+                .limit(BATCH)
+                .into_tuple()
+                .all(&self.reader)
+                .await?;
             passed = raws.last().cloned().unwrap_or(passed);
             let change = self.change().await?;
             // Read again for each batch, so that a legal hold stops a sweep that is under way.
@@ -93,15 +105,21 @@ impl Store {
                 change.commit(actor, []).await?;
                 break;
             }
-            let (raw_alerts, verdicts) =
-                (purge_raws(&change, &retention, raws).await?, purge_alerts(&change, &retention).await?);
-            let leftovers = purge_leftovers(&change, &retention).await? + quarantine::purge(&change).await?;
+            let (raw_alerts, verdicts) = (
+                purge_raws(&change, &retention, raws).await?,
+                purge_alerts(&change, &retention).await?,
+            );
+            let leftovers =
+                purge_leftovers(&change, &retention).await? + quarantine::purge(&change).await?;
             let audit_entries = purge_audit(&change, actor, &retention, last_entry).await?;
             let events = [
                 (raw_alerts, Event::RawAlertsPurged { alerts: raw_alerts }),
                 (verdicts, Event::VerdictsPurged { alerts: verdicts }),
             ];
-            let records = events.into_iter().filter(|(count, _)| *count > 0).map(|(_, event)| event.about("retention"));
+            let records = events
+                .into_iter()
+                .filter(|(count, _)| *count > 0)
+                .map(|(_, event)| event.about("retention"));
             change.commit(actor, Vec::from_iter(records)).await?;
             purged.raw_alerts += raw_alerts;
             purged.verdicts += verdicts;
@@ -118,19 +136,35 @@ impl Store {
     pub(super) async fn empty_journal(&self) -> Result<()> {
         if !self.is_postgres() {
             // The writer must not stand idle for long, so this waits less for readers than other statements do.
-            let truncate = Statement::from_string(DbBackend::Sqlite, "PRAGMA wal_checkpoint(TRUNCATE)");
-            self.writer.execute_unprepared("PRAGMA busy_timeout = 1000").await?;
+            let truncate =
+                Statement::from_string(DbBackend::Sqlite, "PRAGMA wal_checkpoint(TRUNCATE)");
+            self.writer
+                .execute_unprepared("PRAGMA busy_timeout = 1000")
+                .await?;
             let emptied = self.writer.query_one_raw(truncate).await;
             self.writer
-                .execute_unprepared(&format!("PRAGMA busy_timeout = {}", super::open::BUSY_WAIT.as_millis()))
+                .execute_unprepared(&format!(
+                    "PRAGMA busy_timeout = {}",
+                    super::open::BUSY_WAIT.as_millis()
+                ))
                 .await?;
             emptied?;
         }
         Ok(())
     }
 
-    async fn retention_in(&self, database: &impl ConnectionTrait, settings: &Settings) -> Result<Retention> {
-        self.resolve(database, settings, &self.retention_choices_in(database).await?, &BTreeMap::new()).await
+    async fn retention_in(
+        &self,
+        database: &impl ConnectionTrait,
+        settings: &Settings,
+    ) -> Result<Retention> {
+        self.resolve(
+            database,
+            settings,
+            &self.retention_choices_in(database).await?,
+            &BTreeMap::new(),
+        )
+        .await
     }
 
     async fn resolve(
@@ -151,9 +185,14 @@ impl Store {
         for row in connector::Entity::find().all(database).await? {
             let (is_live, connector) = (row.removed_at.is_none(), self.unseal(row)?);
             let proposal = proposed.get(&connector.name).filter(|_| is_live);
-            if let Some(own) = proposal.copied().unwrap_or(connector.settings.raw_retention) {
+            if let Some(own) = proposal
+                .copied()
+                .unwrap_or(connector.settings.raw_retention)
+            {
                 retention.raw_by_connector_id.push((connector.id, own));
-                retention.connectors.extend(is_live.then_some((connector.name, own)));
+                retention
+                    .connectors
+                    .extend(is_live.then_some((connector.name, own)));
             }
         }
         Ok(retention)
@@ -171,11 +210,17 @@ fn jobs_of(alert: Expr) -> Select<job::Entity> {
 fn expired_raws(retention: &Retention) -> Select<raw_alert::Entity> {
     use raw_alert::{Column, Entity};
     let own = &retention.raw_by_connector_id;
-    let usual = Column::ConnectorId.is_not_in(own.iter().map(|(id, _)| id)).and(Column::Id.lt(aged(retention.raw.0)));
-    let is_old = own.iter().fold(Condition::any().add(usual), |any, (id, keep)| {
-        any.add(Column::ConnectorId.eq(id).and(Column::Id.lt(aged(keep.0))))
-    });
-    let shortest = own.iter().fold(retention.raw.0, |shortest, (_, keep)| shortest.min(keep.0));
+    let usual = Column::ConnectorId
+        .is_not_in(own.iter().map(|(id, _)| id))
+        .and(Column::Id.lt(aged(retention.raw.0)));
+    let is_old = own
+        .iter()
+        .fold(Condition::any().add(usual), |any, (id, keep)| {
+            any.add(Column::ConnectorId.eq(id).and(Column::Id.lt(aged(keep.0))))
+        });
+    let shortest = own
+        .iter()
+        .fold(retention.raw.0, |shortest, (_, keep)| shortest.min(keep.0));
     let this = || Expr::col((Entity, Column::Id));
     let held = alert::Entity::find()
         .filter(Expr::col((alert::Entity, alert::Column::Id)).eq(this()))
@@ -185,7 +230,14 @@ fn expired_raws(retention: &Retention) -> Select<raw_alert::Entity> {
         .column(Column::Id)
         .filter(Column::Id.lt(aged(shortest)))
         .filter(is_old)
-        .filter(Expr::exists(jobs_of(this()).filter(job::Column::State.ne(JobState::Done)).into_query()).not())
+        .filter(
+            Expr::exists(
+                jobs_of(this())
+                    .filter(job::Column::State.ne(JobState::Done))
+                    .into_query(),
+            )
+            .not(),
+        )
         .filter(Expr::exists(held.into_query()).not())
 }
 
@@ -194,7 +246,10 @@ fn expired_alerts(retention: &Retention) -> Select<alert::Entity> {
     use alert::{Column, Entity};
     let cutoff = aged(retention.verdicts.0);
     let undelivered = delivery::Entity::find()
-        .filter(Expr::col((delivery::Entity, delivery::Column::Id)).equals((job::Entity, job::Column::Id)))
+        .filter(
+            Expr::col((delivery::Entity, delivery::Column::Id))
+                .equals((job::Entity, job::Column::Id)),
+        )
         .filter(delivery::Column::State.eq(DeliveryState::Pending));
     let is_alive = job::Column::State
         .ne(JobState::Done)
@@ -205,22 +260,47 @@ fn expired_alerts(retention: &Retention) -> Select<alert::Entity> {
         .column(Column::Id)
         .filter(Column::Id.lt(&cutoff))
         .filter(Column::Held.eq(false))
-        .filter(Expr::exists(jobs_of(Expr::col((Entity, Column::Id))).filter(is_alive).into_query()).not())
+        .filter(
+            Expr::exists(
+                jobs_of(Expr::col((Entity, Column::Id)))
+                    .filter(is_alive)
+                    .into_query(),
+            )
+            .not(),
+        )
 }
 
 async fn delete<E: EntityTrait>(transaction: &DatabaseTransaction, rows: Expr) -> Result<u64> {
-    Ok(E::delete_many().filter(rows).exec(transaction).await?.rows_affected)
+    Ok(E::delete_many()
+        .filter(rows)
+        .exec(transaction)
+        .await?
+        .rows_affected)
 }
 
-async fn purge_raws(transaction: &DatabaseTransaction, retention: &Retention, ids: Vec<String>) -> Result<u64> {
-    let batch = expired_raws(retention).filter(raw_alert::Column::Id.is_in(ids)).into_query();
+async fn purge_raws(
+    transaction: &DatabaseTransaction,
+    retention: &Retention,
+    ids: Vec<String>,
+) -> Result<u64> {
+    let batch = expired_raws(retention)
+        .filter(raw_alert::Column::Id.is_in(ids))
+        .into_query();
     delete::<raw_alert::Entity>(transaction, raw_alert::Column::Id.in_subquery(batch)).await
 }
 
 async fn purge_alerts(transaction: &DatabaseTransaction, retention: &Retention) -> Result<u64> {
-    let ids: Vec<String> = expired_alerts(retention).limit(BATCH).into_tuple().all(transaction).await?;
+    let ids: Vec<String> = expired_alerts(retention)
+        .limit(BATCH)
+        .into_tuple()
+        .all(transaction)
+        .await?;
     let jobs = || {
-        job::Entity::find().select_only().column(job::Column::Id).filter(job::Column::AlertId.is_in(&ids)).into_query()
+        job::Entity::find()
+            .select_only()
+            .column(job::Column::Id)
+            .filter(job::Column::AlertId.is_in(&ids))
+            .into_query()
     };
     delete::<verdict::Entity>(transaction, verdict::Column::Id.in_subquery(jobs())).await?;
     delete::<listing::Entity>(transaction, listing::Column::Id.in_subquery(jobs())).await?;
@@ -238,22 +318,39 @@ async fn purge_alerts(transaction: &DatabaseTransaction, retention: &Retention) 
 async fn purge_leftovers(transaction: &DatabaseTransaction, retention: &Retention) -> Result<u64> {
     let cutoff = aged(retention.verdicts.0);
     let has_no_job = |ours: job::Column, theirs: Expr| {
-        Expr::exists(job::Entity::find().filter(Expr::col((job::Entity, ours)).eq(theirs)).into_query()).not()
+        Expr::exists(
+            job::Entity::find()
+                .filter(Expr::col((job::Entity, ours)).eq(theirs))
+                .into_query(),
+        )
+        .not()
     };
     let receipts = receipt::Entity::find()
         .select_only()
         .column(receipt::Column::Id)
         .filter(receipt::Column::Id.lt(&cutoff))
-        .filter(has_no_job(job::Column::ReceiptId, Expr::col((receipt::Entity, receipt::Column::Id))));
+        .filter(has_no_job(
+            job::Column::ReceiptId,
+            Expr::col((receipt::Entity, receipt::Column::Id)),
+        ));
     let campaigns = campaign::Entity::find()
         .select_only()
         .column(campaign::Column::Id)
         .filter(campaign::Column::LastJobId.lt(&cutoff))
-        .filter(has_no_job(job::Column::Id, Expr::col((campaign::Entity, campaign::Column::LastJobId))));
+        .filter(has_no_job(
+            job::Column::Id,
+            Expr::col((campaign::Entity, campaign::Column::LastJobId)),
+        ));
     health::forget_tallies(transaction, retention.verdicts.0).await?;
-    let (receipts, campaigns) = (receipts.limit(BATCH).into_query(), campaigns.limit(BATCH).into_query());
-    Ok(delete::<receipt::Entity>(transaction, receipt::Column::Id.in_subquery(receipts)).await?
-        + delete::<campaign::Entity>(transaction, campaign::Column::Id.in_subquery(campaigns)).await?)
+    let (receipts, campaigns) = (
+        receipts.limit(BATCH).into_query(),
+        campaigns.limit(BATCH).into_query(),
+    );
+    Ok(
+        delete::<receipt::Entity>(transaction, receipt::Column::Id.in_subquery(receipts)).await?
+            + delete::<campaign::Entity>(transaction, campaign::Column::Id.in_subquery(campaigns))
+                .await?,
+    )
 }
 
 /// A purge ends at a checkpoint, so that the next one's signature still covers whole entries.
@@ -264,9 +361,14 @@ async fn last_expired_checkpoint(
 ) -> Result<Option<i64>> {
     use audit_entry::{Column, Entity};
     let within = || Entity::find().filter(Column::Seq.lte(up_to));
-    let first_kept =
-        within().filter(Column::At.gt(before(retention.audit.0))).order_by_asc(Column::Seq).one(database).await?;
-    let expired = within().apply_if(first_kept, |entries, kept| entries.filter(Column::Seq.lt(kept.seq)));
+    let first_kept = within()
+        .filter(Column::At.gt(before(retention.audit.0)))
+        .order_by_asc(Column::Seq)
+        .one(database)
+        .await?;
+    let expired = within().apply_if(first_kept, |entries, kept| {
+        entries.filter(Column::Seq.lt(kept.seq))
+    });
     Ok(expired
         .filter(Column::Signature.is_not_null())
         .order_by_desc(Column::Seq)
@@ -275,10 +377,21 @@ async fn last_expired_checkpoint(
         .map(|last| last.seq))
 }
 
-async fn purge_audit(change: &Change<'_>, actor: &Actor, retention: &Retention, last_entry: i64) -> Result<u64> {
+async fn purge_audit(
+    change: &Change<'_>,
+    actor: &Actor,
+    retention: &Retention,
+    last_entry: i64,
+) -> Result<u64> {
     use audit_entry::{Column, Entity};
     let transaction: &DatabaseTransaction = change;
-    let Some(first) = Entity::find().order_by_asc(Column::Seq).one(transaction).await? else { return Ok(0) };
+    let Some(first) = Entity::find()
+        .order_by_asc(Column::Seq)
+        .one(transaction)
+        .await?
+    else {
+        return Ok(0);
+    };
     let batch_end = Entity::find()
         .filter(Column::Seq.gte(first.seq.saturating_add_unsigned(BATCH)))
         .filter(Column::Signature.is_not_null());
@@ -287,9 +400,16 @@ async fn purge_audit(change: &Change<'_>, actor: &Actor, retention: &Retention, 
         .one(transaction)
         .await?
         .map_or(last_entry, |end| Ord::min(last_entry, end.seq));
-    let Some(last) = last_expired_checkpoint(transaction, retention, batch_end).await? else { return Ok(0) };
+    let Some(last) = last_expired_checkpoint(transaction, retention, batch_end).await? else {
+        return Ok(0);
+    };
     let entries = last.abs_diff(first.seq) + 1;
-    change.record(actor, vec![Event::AuditPurged { entries }.about(&last.to_string())]).await?;
+    change
+        .record(
+            actor,
+            vec![Event::AuditPurged { entries }.about(&last.to_string())],
+        )
+        .await?;
     delete::<Entity>(transaction, Column::Seq.lte(last)).await
 }
 
@@ -298,5 +418,10 @@ async fn forget_transients(transaction: &DatabaseTransaction) -> Result<()> {
     delete::<session::Entity>(transaction, session::Column::ExpiresAt.lt(now())).await?;
     delete::<invitation::Entity>(transaction, invitation::Column::ExpiresAt.lt(now())).await?;
     delete::<throttle::Entity>(transaction, throttle::Column::ExpiresAt.lt(now())).await?;
-    delete::<refusal::Entity>(transaction, refusal::Column::LastAt.lt(before(REFUSALS_KEPT))).await.map(drop)
+    delete::<refusal::Entity>(
+        transaction,
+        refusal::Column::LastAt.lt(before(REFUSALS_KEPT)),
+    )
+    .await
+    .map(drop)
 }

@@ -23,7 +23,11 @@ pub struct ApiToken {
 
 impl From<Model> for ApiToken {
     fn from(row: Model) -> Self {
-        Self { name: Name::like(&row.name), role: row.role, created_at: time_of(row.created_at) }
+        Self {
+            name: Name::like(&row.name),
+            role: row.role,
+            created_at: time_of(row.created_at),
+        }
     }
 }
 
@@ -31,8 +35,14 @@ impl Store {
     pub async fn create_token(&self, actor: &Actor, name: &Name, role: Role) -> Result<Token> {
         let change = self.change().await?;
         ensure!(
-            Entity::find().filter(Column::Name.eq(name.as_str())).one(&*change).await?.is_none(),
-            Rejected::conflict("there is a token of that name already; choose another, or revoke it first")
+            Entity::find()
+                .filter(Column::Name.eq(name.as_str()))
+                .one(&*change)
+                .await?
+                .is_none(),
+            Rejected::conflict(
+                "there is a token of that name already; choose another, or revoke it first"
+            )
         );
         let token = Token::generate();
         let row = Model {
@@ -44,24 +54,47 @@ impl Store {
             proof: String::new(),
         }
         .proved(&self.identity);
-        Entity::insert(row.into_active_model()).exec_without_returning(&*change).await?;
-        change.commit(actor, [Event::TokenCreated { role }.about(name.as_str())]).await?;
+        Entity::insert(row.into_active_model())
+            .exec_without_returning(&*change)
+            .await?;
+        change
+            .commit(actor, [Event::TokenCreated { role }.about(name.as_str())])
+            .await?;
         Ok(token)
     }
 
     pub async fn revoke_token(&self, actor: &Actor, name: &str) -> Result<()> {
         let change = self.change().await?;
-        let revoked = Entity::delete_many().filter(Column::Name.eq(name)).exec(&*change).await?;
-        ensure!(revoked.rows_affected > 0, Rejected::Missing("token; see the list of tokens"));
-        change.commit(actor, [Event::TokenRevoked.about(name)]).await
+        let revoked = Entity::delete_many()
+            .filter(Column::Name.eq(name))
+            .exec(&*change)
+            .await?;
+        ensure!(
+            revoked.rows_affected > 0,
+            Rejected::Missing("token; see the list of tokens")
+        );
+        change
+            .commit(actor, [Event::TokenRevoked.about(name)])
+            .await
     }
 
     pub async fn tokens(&self) -> Result<Vec<ApiToken>> {
-        Ok(Entity::find().order_by_asc(Column::Name).all(&self.reader).await?.into_iter().map(ApiToken::from).collect())
+        Ok(Entity::find()
+            .order_by_asc(Column::Name)
+            .all(&self.reader)
+            .await?
+            .into_iter()
+            .map(ApiToken::from)
+            .collect())
     }
 
     pub async fn api_token(&self, token: &Token) -> Result<Option<ApiToken>> {
-        let row = Entity::find().filter(Column::Digest.eq(token.digest())).one(&self.reader).await?;
-        Ok(row.and_then(|row| row.if_genuine(&self.identity)).map(ApiToken::from))
+        let row = Entity::find()
+            .filter(Column::Digest.eq(token.digest()))
+            .one(&self.reader)
+            .await?;
+        Ok(row
+            .and_then(|row| row.if_genuine(&self.identity))
+            .map(ApiToken::from))
     }
 }

@@ -24,11 +24,19 @@ pub struct Hotspot {
 impl Store {
     /// The places with the most cleared alerts, by the verdicts that stand.
     pub async fn hotspots(&self, since: Duration) -> Result<Vec<Hotspot>> {
-        let count = |verdict: Verdict| Expr::from(Func::count(Expr::case(Column::Verdict.eq(verdict.code()), 1)));
+        let count = |verdict: Verdict| {
+            Expr::from(Func::count(Expr::case(
+                Column::Verdict.eq(verdict.code()),
+                1,
+            )))
+        };
         let place = [Column::Rule, Column::Host, Column::Route, Column::Target];
         let rows = place
             .into_iter()
-            .fold(Entity::find().select_only().columns(place), QuerySelect::group_by)
+            .fold(
+                Entity::find().select_only().columns(place),
+                QuerySelect::group_by,
+            )
             .expr_as(count(Verdict::NotReproduced), "cleared")
             .expr(count(Verdict::Reproduced))
             .expr(Column::Id.count())
@@ -37,12 +45,26 @@ impl Store {
             .having(count(Verdict::NotReproduced).gt(0))
             .order_by_desc(Expr::cust("cleared"))
             .limit(MOST_SHOWN);
-        let hotspot = |(rule, host, route, target, cleared, reproduced, all): (_, _, _, _, i64, i64, i64)| Hotspot {
-            place: Place { rule, host, route, target },
-            cleared,
-            reproduced,
-            undecided: all - cleared - reproduced,
-        };
-        Ok(rows.into_tuple().all(&self.reader).await?.into_iter().map(hotspot).collect())
+        let hotspot =
+            |(rule, host, route, target, cleared, reproduced, all): (_, _, _, _, i64, i64, i64)| {
+                Hotspot {
+                    place: Place {
+                        rule,
+                        host,
+                        route,
+                        target,
+                    },
+                    cleared,
+                    reproduced,
+                    undecided: all - cleared - reproduced,
+                }
+            };
+        Ok(rows
+            .into_tuple()
+            .all(&self.reader)
+            .await?
+            .into_iter()
+            .map(hotspot)
+            .collect())
     }
 }

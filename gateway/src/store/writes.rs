@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use sea_orm::{
-    ActiveModelTrait, ConnectionTrait, DatabaseTransaction, DbBackend, EntityTrait, IntoActiveModel, QueryTrait,
-    Statement,
+    ActiveModelTrait, ConnectionTrait, DatabaseTransaction, DbBackend, EntityTrait,
+    IntoActiveModel, QueryTrait, Statement,
 };
 
 use super::ROWS_PER_STATEMENT;
@@ -16,11 +16,15 @@ pub(super) struct Writes<'a> {
 
 impl<'a> Writes<'a> {
     pub fn to(transaction: &'a DatabaseTransaction) -> Self {
-        Self { transaction, statements: Vec::new() }
+        Self {
+            transaction,
+            statements: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, query: impl QueryTrait) {
-        self.statements.push(query.build(self.transaction.get_database_backend()));
+        self.statements
+            .push(query.build(self.transaction.get_database_backend()));
     }
 
     pub fn insert<A>(&mut self, rows: impl IntoIterator<Item = A>)
@@ -29,16 +33,29 @@ impl<'a> Writes<'a> {
     {
         let mut rows = rows.into_iter().peekable();
         while rows.peek().is_some() {
-            self.add(A::Entity::insert_many(rows.by_ref().take(ROWS_PER_STATEMENT)));
+            self.add(A::Entity::insert_many(
+                rows.by_ref().take(ROWS_PER_STATEMENT),
+            ));
         }
     }
 
     pub async fn send(self) -> Result<()> {
-        let Self { transaction, mut statements } = self;
+        let Self {
+            transaction,
+            mut statements,
+        } = self;
         if transaction.get_database_backend() == DbBackend::Sqlite && statements.len() > 1 {
-            let sql = Vec::from_iter(statements.iter().map(|statement| statement.sql.as_str())).join(";");
-            let values = statements.into_iter().flat_map(|statement| statement.values).flatten();
-            statements = vec![Statement::from_sql_and_values(DbBackend::Sqlite, sql, values)];
+            let sql =
+                Vec::from_iter(statements.iter().map(|statement| statement.sql.as_str())).join(";");
+            let values = statements
+                .into_iter()
+                .flat_map(|statement| statement.values)
+                .flatten();
+            statements = vec![Statement::from_sql_and_values(
+                DbBackend::Sqlite,
+                sql,
+                values,
+            )];
         }
         for statement in statements {
             transaction.execute_raw(statement).await?;
@@ -47,7 +64,10 @@ impl<'a> Writes<'a> {
     }
 }
 
-pub(super) async fn insert_all<A>(transaction: &DatabaseTransaction, rows: impl IntoIterator<Item = A>) -> Result<()>
+pub(super) async fn insert_all<A>(
+    transaction: &DatabaseTransaction,
+    rows: impl IntoIterator<Item = A>,
+) -> Result<()>
 where
     A: ActiveModelTrait<Entity: EntityTrait<ActiveModel = A, Model: IntoActiveModel<A>>>,
 {

@@ -14,7 +14,11 @@ use crate::support::{eventually, needs};
 
 fn check_the_parcel(installation: &Installation) -> Value {
     let report = analyze(installation, "p.zip", samples::parcel(), &[]);
-    assert_eq!((&report["verdict"], &report["gaps"]), (&json!(FINDINGS), &json!([])), "{report}");
+    assert_eq!(
+        (&report["verdict"], &report["gaps"]),
+        (&json!(FINDINGS), &json!([])),
+        "{report}"
+    );
     let expected = [
         "macro p.zip!invoice.docm!word/vbaProject.bin",
         "macro_runs_itself p.zip!invoice.docm!word/vbaProject.bin",
@@ -22,12 +26,23 @@ fn check_the_parcel(installation: &Installation) -> Value {
         "rule_match p.zip!setup.sh",
     ];
     assert_eq!(listed(&report, "findings"), expected);
-    assert_eq!(member(&report, "p.zip!setup.sh")["sha256"], hex::encode(Sha256::digest(SCRIPT)));
+    assert_eq!(
+        member(&report, "p.zip!setup.sh")["sha256"],
+        hex::encode(Sha256::digest(SCRIPT))
+    );
     let details = |path: &str| &member(&report, &format!("p.zip!{path}"))["details"];
     assert_eq!(details("model.pkl")["imports"], json!(["os.getcwd"]));
     assert_eq!(details("tool")["header"][0], "format: Elf");
-    assert!(details("tool")["imports"].as_array().unwrap().contains(&json!("__libc_start_main")));
-    assert_eq!(details("invoice.docm!word/vbaProject.bin")["macros"][0], "Sub AutoOpen()");
+    assert!(
+        details("tool")["imports"]
+            .as_array()
+            .unwrap()
+            .contains(&json!("__libc_start_main"))
+    );
+    assert_eq!(
+        details("invoice.docm!word/vbaProject.bin")["macros"][0],
+        "Sub AutoOpen()"
+    );
     assert_eq!(
         details("invoice.docm!word/document.xml")["text"],
         json!(["Enable editing. [instruction removed] & pay"])
@@ -42,8 +57,13 @@ fn every_member_of_an_archive_is_hashed_and_analysed() {
 
 #[test]
 fn a_container_finds_the_same() {
-    let Some(installation) = needs::minimal_image() else { return };
-    assert_eq!(check_the_parcel(&patient(installation))["isolation"], "docker");
+    let Some(installation) = needs::minimal_image() else {
+        return;
+    };
+    assert_eq!(
+        check_the_parcel(&patient(installation))["isolation"],
+        "docker"
+    );
 }
 
 #[test]
@@ -51,26 +71,48 @@ fn ordinary_files_have_no_findings_and_are_never_called_clean() {
     let ordinary = zip(&[
         ("notes.txt", b"Lunch is at noon.\n"),
         ("empty.pdf", b""),
-        ("letter.docx", &samples::document("<w:r><w:t>Dear Ann</w:t></w:r>", &[])),
+        (
+            "letter.docx",
+            &samples::document("<w:r><w:t>Dear Ann</w:t></w:r>", &[]),
+        ),
         ("letter.pdf", &samples::pdf("")),
         ("weights.pkl", b"\x80\x02ccollections\nOrderedDict\n)R."),
         ("model.safetensors", &samples::safetensors()),
-        ("tool.tar.gz", &gzip(&samples::tar("bin/tool", &samples::elf()))),
+        (
+            "tool.tar.gz",
+            &gzip(&samples::tar("bin/tool", &samples::elf())),
+        ),
         ("tool.exe", &samples::windows_program()),
         ("tool.mac", &samples::mach_o()),
     ]);
     let installation = installation();
     let report = analyze(&installation, "o.zip", ordinary, &[]);
-    assert_eq!(report["verdict"], NO_FINDINGS, "{} {}", report["findings"], report["gaps"]);
+    assert_eq!(
+        report["verdict"], NO_FINDINGS,
+        "{} {}",
+        report["findings"], report["gaps"]
+    );
     let details = |path: &str| &member(&report, &format!("o.zip!{path}"))["details"];
     assert_eq!(details("letter.pdf")["text"], json!(["Hello, reader"]));
-    assert_eq!(details("model.safetensors")["tensors"], json!(["weight: F32 [2, 3]"]));
+    assert_eq!(
+        details("model.safetensors")["tensors"],
+        json!(["weight: F32 [2, 3]"])
+    );
     assert_eq!(details("tool.exe")["imports"], json!(["Beep"]));
-    assert_eq!(details("tool.mac")["libraries"], json!(["/usr/lib/libSystem.B.dylib"]));
-    assert_eq!(member(&report, "o.zip!tool.tar.gz!tool.tar!bin/tool")["media_type"], "application/x-elf");
+    assert_eq!(
+        details("tool.mac")["libraries"],
+        json!(["/usr/lib/libSystem.B.dylib"])
+    );
+    assert_eq!(
+        member(&report, "o.zip!tool.tar.gz!tool.tar!bin/tool")["media_type"],
+        "application/x-elf"
+    );
 
     let text = installation.output(&["file", "analyze", "-"], samples::windows_program());
-    assert!(text.contains("No findings. It is a Windows program, and was not run."), "{text}");
+    assert!(
+        text.contains("No findings. It is a Windows program, and was not run."),
+        "{text}"
+    );
     assert!(!text.to_lowercase().contains("clean"));
 }
 
@@ -80,16 +122,40 @@ fn disguises_scripts_in_documents_and_escaping_paths_are_found() {
     let field = "<w:r><w:instrText>DDE</w:instrText></w:r><w:r><w:instrText>AUTO notepad</w:instrText></w:r>";
     let hostile = zip(&[
         ("avatar.png", WEB_SHELL),
-        ("tail.gif", &[b"GIF89a\x01\0\x01\0", &zip(&[("m", PICKLE)])[..]].concat()),
+        (
+            "tail.gif",
+            &[b"GIF89a\x01\0\x01\0", &zip(&[("m", PICKLE)])[..]].concat(),
+        ),
         ("both", &samples::tar("cos\ngetcwd\n(tR.", b"text")),
-        ("odd.part", br#"<w xmlns="http://purl.oclc.org/ooxml/x"><fldSimple instr="DDE notepad"/></w>"#),
-        ("old.xls", &samples::compound_file("Workbook", b"\x85\0\x06\0\0\0\0\0\0\x01")),
-        ("old.doc", &samples::compound_file("\u{1}Ole10Native", b"object")),
+        (
+            "odd.part",
+            br#"<w xmlns="http://purl.oclc.org/ooxml/x"><fldSimple instr="DDE notepad"/></w>"#,
+        ),
+        (
+            "old.xls",
+            &samples::compound_file("Workbook", b"\x85\0\x06\0\0\0\0\0\0\x01"),
+        ),
+        (
+            "old.doc",
+            &samples::compound_file("\u{1}Ole10Native", b"object"),
+        ),
         ("packed.exe", &samples::packed_program()),
-        ("unlisted.pdf", &[&samples::pdf("")[..], b"9 0 obj << /S /Launch >> endobj"].concat()),
-        ("script.pdf", &samples::pdf("/OpenAction << /S /JavaScript /J#53 (app.alert\\(1\\)) >>")),
-        ("carrier.pdf", &samples::pdf("/AF [<< /F (a.php) /EF << /F 6 0 R >> >>]")),
-        ("field.docx", &samples::document(field, &[("word/_rels/settings.xml.rels", template)])),
+        (
+            "unlisted.pdf",
+            &[&samples::pdf("")[..], b"9 0 obj << /S /Launch >> endobj"].concat(),
+        ),
+        (
+            "script.pdf",
+            &samples::pdf("/OpenAction << /S /JavaScript /J#53 (app.alert\\(1\\)) >>"),
+        ),
+        (
+            "carrier.pdf",
+            &samples::pdf("/AF [<< /F (a.php) /EF << /F 6 0 R >> >>]"),
+        ),
+        (
+            "field.docx",
+            &samples::document(field, &[("word/_rels/settings.xml.rels", template)]),
+        ),
         ("../escaped\u{1b}[2J", b"text"),
     ]);
     let installation = installation();
@@ -112,30 +178,62 @@ fn disguises_scripts_in_documents_and_escaping_paths_are_found() {
     ];
     let found = listed(&report, "findings");
     // Whether a rule also matches the archive itself depends on how well its members compress.
-    assert_eq!(found.iter().filter(|line| !line.ends_with(" h.zip")).collect::<Vec<_>>(), expected);
-    assert_eq!(member(&report, "h.zip!script.pdf")["details"]["scripts"], json!(["app.alert(1)"]));
-    assert_eq!(shell(&installation.path(""), "find . -type f"), "./in/h.zip\n");
+    assert_eq!(
+        found
+            .iter()
+            .filter(|line| !line.ends_with(" h.zip"))
+            .collect::<Vec<_>>(),
+        expected
+    );
+    assert_eq!(
+        member(&report, "h.zip!script.pdf")["details"]["scripts"],
+        json!(["app.alert(1)"])
+    );
+    assert_eq!(
+        shell(&installation.path(""), "find . -type f"),
+        "./in/h.zip\n"
+    );
 }
 
 #[test]
 fn a_password_opens_an_archive_and_without_one_the_report_is_inconclusive() {
     let locked = zip(&[
-        ("usual.zip", &samples::encrypted_zip("infected", &[("a.txt", b"one")])),
-        ("own.zip", &samples::encrypted_zip("sésame", &[("m", PICKLE)])),
+        (
+            "usual.zip",
+            &samples::encrypted_zip("infected", &[("a.txt", b"one")]),
+        ),
+        (
+            "own.zip",
+            &samples::encrypted_zip("sésame", &[("m", PICKLE)]),
+        ),
     ]);
     let installation = installation();
     let report = analyze(&installation, "l.zip", &locked, &[]);
-    assert_eq!([&report["verdict"], &report["reason"]], ["INCONCLUSIVE", "encrypted"]);
+    assert_eq!(
+        [&report["verdict"], &report["reason"]],
+        ["INCONCLUSIVE", "encrypted"]
+    );
     assert_eq!(listed(&report, "gaps"), ["encrypted l.zip!own.zip!m"]);
     assert_eq!(member(&report, "l.zip!usual.zip!a.txt")["size"], 3);
-    let report = analyze(&installation, "l.zip", &locked, &["--password", "wrong", "--password", "sésame"]);
-    assert_eq!(listed(&report, "findings"), ["pickle_runs_code l.zip!own.zip!m"]);
+    let report = analyze(
+        &installation,
+        "l.zip",
+        &locked,
+        &["--password", "wrong", "--password", "sésame"],
+    );
+    assert_eq!(
+        listed(&report, "findings"),
+        ["pickle_runs_code l.zip!own.zip!m"]
+    );
     assert!(!report.to_string().contains("sésame"));
 }
 
 #[test]
 fn archives_that_other_programs_made_are_opened() {
-    if !(needs::program("7z", "i") && needs::program("xz", "--version") && needs::program("bzip2", "--help")) {
+    if !(needs::program("7z", "i")
+        && needs::program("xz", "--version")
+        && needs::program("bzip2", "--help"))
+    {
         return;
     }
     let installation = installation();
@@ -146,7 +244,9 @@ fn archives_that_other_programs_made_are_opened() {
         tar cf v7 --format v7 m; tar cf all.tar *.7z v7 old.zip m.xz m.bz2 link";
     shell(&installation.path(""), make);
     let report = installation.json(&["file", "analyze", "all.tar"]);
-    let opened = ["data.7z", "m.bz2", "m.xz", "names.7z", "old.zip", "plain.7z", "v7"];
+    let opened = [
+        "data.7z", "m.bz2", "m.xz", "names.7z", "old.zip", "plain.7z", "v7",
+    ];
     let mut expected = vec!["path_escape all.tar!link".to_owned()];
     expected.extend(opened.map(|archive| format!("pickle_runs_code all.tar!{archive}!m")));
     assert_eq!(listed(&report, "findings"), expected, "{}", report["gaps"]);
@@ -161,13 +261,19 @@ fn what_is_damaged_hidden_or_over_a_limit_is_named() {
         twins[at + 4] = b'1';
     }
     let awkward = zip(&[
-        ("joined.zip", &[zip(&[("first", PICKLE)]), zip(&[("second", b"harmless")])].concat()),
+        (
+            "joined.zip",
+            &[zip(&[("first", PICKLE)]), zip(&[("second", b"harmless")])].concat(),
+        ),
         ("cut.zip", &half(samples::parcel())),
         ("cut.elf", &half(samples::elf())),
         ("cut.safetensors", &half(samples::safetensors())),
         ("twins.zip", &twins),
         ("a.rar", b"Rar!\x1a\x07\x01\0\0\0"),
-        ("a.eml", b"Subject: invoice\r\nContent-Transfer-Encoding: BASE64\r\n\r\naGVsbG8="),
+        (
+            "a.eml",
+            b"Subject: invoice\r\nContent-Transfer-Encoding: BASE64\r\n\r\naGVsbG8=",
+        ),
         (
             "hidden.pdf",
             String::from_utf8(samples::pdf(""))
@@ -179,7 +285,10 @@ fn what_is_damaged_hidden_or_over_a_limit_is_named() {
         ("zeros", &vec![0; 2 << 20]),
         (
             "many.zip",
-            &zip(&"abcdefghijklmnop".split_inclusive(|_| true).map(|name| (name, &b""[..])).collect::<Vec<_>>()),
+            &zip(&"abcdefghijklmnop"
+                .split_inclusive(|_| true)
+                .map(|name| (name, &b""[..]))
+                .collect::<Vec<_>>()),
         ),
     ]);
     let installation = installation()
@@ -210,27 +319,68 @@ fn three_gigabytes_of_zeros_are_stopped_packed_or_not() {
     // A gzip file may be many streams in a row.
     let packed = gzip(&vec![0; 1 << 20]).repeat(3 << 10);
     let report = analyze(&installation, "zeros.gz", packed, &[]);
-    assert_eq!([&report["verdict"], &report["reason"]], ["INCONCLUSIVE", "expands_too_far"]);
+    assert_eq!(
+        [&report["verdict"], &report["reason"]],
+        ["INCONCLUSIVE", "expands_too_far"]
+    );
 
-    File::create(installation.path("zeros.tar")).unwrap().set_len(3 << 30).unwrap();
+    File::create(installation.path("zeros.tar"))
+        .unwrap()
+        .set_len(3 << 30)
+        .unwrap();
     let report = installation.json(&["file", "analyze", "zeros.tar"]);
-    assert_eq!([&report["verdict"], &report["reason"]], ["POLICY_REJECTED", "too_large"]);
+    assert_eq!(
+        [&report["verdict"], &report["reason"]],
+        ["POLICY_REJECTED", "too_large"]
+    );
 }
 
 #[test]
 fn running_out_of_memory_or_time_is_said_and_keeps_earlier_findings() {
-    let file = zip(&[("m", PICKLE), ("zeros.gz", &gzip(&vec![0; 1 << 20]).repeat(1 << 10))]);
+    let file = zip(&[
+        ("m", PICKLE),
+        ("zeros.gz", &gzip(&vec![0; 1 << 20]).repeat(1 << 10)),
+    ]);
     let unlimited = installation().with("SENTINEL_FILES__LIMITS__FILE_BYTES", "2000000000");
-    let report = analyze(&unlimited.with("SENTINEL_FILES__LIMITS__MEMORY_MB", "100"), "f", &file, &[]);
+    let report = analyze(
+        &unlimited.with("SENTINEL_FILES__LIMITS__MEMORY_MB", "100"),
+        "f",
+        &file,
+        &[],
+    );
     assert_eq!(listed(&report, "findings"), ["pickle_runs_code f!m"]);
-    assert!(report["gaps"][0]["detail"].as_str().unwrap().contains("memory"), "{}", report["gaps"]);
+    assert!(
+        report["gaps"][0]["detail"]
+            .as_str()
+            .unwrap()
+            .contains("memory"),
+        "{}",
+        report["gaps"]
+    );
 
-    let report = analyze(&installation().with("SENTINEL_FILES__LIMITS__MEMORY_MB", "1"), "f", vec![b'a'; 4 << 20], &[]);
+    let report = analyze(
+        &installation().with("SENTINEL_FILES__LIMITS__MEMORY_MB", "1"),
+        "f",
+        vec![b'a'; 4 << 20],
+        &[],
+    );
     assert_eq!(report["verdict"], "INCONCLUSIVE");
-    assert!(listed(&report, "gaps").contains(&"analyser_stopped f".to_owned()), "{}", report["gaps"]);
+    assert!(
+        listed(&report, "gaps").contains(&"analyser_stopped f".to_owned()),
+        "{}",
+        report["gaps"]
+    );
 
-    let report = analyze(&installation().with("SENTINEL_FILES__LIMITS__SECONDS", "0"), "f", b"text", &[]);
-    assert_eq!([&report["verdict"], &report["reason"]], ["INCONCLUSIVE", "deadline_passed"]);
+    let report = analyze(
+        &installation().with("SENTINEL_FILES__LIMITS__SECONDS", "0"),
+        "f",
+        b"text",
+        &[],
+    );
+    assert_eq!(
+        [&report["verdict"], &report["reason"]],
+        ["INCONCLUSIVE", "deadline_passed"]
+    );
 }
 
 #[test]
@@ -238,28 +388,57 @@ fn the_admin_s_rules_run_and_a_broken_one_withholds_no_findings() {
     let installation = installation();
     let rule = "\u{feff}import \"math\"\r\nrule marker { strings: $a = \"MARKER\" condition: $a and math.entropy(0, filesize) > 1 }";
     write(&installation, "data/rules/ours.yar", rule);
-    assert_eq!(analyze(&installation, "f", "a MARKER", &[])["findings"][0]["detail"], "ours.yar/marker");
+    assert_eq!(
+        analyze(&installation, "f", "a MARKER", &[])["findings"][0]["detail"],
+        "ours.yar/marker"
+    );
 
-    write(&installation, "broken.yar", "\nrule broken { condition: nothing }");
+    write(
+        &installation,
+        "broken.yar",
+        "\nrule broken { condition: nothing }",
+    );
     let report = analyze(&installation, "f", "text", &["--rules", "broken.yar"]);
-    assert_eq!([&report["verdict"], &report["gaps"][0]["path"]], ["INCONCLUSIVE", "broken.yar"]);
-    assert!(report["gaps"][0]["detail"].as_str().unwrap().starts_with("line 2: "));
+    assert_eq!(
+        [&report["verdict"], &report["gaps"][0]["path"]],
+        ["INCONCLUSIVE", "broken.yar"]
+    );
+    assert!(
+        report["gaps"][0]["detail"]
+            .as_str()
+            .unwrap()
+            .starts_with("line 2: ")
+    );
 }
 
 #[test]
 fn indicators_are_exported_as_stix() {
     let installation = installation();
     let bundle: Value =
-        serde_json::from_str(&installation.output(&["file", "analyze", "-", "--stix"], SCRIPT)).unwrap();
+        serde_json::from_str(&installation.output(&["file", "analyze", "-", "--stix"], SCRIPT))
+            .unwrap();
     let objects = bundle["objects"].as_array().unwrap();
     let expected = [
-        &format!("[file:hashes.'SHA-256' = '{}']", hex::encode(Sha256::digest(SCRIPT))),
+        &format!(
+            "[file:hashes.'SHA-256' = '{}']",
+            hex::encode(Sha256::digest(SCRIPT))
+        ),
         "[url:value = 'http://drop.example/setup']",
         "[domain-name:value = 'drop.example']",
         "[ipv4-addr:value = '203.0.113.9']",
     ];
-    assert_eq!(objects.iter().map(|object| &object["pattern"]).collect::<Vec<_>>(), expected);
-    assert!(objects.iter().all(|object| object["spec_version"] == "2.1" && object["type"] == "indicator"));
+    assert_eq!(
+        objects
+            .iter()
+            .map(|object| &object["pattern"])
+            .collect::<Vec<_>>(),
+        expected
+    );
+    assert!(
+        objects
+            .iter()
+            .all(|object| object["spec_version"] == "2.1" && object["type"] == "indicator")
+    );
 }
 
 #[tokio::test]
@@ -268,11 +447,21 @@ async fn clamav_finds_a_signature_of_our_own_and_its_absence_is_a_gap() {
         return;
     }
     let installation = installation();
-    let (socket, database) = (installation.path("clamd.sock"), installation.path("signatures"));
+    let (socket, database) = (
+        installation.path("clamd.sock"),
+        installation.path("signatures"),
+    );
     let installation = installation.with("SENTINEL_FILES__CLAMD", socket.to_str().unwrap());
-    write(&installation, "signatures/ours.ndb", format!("Test.Marker:0:*:{}\n", hex::encode("a harmless marker")));
-    let settings =
-        format!("LocalSocket {}\nDatabaseDirectory {}\nForeground yes\n", socket.display(), database.display());
+    write(
+        &installation,
+        "signatures/ours.ndb",
+        format!("Test.Marker:0:*:{}\n", hex::encode("a harmless marker")),
+    );
+    let settings = format!(
+        "LocalSocket {}\nDatabaseDirectory {}\nForeground yes\n",
+        socket.display(),
+        database.display()
+    );
     fs::write(installation.path("clamd.conf"), settings).unwrap();
     let mut clamd = Command::new("/usr/sbin/clamd")
         .arg("-c")
@@ -280,14 +469,21 @@ async fn clamav_finds_a_signature_of_our_own_and_its_absence_is_a_gap() {
         .stdout(Stdio::null())
         .spawn()
         .unwrap();
-    eventually("clamd listens", async || UnixStream::connect(&socket).is_ok()).await;
+    eventually("clamd listens", async || {
+        UnixStream::connect(&socket).is_ok()
+    })
+    .await;
 
-    let reports = ["this is a harmless marker", "other text"].map(|text| analyze(&installation, "f", text, &[]));
+    let reports = ["this is a harmless marker", "other text"]
+        .map(|text| analyze(&installation, "f", text, &[]));
     terminate(&mut clamd);
     assert_eq!(
         reports[0]["findings"],
         json!([{"code": "antivirus_match", "path": "f", "detail": "Test.Marker.UNOFFICIAL"}])
     );
     assert_eq!(reports[1]["verdict"], NO_FINDINGS);
-    assert_eq!(analyze(&installation, "f", "other text", &[])["reason"], "antivirus_failed");
+    assert_eq!(
+        analyze(&installation, "f", "other text", &[])["reason"],
+        "antivirus_failed"
+    );
 }

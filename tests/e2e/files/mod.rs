@@ -33,14 +33,25 @@ fn write(installation: &Installation, name: &str, content: impl AsRef<[u8]>) {
     fs::write(path, content).unwrap();
 }
 
-fn analyze(installation: &Installation, name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Value {
+fn analyze(
+    installation: &Installation,
+    name: &str,
+    content: impl AsRef<[u8]>,
+    flags: &[&str],
+) -> Value {
     write(installation, name, content);
     installation.json(&[&["file", "analyze", name], flags].concat())
 }
 
 /// Each of a report's findings or gaps, as its code and path.
 fn listed(report: &Value, list: &str) -> Vec<String> {
-    let line = |item: &Value| format!("{} {}", item["code"].as_str().unwrap(), item["path"].as_str().unwrap());
+    let line = |item: &Value| {
+        format!(
+            "{} {}",
+            item["code"].as_str().unwrap(),
+            item["path"].as_str().unwrap()
+        )
+    };
     let mut lines: Vec<_> = report[list].as_array().unwrap().iter().map(line).collect();
     lines.sort();
     lines.dedup();
@@ -49,12 +60,23 @@ fn listed(report: &Value, list: &str) -> Vec<String> {
 
 fn member<'a>(report: &'a Value, path: &str) -> &'a Value {
     let members = report["members"].as_array().unwrap();
-    members.iter().find(|member| member["path"] == path).unwrap_or_else(|| panic!("no {path} in {report}"))
+    members
+        .iter()
+        .find(|member| member["path"] == path)
+        .unwrap_or_else(|| panic!("no {path} in {report}"))
 }
 
 /// What a shell line that must succeed prints.
 fn shell(folder: &Path, line: &str) -> String {
-    let output = Command::new("bash").args(["-ec", line]).current_dir(folder).output().unwrap();
-    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = Command::new("bash")
+        .args(["-ec", line])
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{line}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }

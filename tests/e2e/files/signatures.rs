@@ -9,12 +9,18 @@ use crate::support::needs;
 fn check_signatures(sign: &str, key: &str) {
     let installation = installation();
     write(&installation, "f", "release 1");
-    shell(&installation.path(""), &format!("mkdir -p data/trusted-keys; {sign}"));
+    shell(
+        &installation.path(""),
+        &format!("mkdir -p data/trusted-keys; {sign}"),
+    );
     let signed = analyze(&installation, "f", "release 1", &["--signature", "good"]);
     assert_eq!([&signed["verdict"], &signed["signer"]], [NO_FINDINGS, key]);
     for (content, signature) in [("release 2", "good"), ("release 1", "other")] {
         let report = analyze(&installation, "f", content, &["--signature", signature]);
-        assert_eq!((report["reason"].as_str(), &report["signer"]), (Some("bad_signature"), &Value::Null));
+        assert_eq!(
+            (report["reason"].as_str(), &report["signer"]),
+            (Some("bad_signature"), &Value::Null)
+        );
     }
 }
 

@@ -27,7 +27,10 @@ impl PrivateEngine {
     /// `settings` is its `daemon.json`. It gets a copy of `image` from the machine's engine.
     pub async fn start(settings: &Value, image: &str) -> Option<Self> {
         let is_root = fs::metadata("/proc/self").unwrap().uid() == 0;
-        if !(needs::has("root", is_root) && needs::program("dockerd", "--version") && needs::program("ip", "-V")) {
+        if !(needs::has("root", is_root)
+            && needs::program("dockerd", "--version")
+            && needs::program("ip", "-V"))
+        {
             return None;
         }
         let folder = tempfile::tempdir().unwrap();
@@ -35,11 +38,26 @@ impl PrivateEngine {
         fs::set_permissions(&folder, Permissions::from_mode(0o711)).unwrap();
         fs::write(folder.path().join("daemon.json"), settings.to_string()).unwrap();
         fs::write(folder.path().join("ids"), "daemon:500000:65536\n").unwrap();
-        let mut engine = Self { daemon: spawn(&folder), folder, image: image.to_owned() };
+        let mut engine = Self {
+            daemon: spawn(&folder),
+            folder,
+            image: image.to_owned(),
+        };
         engine.answers().await;
-        let mut save = Command::new("docker").args(["save", image]).stdout(Stdio::piped()).spawn().unwrap();
-        let loaded = engine.command(&["load"]).stdin(save.stdout.take().unwrap()).output().unwrap();
-        assert!(save.wait().unwrap().success() && loaded.status.success(), "{loaded:?}");
+        let mut save = Command::new("docker")
+            .args(["save", image])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let loaded = engine
+            .command(&["load"])
+            .stdin(save.stdout.take().unwrap())
+            .output()
+            .unwrap();
+        assert!(
+            save.wait().unwrap().success() && loaded.status.success(),
+            "{loaded:?}"
+        );
         Some(engine)
     }
 
@@ -51,19 +69,32 @@ impl PrivateEngine {
         Installation::embedded()
             .with("SENTINEL_BACKEND", "docker")
             .with("SENTINEL_SANDBOX__IMAGE", &self.image)
-            .with("DOCKER_HOST", &format!("unix://{}", self.socket().display()))
+            .with(
+                "DOCKER_HOST",
+                &format!("unix://{}", self.socket().display()),
+            )
     }
 
     /// The same command, on the network that this engine knows as its host's.
     pub fn on_its_network(&self, command: &Command) -> Command {
         let mut entered = Command::new("nsenter");
-        entered.arg(format!("--net=/proc/{}/ns/net", self.daemon.id())).arg(command.get_program());
-        entered.args(command.get_args()).envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        entered
+            .arg(format!("--net=/proc/{}/ns/net", self.daemon.id()))
+            .arg(command.get_program());
+        entered.args(command.get_args()).envs(
+            command
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
         entered
     }
 
     pub fn docker(&self, arguments: &[&str]) -> Option<String> {
-        let output = self.command(arguments).output().ok().filter(|output| output.status.success())?;
+        let output = self
+            .command(arguments)
+            .output()
+            .ok()
+            .filter(|output| output.status.success())?;
         Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
@@ -75,14 +106,20 @@ impl PrivateEngine {
 
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("docker");
-        command.arg(format!("--host=unix://{}", self.socket().display())).args(arguments);
+        command
+            .arg(format!("--host=unix://{}", self.socket().display()))
+            .args(arguments);
         command
     }
 
     async fn answers(&mut self) {
         eventually("the private engine answers", async || {
             let log = || fs::read_to_string(self.folder.path().join("log")).unwrap();
-            assert!(self.daemon.try_wait().unwrap().is_none(), "dockerd ended: {}", log());
+            assert!(
+                self.daemon.try_wait().unwrap().is_none(),
+                "dockerd ended: {}",
+                log()
+            );
             self.docker(&["info"]).is_some()
         })
         .await;
@@ -92,7 +129,10 @@ impl PrivateEngine {
 fn spawn(folder: &TempDir) -> Child {
     let log = File::create(folder.path().join("log")).unwrap();
     let mut command = Command::new("unshare");
-    command.args(["--net", "--mount", "sh", "-c", START]).current_dir(folder).env_remove("DOCKER_HOST");
+    command
+        .args(["--net", "--mount", "sh", "-c", START])
+        .current_dir(folder)
+        .env_remove("DOCKER_HOST");
     command.stdout(Stdio::null()).stderr(log).spawn().unwrap()
 }
 

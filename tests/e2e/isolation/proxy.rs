@@ -14,9 +14,20 @@ pub fn start(socket: &Path, engine: PathBuf, changes: Value) {
     thread::spawn(move || {
         for client in listener.incoming().flatten() {
             let (upstream, changes) = (UnixStream::connect(&engine).unwrap(), changes.clone());
-            let (mut replies, mut to_client) = (upstream.try_clone().unwrap(), client.try_clone().unwrap());
-            thread::spawn(move || (io::copy(&mut replies, &mut to_client), to_client.shutdown(Shutdown::Both)));
-            thread::spawn(move || (forward(client, &upstream, &changes), upstream.shutdown(Shutdown::Write)));
+            let (mut replies, mut to_client) =
+                (upstream.try_clone().unwrap(), client.try_clone().unwrap());
+            thread::spawn(move || {
+                (
+                    io::copy(&mut replies, &mut to_client),
+                    to_client.shutdown(Shutdown::Both),
+                )
+            });
+            thread::spawn(move || {
+                (
+                    forward(client, &upstream, &changes),
+                    upstream.shutdown(Shutdown::Write),
+                )
+            });
         }
     });
 }
@@ -24,15 +35,35 @@ pub fn start(socket: &Path, engine: PathBuf, changes: Value) {
 fn forward(client: UnixStream, mut upstream: &UnixStream, changes: &Value) -> io::Result<()> {
     let mut client = BufReader::new(client);
     loop {
-        let lines = client.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-        let (lengths, head): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with("content-length: "));
-        let Some(request) = head.first() else { return Ok(()) };
-        let mut body = vec![0; lengths.first().map_or(0, |line| line.split_once(' ').unwrap().1.parse().unwrap())];
+        let lines = client
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty());
+        let (lengths, head): (Vec<_>, Vec<_>) =
+            lines.partition(|line| line.starts_with("content-length: "));
+        let Some(request) = head.first() else {
+            return Ok(());
+        };
+        let mut body =
+            vec![
+                0;
+                lengths
+                    .first()
+                    .map_or(0, |line| line.split_once(' ').unwrap().1.parse().unwrap())
+            ];
         client.read_exact(&mut body)?;
         if request.contains("/containers/create") {
-            body = changed(serde_json::from_slice(&body)?, changes).to_string().into_bytes();
+            body = changed(serde_json::from_slice(&body)?, changes)
+                .to_string()
+                .into_bytes();
         }
-        write!(upstream, "{}\r\ncontent-length: {}\r\n\r\n", head.join("\r\n"), body.len())?;
+        write!(
+            upstream,
+            "{}\r\ncontent-length: {}\r\n\r\n",
+            head.join("\r\n"),
+            body.len()
+        )?;
         upstream.write_all(&body)?;
         if request.contains("/attach") {
             return io::copy(&mut client, &mut upstream).map(drop);

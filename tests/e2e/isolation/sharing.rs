@@ -1,7 +1,9 @@
 //! What alerts may share: a container, and a remembered verdict.
 
 use futures_util::StreamExt;
-use sentinelsandbox_engine::{Alert, BackendChoice, Engine, Judgement, Policy, SandboxSettings, Verdict};
+use sentinelsandbox_engine::{
+    Alert, BackendChoice, Engine, Judgement, Policy, SandboxSettings, Verdict,
+};
 
 use crate::support::cases::flagged;
 use crate::support::needs;
@@ -23,7 +25,11 @@ async fn frugal_engine() -> Option<Engine> {
     settings.backend = BackendChoice::Docker;
     settings.image = Some(needs::full_tag()?.to_owned());
     (settings.warm, settings.cache_mb) = (0, 0);
-    Some(Engine::start(within(30_000), &settings, EXECUTABLE.into()).await.unwrap())
+    Some(
+        Engine::start(within(30_000), &settings, EXECUTABLE.into())
+            .await
+            .unwrap(),
+    )
 }
 
 async fn together(engine: &Engine, alerts: &[Alert]) -> Vec<(usize, Judgement)> {
@@ -32,26 +38,48 @@ async fn together(engine: &Engine, alerts: &[Alert]) -> Vec<(usize, Judgement)> 
 
 #[tokio::test]
 async fn no_alert_is_cleared_in_a_container_where_a_database_has_run_an_input() {
-    let Some(engine) = frugal_engine().await else { return };
-    let alerts = [alert("sqli", "root' #"), alert("sqli", "O'Neil"), alert("sqli", "1 && 1"), alert("sqli", "3-1")];
+    let Some(engine) = frugal_engine().await else {
+        return;
+    };
+    let alerts = [
+        alert("sqli", "root' #"),
+        alert("sqli", "O'Neil"),
+        alert("sqli", "1 && 1"),
+        alert("sqli", "3-1"),
+    ];
     let judged = together(&engine, &alerts).await;
-    let order: Vec<_> = judged.iter().map(|(position, judgement)| (*position, judgement.verdict)).collect();
+    let order: Vec<_> = judged
+        .iter()
+        .map(|(position, judgement)| (*position, judgement.verdict))
+        .collect();
     let (cleared, reproduced) = (Verdict::NotReproduced, Verdict::Reproduced);
-    assert_eq!(order, [(1, cleared), (3, cleared), (0, reproduced), (2, reproduced)]);
+    assert_eq!(
+        order,
+        [(1, cleared), (3, cleared), (0, reproduced), (2, reproduced)]
+    );
     assert_eq!(engine.statistics().sandboxes_started, 1);
 
     let mut batch = engine.batch();
     for (position, alert) in alerts.iter().enumerate() {
-        assert!(judged.contains(&(position, batch.judge(alert).await)), "order changes no verdict");
+        assert!(
+            judged.contains(&(position, batch.judge(alert).await)),
+            "order changes no verdict"
+        );
     }
-    assert_eq!(engine.statistics().sandboxes_started, 1 + 3, "each database alert ended its container");
+    assert_eq!(
+        engine.statistics().sandboxes_started,
+        1 + 3,
+        "each database alert ended its container"
+    );
     drop(batch);
     engine.stop().await;
 }
 
 #[tokio::test]
 async fn what_one_alert_does_to_an_interpreter_never_reaches_the_next() {
-    let Some(engine) = frugal_engine().await else { return };
+    let Some(engine) = frugal_engine().await else {
+        return;
+    };
     let alerts = [
         alert(
             "sqli",
@@ -62,7 +90,11 @@ async fn what_one_alert_does_to_an_interpreter_never_reaches_the_next() {
         alert("lfi", "php://filter/resource=index.php"),
     ];
     let judged = together(&engine, &alerts).await;
-    assert_eq!(engine.statistics().sandboxes_started, 2, "supplied code, and only that, ends a container");
+    assert_eq!(
+        engine.statistics().sandboxes_started,
+        2,
+        "supplied code, and only that, ends a container"
+    );
     for (position, judgement) in judged {
         assert_eq!(judgement, engine.batch().judge(&alerts[position]).await);
     }
@@ -71,9 +103,20 @@ async fn what_one_alert_does_to_an_interpreter_never_reaches_the_next() {
 
 #[tokio::test]
 async fn a_verdict_is_remembered_under_its_policy_and_a_time_out_never() {
-    let engine = Engine::start(within(30_000), &SandboxSettings::embedded(), EXECUTABLE.into()).await.unwrap();
+    let engine = Engine::start(
+        within(30_000),
+        &SandboxSettings::embedded(),
+        EXECUTABLE.into(),
+    )
+    .await
+    .unwrap();
     let judge = async |alert: &Alert| engine.batch().judge(alert).await;
-    let counts = || (engine.statistics().cache_hits, engine.statistics().cache_misses);
+    let counts = || {
+        (
+            engine.statistics().cache_hits,
+            engine.statistics().cache_misses,
+        )
+    };
     let attack = alert("sqli", "1 OR 1=1");
     let first = judge(&attack).await;
     assert_eq!((judge(&attack).await, counts()), (first.clone(), (1, 1)));
@@ -83,7 +126,10 @@ async fn a_verdict_is_remembered_under_its_policy_and_a_time_out_never() {
 
     engine.set_policy(within(1));
     let slow = alert("xss", &"<b>'(</b> ".repeat(20_000));
-    assert_eq!([judge(&slow).await.reason, judge(&slow).await.reason], ["deadline_passed"; 2]);
+    assert_eq!(
+        [judge(&slow).await.reason, judge(&slow).await.reason],
+        ["deadline_passed"; 2]
+    );
     assert_eq!(counts(), (1, 4));
     engine.stop().await;
 }

@@ -24,15 +24,27 @@ pub struct Case {
 }
 
 pub fn all() -> Vec<Case> {
-    let files =
-        fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/cases")).unwrap().map(|file| file.unwrap().path());
-    let mut files: Vec<_> =
-        files.filter(|file| file.extension().is_some_and(|extension| extension == "jsonl")).collect();
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/cases"))
+        .unwrap()
+        .map(|file| file.unwrap().path());
+    let mut files: Vec<_> = files
+        .filter(|file| {
+            file.extension()
+                .is_some_and(|extension| extension == "jsonl")
+        })
+        .collect();
     files.sort();
     let read = |file: &std::path::PathBuf| {
         let group = file.file_stem().unwrap().to_str().unwrap();
-        let case = |line| Case { group: group.to_owned(), ..serde_json::from_str(line).unwrap() };
-        fs::read_to_string(file).unwrap().lines().map(case).collect::<Vec<_>>()
+        let case = |line| Case {
+            group: group.to_owned(),
+            ..serde_json::from_str(line).unwrap()
+        };
+        fs::read_to_string(file)
+            .unwrap()
+            .lines()
+            .map(case)
+            .collect::<Vec<_>>()
     };
     files.iter().flat_map(read).collect()
 }
@@ -63,14 +75,26 @@ impl Case {
             ("multipart/form-data; boundary=b0", body)
         };
         let (kind, body) = match self.place.as_str() {
-            "form" => ("application/x-www-form-urlencoded", format!("{pair}&submit=Save")),
-            "json" => ("application/json", json!({"items": [{name: value}]}).to_string()),
+            "form" => (
+                "application/x-www-form-urlencoded",
+                format!("{pair}&submit=Save"),
+            ),
+            "json" => (
+                "application/json",
+                json!({"items": [{name: value}]}).to_string(),
+            ),
             "xml" => (
                 "application/xml",
-                format!("<order><{name}>{}</{name}></order>", value.replace('&', "&amp;").replace('<', "&lt;")),
+                format!(
+                    "<order><{name}>{}</{name}></order>",
+                    value.replace('&', "&amp;").replace('<', "&lt;")
+                ),
             ),
             "multipart" => part(String::new(), value),
-            "filename" => part(format!("; filename=\"{}\"", value.replace('"', "\\\"")), "hello"),
+            "filename" => part(
+                format!("; filename=\"{}\"", value.replace('"', "\\\"")),
+                "hello",
+            ),
             _ => ("", String::new()),
         };
         let mut headers = vec![("Host", HOST.to_owned()), ("Accept", "*/*".to_owned())];
@@ -79,7 +103,9 @@ impl Case {
             "cookie" => headers.push(("Cookie", format!("theme=dark; {pair}"))),
             _ => {}
         }
-        headers.extend((!name.eq_ignore_ascii_case("user-agent")).then(|| ("User-Agent", BROWSER.to_owned())));
+        headers.extend(
+            (!name.eq_ignore_ascii_case("user-agent")).then(|| ("User-Agent", BROWSER.to_owned())),
+        );
         headers.extend((!body.is_empty()).then(|| ("Content-Type", kind.to_owned())));
         let request = json!({
             "method": if body.is_empty() { "GET" } else { "POST" },

@@ -20,7 +20,9 @@ struct Driver(Child, tempfile::TempDir);
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        let _ = Command::new("bash").args(["-c", &format!("kill -KILL -- -{}", self.0.id())]).status();
+        let _ = Command::new("bash")
+            .args(["-c", &format!("kill -KILL -- -{}", self.0.id())])
+            .status();
         let _ = self.0.wait();
     }
 }
@@ -40,9 +42,18 @@ impl Chromium {
             .spawn()
             .unwrap();
         let mut driver = Driver(child, folder);
-        let mut lines = BufReader::new(driver.0.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+        let mut lines = BufReader::new(driver.0.stdout.as_mut().unwrap())
+            .lines()
+            .map(Result::unwrap);
         let port = lines
-            .find_map(|line| Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned()))
+            .find_map(|line| {
+                Some(
+                    line.split_once("successfully on port ")?
+                        .1
+                        .trim_end_matches('.')
+                        .to_owned(),
+                )
+            })
             .unwrap();
         // No name resolves, so that neither the browser nor a payload can reach past loopback.
         let arguments = [
@@ -59,18 +70,26 @@ impl Chromium {
             .capabilities(capabilities.as_object().unwrap().clone())
             .connect(&format!("http://127.0.0.1:{port}"))
             .await;
-        Some(Self { page: page.unwrap(), _driver: driver })
+        Some(Self {
+            page: page.unwrap(),
+            _driver: driver,
+        })
     }
 
     pub async fn find(&self, selector: &str) -> Element {
-        eventually(&format!("the page has {selector}"), async || self.page.find(Locator::Css(selector)).await.is_ok())
-            .await;
+        eventually(&format!("the page has {selector}"), async || {
+            self.page.find(Locator::Css(selector)).await.is_ok()
+        })
+        .await;
         self.page.find(Locator::Css(selector)).await.unwrap()
     }
 
     /// It tries again if a live update replaces the element under the pointer.
     pub async fn click(&self, selector: &str) {
-        eventually(&format!("{selector} is clicked"), async || self.find(selector).await.click().await.is_ok()).await;
+        eventually(&format!("{selector} is clicked"), async || {
+            self.find(selector).await.click().await.is_ok()
+        })
+        .await;
     }
 
     pub async fn fill(&self, selector: &str, text: &str) {
@@ -80,12 +99,22 @@ impl Chromium {
     }
 
     pub async fn text(&self, selector: &str) -> String {
-        let read =
-            self.page.execute("return document.querySelector(arguments[0])?.innerText", vec![selector.into()]).await;
-        read.ok().and_then(|text| Some(text.as_str()?.to_owned())).unwrap_or_default()
+        let read = self
+            .page
+            .execute(
+                "return document.querySelector(arguments[0])?.innerText",
+                vec![selector.into()],
+            )
+            .await;
+        read.ok()
+            .and_then(|text| Some(text.as_str()?.to_owned()))
+            .unwrap_or_default()
     }
 
     pub async fn sees(&self, selector: &str, words: &str) {
-        eventually(&format!("{selector} says {words:?}"), async || self.text(selector).await.contains(words)).await;
+        eventually(&format!("{selector} says {words:?}"), async || {
+            self.text(selector).await.contains(words)
+        })
+        .await;
     }
 }

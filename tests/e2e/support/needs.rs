@@ -14,24 +14,41 @@ pub const BASE_IMAGE: &str = "sentinelsandbox-test-base";
 pub fn has(what: &str, is_present: bool) -> bool {
     if !is_present {
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        assert!(std::env::var_os("TESTS_STRICT").is_none(), "{test} needs {what}");
-        std::io::stderr().write_all(format!("SKIPPED: {test} needs {what}\n").as_bytes()).unwrap();
+        assert!(
+            std::env::var_os("TESTS_STRICT").is_none(),
+            "{test} needs {what}"
+        );
+        std::io::stderr()
+            .write_all(format!("SKIPPED: {test} needs {what}\n").as_bytes())
+            .unwrap();
     }
     is_present
 }
 
 pub fn program(name: &str, flag: &str) -> bool {
-    has(name, Command::new(name).arg(flag).output().is_ok_and(|output| output.status.success()))
+    has(
+        name,
+        Command::new(name)
+            .arg(flag)
+            .output()
+            .is_ok_and(|output| output.status.success()),
+    )
 }
 
 pub fn docker(arguments: &[&str]) -> Option<String> {
-    let output = Command::new("docker").args(arguments).output().ok().filter(|output| output.status.success())?;
+    let output = Command::new("docker")
+        .args(arguments)
+        .output()
+        .ok()
+        .filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 pub fn docker_socket() -> PathBuf {
-    std::env::var("DOCKER_HOST")
-        .map_or_else(|_| "/var/run/docker.sock".into(), |host| host.replace("unix://", "").into())
+    std::env::var("DOCKER_HOST").map_or_else(
+        |_| "/var/run/docker.sock".into(),
+        |host| host.replace("unix://", "").into(),
+    )
 }
 
 pub fn minimal_image() -> Option<Installation> {
@@ -49,8 +66,10 @@ pub fn minimal_tag() -> Option<&'static str> {
 
 pub fn full_tag() -> Option<&'static str> {
     static TAG: OnceLock<String> = OnceLock::new();
-    let has_base =
-        has("Docker and the image that tests/base-image makes", docker(&["image", "inspect", BASE_IMAGE]).is_some());
+    let has_base = has(
+        "Docker and the image that tests/base-image makes",
+        docker(&["image", "inspect", BASE_IMAGE]).is_some(),
+    );
     has_base.then(|| built(&TAG, &["images", "build", "--full", "--base", BASE_IMAGE]))
 }
 
@@ -59,5 +78,7 @@ fn built(tag: &'static OnceLock<String>, build: &[&str]) -> &'static str {
 }
 
 fn on_image(tag: &str) -> Installation {
-    Installation::embedded().with("SENTINEL_BACKEND", "docker").with("SENTINEL_SANDBOX__IMAGE", tag)
+    Installation::embedded()
+        .with("SENTINEL_BACKEND", "docker")
+        .with("SENTINEL_SANDBOX__IMAGE", tag)
 }

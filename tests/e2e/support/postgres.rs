@@ -14,14 +14,22 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start() -> Option<Self> {
-        let mut server = Self { folder: tempfile::tempdir().unwrap(), url: String::new() };
-        server.url = server.script("start").map(|url| format!("{}/postgres", url.trim())).unwrap_or_default();
+        let mut server = Self {
+            folder: tempfile::tempdir().unwrap(),
+            url: String::new(),
+        };
+        server.url = server
+            .script("start")
+            .map(|url| format!("{}/postgres", url.trim()))
+            .unwrap_or_default();
         needs::has("PostgreSQL", !server.url.is_empty()).then_some(server)
     }
 
     pub fn installation(&self) -> Installation {
         let key = Installation::embedded().output(&["keys", "generate"], "");
-        Installation::embedded().with("SENTINEL_DATABASE_URL", &self.url).with("SENTINEL_KEYS", key.trim())
+        Installation::embedded()
+            .with("SENTINEL_DATABASE_URL", &self.url)
+            .with("SENTINEL_KEYS", key.trim())
     }
 
     pub fn crash(&self) {
@@ -33,8 +41,14 @@ impl Postgres {
     }
 
     pub fn count(&self, query: &str) -> usize {
-        let output = Command::new("psql").args(["--no-psqlrc", "-At", "-c", query, &self.url]).output().unwrap();
-        String::from_utf8_lossy(&output.stdout).trim().parse().unwrap_or_else(|_| panic!("{query}: {output:?}"))
+        let output = Command::new("psql")
+            .args(["--no-psqlrc", "-At", "-c", query, &self.url])
+            .output()
+            .unwrap();
+        String::from_utf8_lossy(&output.stdout)
+            .trim()
+            .parse()
+            .unwrap_or_else(|_| panic!("{query}: {output:?}"))
     }
 
     fn script(&self, action: &str) -> Option<String> {
@@ -43,7 +57,10 @@ impl Postgres {
             .arg(self.folder.path())
             .output()
             .ok()?;
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+        output
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&output.stdout).into_owned())
     }
 }
 

@@ -27,7 +27,11 @@ pub struct Connector {
 
 impl Installation {
     pub fn embedded() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() }.with("SENTINEL_BACKEND", "embedded")
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            variables: Vec::new(),
+        }
+        .with("SENTINEL_BACKEND", "embedded")
     }
 
     pub fn with(mut self, variable: &str, value: &str) -> Self {
@@ -41,9 +45,15 @@ impl Installation {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(EXECUTABLE);
-        command.args(arguments).arg("--data-dir").arg(self.path("data")).current_dir(self.folder.path());
+        command
+            .args(arguments)
+            .arg("--data-dir")
+            .arg(self.path("data"))
+            .current_dir(self.folder.path());
         // A busy test machine must not turn a verdict into a time-out.
-        command.env("SENTINEL_POLICY__DEADLINE_MS", "30000").envs(self.variables.iter().cloned());
+        command
+            .env("SENTINEL_POLICY__DEADLINE_MS", "30000")
+            .envs(self.variables.iter().cloned());
         command
     }
 
@@ -57,7 +67,11 @@ impl Installation {
     /// What a command that must succeed prints.
     pub fn output(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> String {
         let output = self.run(arguments, input);
-        assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{arguments:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 
@@ -76,15 +90,27 @@ impl Installation {
     pub fn add_connector(&self, name: &str, kind: &str, flags: &[&str]) -> Connector {
         let added = self.json(&[&["connector", "add", name, "--kind", kind], flags].concat());
         let text = |key: &str| added[key].as_str().unwrap().to_owned();
-        Connector { path: text("path"), secret: text("secret") }
+        Connector {
+            path: text("path"),
+            secret: text("secret"),
+        }
     }
 
     pub fn set(&self, connector: &str, settings: &Value) {
-        self.output(&["connector", "set", connector, "--file", "-"], settings.to_string());
+        self.output(
+            &["connector", "set", connector, "--file", "-"],
+            settings.to_string(),
+        );
     }
 
     pub fn token(&self, role: &str) -> String {
-        self.json(&["token", "create", &uuid::Uuid::new_v4().to_string(), "--role", role])["token"]
+        self.json(&[
+            "token",
+            "create",
+            &uuid::Uuid::new_v4().to_string(),
+            "--role",
+            role,
+        ])["token"]
             .as_str()
             .unwrap()
             .to_owned()
@@ -97,8 +123,13 @@ impl Installation {
 
     /// Every file of the data folder but the key ring, end to end.
     pub fn stored_bytes(&self) -> Vec<u8> {
-        let files = fs::read_dir(self.path("data")).unwrap().map(|file| file.unwrap().path());
-        files.filter(|file| !file.ends_with("keys")).flat_map(|file| fs::read(file).unwrap_or_default()).collect()
+        let files = fs::read_dir(self.path("data"))
+            .unwrap()
+            .map(|file| file.unwrap().path());
+        files
+            .filter(|file| !file.ends_with("keys"))
+            .flat_map(|file| fs::read(file).unwrap_or_default())
+            .collect()
     }
 
     pub fn serve(&self) -> Server {
@@ -110,22 +141,48 @@ impl Installation {
         let mut command = self.command(&[arguments, &["--listen", "127.0.0.1:0"]].concat());
         if let [program, first @ ..] = wrapper {
             let inner = std::mem::replace(&mut command, Command::new(program));
-            command.args(first).arg(EXECUTABLE).args(inner.get_args()).current_dir(self.folder.path());
-            command.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+            command
+                .args(first)
+                .arg(EXECUTABLE)
+                .args(inner.get_args())
+                .current_dir(self.folder.path());
+            command.envs(
+                inner
+                    .get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            );
         }
-        let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.path("log"))
+            .unwrap();
         let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let mut output = BufReader::new(process.stdout.take().unwrap()).lines();
-        let url = output.next().map(|line| line.unwrap().replace("listening on ", "")).unwrap_or_default();
-        let mut server = Server { process, output, url, admin: String::new() };
-        assert!(server.url.starts_with("http"), "it did not start: {}", self.log());
+        let url = output
+            .next()
+            .map(|line| line.unwrap().replace("listening on ", ""))
+            .unwrap_or_default();
+        let mut server = Server {
+            process,
+            output,
+            url,
+            admin: String::new(),
+        };
+        assert!(
+            server.url.starts_with("http"),
+            "it did not start: {}",
+            self.log()
+        );
         server.admin = self.token("admin");
         server
     }
 }
 
 pub fn json_lines(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// A running gateway. Dropping it is `kill -9`.
@@ -142,7 +199,11 @@ impl Server {
     }
 
     pub fn first_admin_link(&mut self) -> String {
-        self.output.by_ref().map(Result::unwrap).find(|line| line.contains("/welcome#")).unwrap()
+        self.output
+            .by_ref()
+            .map(Result::unwrap)
+            .find(|line| line.contains("/welcome#"))
+            .unwrap()
     }
 
     pub fn kill(&mut self) {
@@ -159,17 +220,30 @@ impl Server {
     }
 
     pub async fn post(&self, connector: &Connector, body: &Value) -> Answer {
-        send(signed(self.request(Method::POST, &connector.path), &connector.secret, &body.to_string())).await
+        send(signed(
+            self.request(Method::POST, &connector.path),
+            &connector.secret,
+            &body.to_string(),
+        ))
+        .await
     }
 
     pub async fn job(&self, id: &str) -> Value {
-        send(self.as_admin(Method::GET, &format!("/v1/jobs/{id}"))).await.body
+        send(self.as_admin(Method::GET, &format!("/v1/jobs/{id}")))
+            .await
+            .body
     }
 
     /// Waits until the job has this value at this JSON pointer, and returns the job.
     pub async fn job_when(&self, id: &str, pointer: &str, value: &str) -> Value {
         let what = format!("{pointer} is {value}");
-        eventually(&what, async || self.job(id).await.pointer(pointer).is_some_and(|found| found == value)).await;
+        eventually(&what, async || {
+            self.job(id)
+                .await
+                .pointer(pointer)
+                .is_some_and(|found| found == value)
+        })
+        .await;
         self.job(id).await
     }
 
@@ -180,7 +254,10 @@ impl Server {
 }
 
 pub fn terminate(process: &mut Child) -> ExitStatus {
-    Command::new("bash").args(["-c", &format!("kill -TERM {}", process.id())]).status().unwrap();
+    Command::new("bash")
+        .args(["-c", &format!("kill -TERM {}", process.id())])
+        .status()
+        .unwrap();
     process.wait().unwrap()
 }
 

@@ -36,7 +36,10 @@ struct SecurityAlert {
 
 impl Elastic {
     fn new(settings: Value) -> Self {
-        Self { settings, cluster: Arc::default() }
+        Self {
+            settings,
+            cluster: Arc::default(),
+        }
     }
 
     fn closing_alerts() -> Self {
@@ -45,7 +48,11 @@ impl Elastic {
 
     /// Raises an alert on an event, and gives the body of the rule's action.
     fn raise(&self, id: &str, mut event: Value) -> Value {
-        self.cluster.lock().unwrap().alerts.insert(id.to_owned(), SecurityAlert::default());
+        self.cluster
+            .lock()
+            .unwrap()
+            .alerts
+            .insert(id.to_owned(), SecurityAlert::default());
         event["_id"] = json!(id);
         event["_index"] = json!(".internal.alerts-security.alerts-soc-000001");
         event["kibana"] = json!({"space_ids": ["soc"], "alert": {"uuid": id, "rule": {"name": "WAF: SQL injection"}}});
@@ -59,7 +66,10 @@ impl StandIn for Elastic {
     }
 
     fn webhook(&self, n: usize) -> Value {
-        self.raise(&format!("alert-{n}"), json!({"url": {"original": format!("/p?{ATTACK_QUERY}")}}))
+        self.raise(
+            &format!("alert-{n}"),
+            json!({"url": {"original": format!("/p?{ATTACK_QUERY}")}}),
+        )
     }
 
     fn destination(&self, url: &str) -> Value {
@@ -76,7 +86,10 @@ impl StandIn for Elastic {
         if !request.body.is_empty() && header(request, "content-type") != "application/json" {
             return error(415);
         }
-        let (mut cluster, body) = (self.cluster.lock().unwrap(), request.body_json().unwrap_or_default());
+        let (mut cluster, body) = (
+            self.cluster.lock().unwrap(),
+            request.body_json().unwrap_or_default(),
+        );
         if self.settings["kind"] == "elasticsearch_index" {
             cluster.elasticsearch(request, body)
         } else {
@@ -87,7 +100,10 @@ impl StandIn for Elastic {
     fn shown(&self) -> Vec<String> {
         let cluster = self.cluster.lock().unwrap();
         let notes = cluster.notes.iter().map(|(_, note)| note.clone());
-        notes.chain(cluster.case_comments.clone()).chain(cluster.documents.values().map(Value::to_string)).collect()
+        notes
+            .chain(cluster.case_comments.clone())
+            .chain(cluster.documents.values().map(Value::to_string))
+            .collect()
     }
 
     fn survives_a_lost_reply(&self) -> bool {
@@ -101,39 +117,66 @@ impl Cluster {
         if request.method != "GET" && header(request, "kbn-xsrf").is_empty() {
             return None;
         }
-        let Some(route) = request.url.path().strip_prefix("/s/soc/api/") else { return Some(error(404)) };
-        let parameter = |name: &str| request.url.query_pairs().find(|pair| pair.0 == name).map(|pair| pair.1);
+        let Some(route) = request.url.path().strip_prefix("/s/soc/api/") else {
+            return Some(error(404));
+        };
+        let parameter = |name: &str| {
+            request
+                .url
+                .query_pairs()
+                .find(|pair| pair.0 == name)
+                .map(|pair| pair.1)
+        };
         let answer = match (request.method.as_str(), route) {
             ("POST", "detection_engine/signals/tags") => {
-                let (added, removed) = (texts(&body["tags"]["tags_to_add"])?, texts(&body["tags"]["tags_to_remove"])?);
+                let (added, removed) = (
+                    texts(&body["tags"]["tags_to_add"])?,
+                    texts(&body["tags"]["tags_to_remove"])?,
+                );
                 added.is_disjoint(&removed).then_some(())?;
-                self.update(&texts(&body["ids"])?, |alert| alert.tags = &(&alert.tags | &added) - &removed)
+                self.update(&texts(&body["ids"])?, |alert| {
+                    alert.tags = &(&alert.tags | &added) - &removed
+                })
             }
             ("POST", "detection_engine/signals/status") => {
                 let is_closed = body["status"].as_str()? == "closed";
-                self.update(&texts(&body["signal_ids"])?, |alert| alert.is_closed = is_closed)
+                self.update(&texts(&body["signal_ids"])?, |alert| {
+                    alert.is_closed = is_closed
+                })
             }
             ("GET", "note") => {
                 let id = parameter("documentIds")?;
-                let notes = self.notes.iter().filter(|(alert, _)| *alert == id).map(|(_, note)| json!({"note": note}));
+                let notes = self
+                    .notes
+                    .iter()
+                    .filter(|(alert, _)| *alert == id)
+                    .map(|(_, note)| json!({"note": note}));
                 json!({"notes": notes.collect::<Vec<_>>()})
             }
             ("PATCH", "note") => {
                 let note = &body["note"];
                 note["timelineId"].as_str()?;
-                self.notes.push((note["eventId"].as_str()?.to_owned(), note["note"].as_str()?.to_owned()));
+                self.notes.push((
+                    note["eventId"].as_str()?.to_owned(),
+                    note["note"].as_str()?.to_owned(),
+                ));
                 json!({"note": note})
             }
             ("GET", "cases/case-1") => json!({"id": "case-1", "owner": "securitySolution"}),
             ("GET", "cases/case-1/comments/_find") => {
-                let size = parameter("perPage")?.parse().ok().filter(|size| *size <= 100)?;
+                let size = parameter("perPage")?
+                    .parse()
+                    .ok()
+                    .filter(|size| *size <= 100)?;
                 let before = parameter("page")?.parse::<usize>().ok()?.checked_sub(1)? * size;
                 let page = self.case_comments.iter().rev().skip(before).take(size);
                 json!({"comments": page.map(|text| json!({"comment": text})).collect::<Vec<_>>()})
             }
             ("POST", "cases/case-1/comments") => {
                 let is_valid = body["type"] == "user" && body["owner"] == "securitySolution";
-                let comment = body["comment"].as_str().filter(|text| is_valid && text.len() <= 30_000)?;
+                let comment = body["comment"]
+                    .as_str()
+                    .filter(|text| is_valid && text.len() <= 30_000)?;
                 self.case_comments.push(comment.to_owned());
                 json!({"id": "case-1"})
             }
@@ -144,16 +187,24 @@ impl Cluster {
 
     /// An id that matches nothing is no error.
     fn update(&mut self, ids: &BTreeSet<String>, change: impl Fn(&mut SecurityAlert)) -> Value {
-        let updated =
-            self.alerts.iter_mut().filter(|(id, _)| ids.contains(*id)).map(|(_, alert)| change(alert)).count();
+        let updated = self
+            .alerts
+            .iter_mut()
+            .filter(|(id, _)| ids.contains(*id))
+            .map(|(_, alert)| change(alert))
+            .count();
         json!({"total": updated, "updated": updated, "version_conflicts": 0, "failures": []})
     }
 
     fn elasticsearch(&mut self, request: &Request, body: Value) -> ResponseTemplate {
-        match (request.method.as_str(), &request.url.path().split('/').collect::<Vec<_>>()[1..]) {
-            ("POST", ["_security", "user", "_has_privileges"]) => {
-                reply(200, json!({"has_all_requested": body["index"][0]["names"] == json!([STREAM])}))
-            }
+        match (
+            request.method.as_str(),
+            &request.url.path().split('/').collect::<Vec<_>>()[1..],
+        ) {
+            ("POST", ["_security", "user", "_has_privileges"]) => reply(
+                200,
+                json!({"has_all_requested": body["index"][0]["names"] == json!([STREAM])}),
+            ),
             ("PUT", [STREAM, "_create", id]) if self.documents.contains_key(*id) => error(409),
             ("PUT", [STREAM, "_create", id]) if body["@timestamp"].is_string() => {
                 self.documents.insert((*id).to_owned(), body);
@@ -178,18 +229,30 @@ async fn a_kibana_alert_goes_round_the_loop_and_an_attack_stays_open() {
     let elastic = Elastic::closing_alerts();
     goes_round_the_loop(elastic.clone()).await;
     for alert in elastic.cluster.lock().unwrap().alerts.values() {
-        assert!(alert.tags.iter().eq(["SentinelSandbox:SYNTHETIC_REPRODUCTION_SUCCESSFUL"]) && !alert.is_closed);
+        assert!(
+            alert
+                .tags
+                .iter()
+                .eq(["SentinelSandbox:SYNTHETIC_REPRODUCTION_SUCCESSFUL"])
+                && !alert.is_closed
+        );
     }
 }
 
 #[tokio::test]
 async fn a_kibana_case_goes_round_the_loop() {
-    goes_round_the_loop(Elastic::new(json!({"kind": "kibana_case", "space": "soc", "case_id": "case-1"}))).await;
+    goes_round_the_loop(Elastic::new(
+        json!({"kind": "kibana_case", "space": "soc", "case_id": "case-1"}),
+    ))
+    .await;
 }
 
 #[tokio::test]
 async fn an_elasticsearch_index_goes_round_the_loop() {
-    goes_round_the_loop(Elastic::new(json!({"kind": "elasticsearch_index", "index": STREAM}))).await;
+    goes_round_the_loop(Elastic::new(
+        json!({"kind": "elasticsearch_index", "index": STREAM}),
+    ))
+    .await;
 }
 
 #[tokio::test]
@@ -198,13 +261,20 @@ async fn a_cleared_kibana_alert_is_closed_and_a_vanished_one_is_a_dead_letter() 
     let service = Service::start(elastic.clone()).await;
     let (connector, gateway) = (service.connect(&installation, "siem"), installation.serve());
     let request = json!({"method": "GET", "uri": "/p?name=O%27Brien", "headers": {"Host": "shop.example.com"}});
-    let audit_record = json!({"transaction": {"time_stamp": "now", "request": request, "messages": []}});
+    let audit_record =
+        json!({"transaction": {"time_stamp": "now", "request": request, "messages": []}});
     let event = json!({"event": {"original": audit_record.to_string()}});
     let [cleared, vanished] = ["cleared", "vanished"].map(|id| elastic.raise(id, event.clone()));
     elastic.cluster.lock().unwrap().alerts.remove("vanished");
 
     for (action, state) in [(cleared, "delivered"), (vanished, "dead")] {
-        gateway.job_when(&gateway.post(&connector, &action).await.job_ids()[0], "/delivery/state", state).await;
+        gateway
+            .job_when(
+                &gateway.post(&connector, &action).await.job_ids()[0],
+                "/delivery/state",
+                state,
+            )
+            .await;
     }
     assert!(elastic.cluster.lock().unwrap().alerts["cleared"].is_closed);
     assert_eq!(elastic.shown().len(), 1);

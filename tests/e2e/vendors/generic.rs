@@ -24,12 +24,21 @@ struct Receiver {
 
 /// Shares no code with the product's signing, so that a fault there cannot cancel out.
 fn is_authentic(request: &Request) -> bool {
-    let (id, time) = (header(request, "webhook-id"), header(request, "webhook-timestamp"));
+    let (id, time) = (
+        header(request, "webhook-id"),
+        header(request, "webhook-timestamp"),
+    );
     let mut mac = Hmac::<Sha256>::new_from_slice(KEY).unwrap();
     mac.update(&[id.as_bytes(), time.as_bytes(), &request.body].join(&b'.'));
     let expected = format!("v1,{}", BASE64_STANDARD.encode(mac.finalize().into_bytes()));
-    let is_fresh = time.parse().is_ok_and(|time| chrono::Utc::now().timestamp().abs_diff(time) <= TOLERANCE_SECONDS);
-    is_fresh && !id.contains('.') && header(request, "webhook-signature").split(' ').any(|offered| offered == expected)
+    let is_fresh = time
+        .parse()
+        .is_ok_and(|time| chrono::Utc::now().timestamp().abs_diff(time) <= TOLERANCE_SECONDS);
+    is_fresh
+        && !id.contains('.')
+        && header(request, "webhook-signature")
+            .split(' ')
+            .any(|offered| offered == expected)
 }
 
 impl StandIn for Receiver {
@@ -51,8 +60,16 @@ impl StandIn for Receiver {
         ResponseTemplate::new(match (request.method.as_str(), request.url.path()) {
             _ if !is_authentic(request) => 401,
             ("POST", "/verdicts") if message["test"] == true => 204,
-            ("POST", "/verdicts") if self.required.iter().all(|pointer| message.pointer(pointer).is_some()) => {
-                self.messages.lock().unwrap().insert(header(request, "webhook-id").to_owned(), message.to_string());
+            ("POST", "/verdicts")
+                if self
+                    .required
+                    .iter()
+                    .all(|pointer| message.pointer(pointer).is_some()) =>
+            {
+                self.messages.lock().unwrap().insert(
+                    header(request, "webhook-id").to_owned(),
+                    message.to_string(),
+                );
                 204
             }
             _ => 400,
@@ -71,7 +88,12 @@ impl StandIn for Receiver {
 #[tokio::test]
 async fn a_generic_alert_goes_round_the_loop() {
     let required = &["/job_id", "/verdict", "/limitation"];
-    goes_round_the_loop(Receiver { format: "event", required, messages: Mutex::default() }).await;
+    goes_round_the_loop(Receiver {
+        format: "event",
+        required,
+        messages: Mutex::default(),
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -88,5 +110,10 @@ async fn a_generic_alert_goes_round_the_loop_as_an_ocsf_finding() {
         "/metadata/version",
         "/metadata/product/vendor_name",
     ];
-    goes_round_the_loop(Receiver { format: "ocsf", required, messages: Mutex::default() }).await;
+    goes_round_the_loop(Receiver {
+        format: "ocsf",
+        required,
+        messages: Mutex::default(),
+    })
+    .await;
 }

@@ -45,7 +45,10 @@ pub trait StandIn: Send + Sync + 'static {
 
 /// A header's value, or nothing.
 pub fn header<'a>(request: &'a Request, name: &str) -> &'a str {
-    request.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    request
+        .headers
+        .get(name)
+        .map_or("", |value| value.to_str().unwrap())
 }
 
 pub fn reply(status: u16, body: Value) -> ResponseTemplate {
@@ -78,8 +81,11 @@ impl Service {
             weather: Arc::new(Mutex::new(Weather::Fair)),
             arrivals: Arc::default(),
         };
-        let (stand_in, weather, arrivals) =
-            (service.stand_in.clone(), service.weather.clone(), service.arrivals.clone());
+        let (stand_in, weather, arrivals) = (
+            service.stand_in.clone(),
+            service.weather.clone(),
+            service.arrivals.clone(),
+        );
         let respond = move |request: &Request| {
             arrivals.lock().unwrap().push(Instant::now());
             let mut weather = weather.lock().unwrap();
@@ -89,7 +95,8 @@ impl Service {
                 Weather::Unauthorized => ResponseTemplate::new(401),
                 Weather::Throttled => {
                     *weather = Weather::Fair;
-                    ResponseTemplate::new(429).insert_header("retry-after", RETRY_AFTER.as_secs().to_string())
+                    ResponseTemplate::new(429)
+                        .insert_header("retry-after", RETRY_AFTER.as_secs().to_string())
                 }
                 Weather::LostReply => {
                     let (before, reply) = (stand_in.shown().len(), stand_in.respond(request));
@@ -101,14 +108,20 @@ impl Service {
                 }
             }
         };
-        Mock::given(wiremock::matchers::any()).respond_with(respond).mount(&service.server).await;
+        Mock::given(wiremock::matchers::any())
+            .respond_with(respond)
+            .mount(&service.server)
+            .await;
         service
     }
 
     /// Adds a connector that writes back to this service.
     pub fn connect(&self, installation: &Installation, name: &str) -> Connector {
         let connector = installation.add_connector(name, self.stand_in.connector_kind(), &[]);
-        installation.set(name, &json!({"destination": self.stand_in.destination(&self.server.uri())}));
+        installation.set(
+            name,
+            &json!({"destination": self.stand_in.destination(&self.server.uri())}),
+        );
         connector
     }
 
@@ -124,22 +137,38 @@ pub async fn goes_round_the_loop(stand_in: impl StandIn) {
     let mut jobs = Vec::new();
     let mut alert = async |gateway: &Server, weather| {
         service.set(weather);
-        let [job] = gateway.post(&connector, &service.stand_in.webhook(jobs.len())).await.job_ids().try_into().unwrap();
+        let [job] = gateway
+            .post(&connector, &service.stand_in.webhook(jobs.len()))
+            .await
+            .job_ids()
+            .try_into()
+            .unwrap();
         jobs.push(job.clone());
         job
     };
-    let delivered = async |gateway: &Server, job: &str| gateway.job_when(job, "/delivery/state", "delivered").await;
+    let delivered = async |gateway: &Server, job: &str| {
+        gateway.job_when(job, "/delivery/state", "delivered").await
+    };
 
     installation.output(&["connector", "test", "siem"], "");
     let gateway = installation.serve();
-    assert_eq!(delivered(&gateway, &alert(&gateway, Weather::Fair).await).await["verdict"], REPRODUCED);
+    assert_eq!(
+        delivered(&gateway, &alert(&gateway, Weather::Fair).await).await["verdict"],
+        REPRODUCED
+    );
 
     delivered(&gateway, &alert(&gateway, Weather::Throttled).await).await;
     let arrivals = service.arrivals.lock().unwrap().clone();
-    assert!(arrivals[1] - arrivals[0] >= RETRY_AFTER, "Retry-After was not heeded");
+    assert!(
+        arrivals[1] - arrivals[0] >= RETRY_AFTER,
+        "Retry-After was not heeded"
+    );
 
     let job = alert(&gateway, Weather::Outage).await;
-    eventually("a try has failed", async || gateway.job(&job).await["delivery"]["last_error"].is_string()).await;
+    eventually("a try has failed", async || {
+        gateway.job(&job).await["delivery"]["last_error"].is_string()
+    })
+    .await;
     drop(gateway);
     service.set(Weather::Fair);
     let gateway = installation.serve();
@@ -150,14 +179,26 @@ pub async fn goes_round_the_loop(stand_in: impl StandIn) {
     }
     let job = alert(&gateway, Weather::Unauthorized).await;
     gateway.job_when(&job, "/delivery/state", "dead").await;
-    assert!(installation.output(&["deliveries", "list"], "").contains(&job));
-    assert!(!installation.run(&["connector", "test", "siem"], "").status.success());
+    assert!(
+        installation
+            .output(&["deliveries", "list"], "")
+            .contains(&job)
+    );
+    assert!(
+        !installation
+            .run(&["connector", "test", "siem"], "")
+            .status
+            .success()
+    );
     service.set(Weather::Fair);
     installation.output(&["deliveries", "resend"], "");
     delivered(&gateway, &job).await;
 
     if service.stand_in.survives_a_lost_reply() {
-        assert_eq!(delivered(&gateway, &alert(&gateway, Weather::LostReply).await).await["delivery"]["attempts"], 2);
+        assert_eq!(
+            delivered(&gateway, &alert(&gateway, Weather::LostReply).await).await["delivery"]["attempts"],
+            2
+        );
     }
     gateway.stop();
 
@@ -165,11 +206,18 @@ pub async fn goes_round_the_loop(stand_in: impl StandIn) {
     assert_eq!(shown.len(), jobs.len(), "{shown:#?}");
     for job in &jobs {
         assert_eq!(
-            shown.iter().filter(|text| text.contains(job) && text.contains(REPRODUCED)).count(),
+            shown
+                .iter()
+                .filter(|text| text.contains(job) && text.contains(REPRODUCED))
+                .count(),
             1,
             "{shown:#?}"
         );
     }
     let requests = service.server.received_requests().await.unwrap();
-    assert!(!requests.iter().any(|request| String::from_utf8_lossy(&request.body).contains("PLANTED")));
+    assert!(
+        !requests
+            .iter()
+            .any(|request| String::from_utf8_lossy(&request.body).contains("PLANTED"))
+    );
 }

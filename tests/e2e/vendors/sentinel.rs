@@ -10,7 +10,8 @@ use wiremock::{Request, ResponseTemplate};
 use super::{ATTACK_QUERY, Service, StandIn, goes_round_the_loop, header, reply};
 use crate::support::product::Installation;
 
-const WORKSPACE: &str = "/subscriptions/s1/resourcegroups/rg/providers/microsoft.operationalinsights/workspaces/law";
+const WORKSPACE: &str =
+    "/subscriptions/s1/resourcegroups/rg/providers/microsoft.operationalinsights/workspaces/law";
 const INCIDENTS: &str = "/providers/microsoft.securityinsights/incidents";
 const SECRET: &str = "s3cret+&=~";
 const HARMLESS_QUERY: &str = "name=O%27Brien";
@@ -47,7 +48,10 @@ struct Incident {
 
 impl Sentinel {
     fn new(sign_in: SignIn) -> Self {
-        Self { sign_in, tenant: Arc::default() }
+        Self {
+            sign_in,
+            tenant: Arc::default(),
+        }
     }
 
     /// Adds an alert to an incident, which it opens if need be, and gives the incident trigger's body.
@@ -62,9 +66,12 @@ impl Sentinel {
         let details = json!({
             "RequestUri": [format!("/p?{query}")], "HttpMethod": ["GET"], "RuleId": ["942100"], "MatchedVariable": [variable],
         });
-        let extended = json!({"Event Grouping": "AlertPerEvent", "Custom Details": details.to_string()});
+        let extended =
+            json!({"Event Grouping": "AlertPerEvent", "Custom Details": details.to_string()});
         let id = format!("{name}-alert-{}", incident.alerts.len());
-        incident.alerts.push(json!({"properties": {"systemAlertId": id, "additionalData": extended}}));
+        incident
+            .alerts
+            .push(json!({"properties": {"systemAlertId": id, "additionalData": extended}}));
         incident.version += 1;
 
         let mut object = incident.resource(name);
@@ -73,15 +80,18 @@ impl Sentinel {
     }
 
     fn properties(&self, name: &str) -> Value {
-        self.tenant.lock().unwrap().incidents[name].properties.clone()
+        self.tenant.lock().unwrap().incidents[name]
+            .properties
+            .clone()
     }
 
     fn grant(&self, request: &Request, tenant: &mut Tenant) -> ResponseTemplate {
         let token = uuid::Uuid::new_v4().to_string();
         let resource = format!("http://{}/arm/", header(request, "host"));
         let parameters = request.url.query().map_or(&request.body[..], str::as_bytes);
-        let has =
-            |name: &str, value: &str| form_urlencoded::parse(parameters).any(|pair| pair.0 == name && pair.1 == value);
+        let has = |name: &str, value: &str| {
+            form_urlencoded::parse(parameters).any(|pair| pair.0 == name && pair.1 == value)
+        };
         let asks = |version, name, value| {
             request.method == "GET"
                 && has("api-version", version)
@@ -98,9 +108,10 @@ impl Sentinel {
                     && has("scope", &format!("{resource}.default")),
                 json!({"access_token": token, "expires_in": 3599}),
             ),
-            SignIn::Vm => {
-                (asks("2018-02-01", "metadata", "true"), json!({"access_token": token, "expires_in": "86399"}))
-            }
+            SignIn::Vm => (
+                asks("2018-02-01", "metadata", "true"),
+                json!({"access_token": token, "expires_in": "86399"}),
+            ),
             SignIn::AppService => (
                 asks("2019-08-01", "x-identity-header", SECRET),
                 json!({"access_token": token, "expires_on": (chrono::Utc::now().timestamp() + 3600).to_string()}),
@@ -125,9 +136,13 @@ impl StandIn for Sentinel {
 
     fn destination(&self, url: &str) -> Value {
         let mut settings = match self.sign_in {
-            SignIn::ClientSecret => json!({"tenant_id": "tenant", "client_id": "app", "client_secret": SECRET}),
+            SignIn::ClientSecret => {
+                json!({"tenant_id": "tenant", "client_id": "app", "client_secret": SECRET})
+            }
             SignIn::Vm => json!({"managed_identity": "vm"}),
-            SignIn::AppService => json!({"managed_identity": "app_service", "identity_header": SECRET}),
+            SignIn::AppService => {
+                json!({"managed_identity": "app_service", "identity_header": SECRET})
+            }
         };
         for name in ["login", "arm", "identity"] {
             settings[format!("{name}_url")] = json!(format!("{url}/{name}"));
@@ -141,13 +156,27 @@ impl StandIn for Sentinel {
     fn respond(&self, request: &Request) -> ResponseTemplate {
         let mut tenant = self.tenant.lock().unwrap();
         let path = request.url.path().to_lowercase();
-        if path == if self.sign_in == SignIn::ClientSecret { "/login/tenant/oauth2/v2.0/token" } else { "/identity" } {
+        if path
+            == if self.sign_in == SignIn::ClientSecret {
+                "/login/tenant/oauth2/v2.0/token"
+            } else {
+                "/identity"
+            }
+        {
             return self.grant(request, &mut tenant);
         }
-        if tenant.token.as_ref().is_none_or(|token| header(request, "authorization") != format!("Bearer {token}")) {
+        if tenant
+            .token
+            .as_ref()
+            .is_none_or(|token| header(request, "authorization") != format!("Bearer {token}"))
+        {
             return error(401, "ExpiredAuthenticationToken");
         }
-        if !request.url.query_pairs().any(|(name, _)| name == "api-version") {
+        if !request
+            .url
+            .query_pairs()
+            .any(|(name, _)| name == "api-version")
+        {
             return error(400, "MissingApiVersionParameter");
         }
         if !request.body.is_empty() && header(request, "content-type") != "application/json" {
@@ -160,13 +189,20 @@ impl StandIn for Sentinel {
             ),
             Some(INCIDENTS) => reply(200, json!({"value": []})),
             below => {
-                let segments: Vec<_> =
-                    below.and_then(|below| below.strip_prefix(INCIDENTS)).unwrap_or("").split('/').collect();
-                let ["", name, rest @ ..] = &segments[..] else { return error(404, "NotFound") };
+                let segments: Vec<_> = below
+                    .and_then(|below| below.strip_prefix(INCIDENTS))
+                    .unwrap_or("")
+                    .split('/')
+                    .collect();
+                let ["", name, rest @ ..] = &segments[..] else {
+                    return error(404, "NotFound");
+                };
                 tenant
                     .incidents
                     .get_mut(*name)
-                    .map_or(error(404, "NotFound"), |incident| incident.respond(name, rest, request))
+                    .map_or(error(404, "NotFound"), |incident| {
+                        incident.respond(name, rest, request)
+                    })
             }
         }
     }
@@ -214,8 +250,12 @@ impl Incident {
             }
             ("PUT", []) => self.replace(&body),
             ("POST", ["alerts"]) => reply(200, json!({"value": self.alerts})),
-            ("GET", ["comments", id]) if self.comments.contains_key(*id) => reply(200, json!({"name": id})),
-            ("PUT", ["comments", id]) => self.comment(id, body["properties"]["message"].as_str().unwrap_or("")),
+            ("GET", ["comments", id]) if self.comments.contains_key(*id) => {
+                reply(200, json!({"name": id}))
+            }
+            ("PUT", ["comments", id]) => {
+                self.comment(id, body["properties"]["message"].as_str().unwrap_or(""))
+            }
             _ => error(404, "NotFound"),
         }
     }
@@ -225,7 +265,8 @@ impl Incident {
         let properties = &body["properties"];
         let lacks = |names: &[&str]| names.iter().any(|name| !properties[name].is_string());
         if lacks(&["title", "status", "severity"])
-            || (properties["status"] == "Closed" && lacks(&["classification", "classificationReason"]))
+            || (properties["status"] == "Closed"
+                && lacks(&["classification", "classificationReason"]))
         {
             return error(400, "BadRequest");
         }
@@ -241,7 +282,10 @@ impl Incident {
         if self.comments.contains_key(id) {
             return error(409, "Conflict");
         }
-        if uuid::Uuid::try_parse(id).is_err() || !(1..=30_000).contains(&message.len()) || self.comments.len() >= 100 {
+        if uuid::Uuid::try_parse(id).is_err()
+            || !(1..=30_000).contains(&message.len())
+            || self.comments.len() >= 100
+        {
             return error(400, "BadRequest");
         }
         self.comments.insert(id.to_owned(), message.to_owned());
@@ -259,9 +303,16 @@ async fn sentinel_by_client_secret_goes_round_the_loop_and_loses_no_edit() {
     let sentinel = Sentinel::new(SignIn::ClientSecret);
     goes_round_the_loop(sentinel.clone()).await;
     for Incident { properties, .. } in sentinel.tenant.lock().unwrap().incidents.values() {
-        assert_eq!(properties["labels"][0]["labelName"], "SentinelSandbox:SYNTHETIC_REPRODUCTION_SUCCESSFUL");
         assert_eq!(
-            [&properties["description"], &properties["owner"]["assignedTo"], &properties["status"]],
+            properties["labels"][0]["labelName"],
+            "SentinelSandbox:SYNTHETIC_REPRODUCTION_SUCCESSFUL"
+        );
+        assert_eq!(
+            [
+                &properties["description"],
+                &properties["owner"]["assignedTo"],
+                &properties["status"]
+            ],
             ["Kept.", "Ann", "New"]
         );
     }
@@ -286,12 +337,32 @@ async fn an_incident_is_closed_only_if_all_its_alerts_were_cleared() {
     };
 
     sentinel.raise("harmless", HARMLESS_QUERY);
-    assert_eq!(deliver(&sentinel.raise("harmless", HARMLESS_QUERY)).await.len(), 2);
-    assert_eq!((sentinel.shown().len(), &sentinel.properties("harmless")["status"]), (1, &json!("Closed")));
+    assert_eq!(
+        deliver(&sentinel.raise("harmless", HARMLESS_QUERY))
+            .await
+            .len(),
+        2
+    );
+    assert_eq!(
+        (
+            sentinel.shown().len(),
+            &sentinel.properties("harmless")["status"]
+        ),
+        (1, &json!("Closed"))
+    );
 
-    let (created, updated) = (sentinel.raise("grown", HARMLESS_QUERY), sentinel.raise("grown", ATTACK_QUERY));
+    let (created, updated) = (
+        sentinel.raise("grown", HARMLESS_QUERY),
+        sentinel.raise("grown", ATTACK_QUERY),
+    );
     let first = deliver(&created).await;
     assert_eq!(sentinel.properties("grown")["labels"], json!([]));
     assert_eq!(deliver(&updated).await[..1], first);
-    assert_eq!((sentinel.shown().len(), &sentinel.properties("grown")["status"]), (3, &json!("New")));
+    assert_eq!(
+        (
+            sentinel.shown().len(),
+            &sentinel.properties("grown")["status"]
+        ),
+        (3, &json!("New"))
+    );
 }

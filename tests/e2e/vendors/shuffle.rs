@@ -21,7 +21,8 @@ impl StandIn for Trigger {
     }
 
     fn webhook(&self, n: usize) -> Value {
-        let input = json!({"id": format!("waf-{n}"), "method": "GET", "url": format!("/p?{ATTACK_QUERY}")});
+        let input =
+            json!({"id": format!("waf-{n}"), "method": "GET", "url": format!("/p?{ATTACK_QUERY}")});
         json!({"source": "shuffle", "execution_id": format!("execution-{n}"), "alert": input.to_string()})
     }
 
@@ -36,8 +37,12 @@ impl StandIn for Trigger {
             Some(hook) if hook != HOOK => 400,
             Some(_) if header(request, "x-key") != KEY => 401,
             Some(_) => {
-                self.executions.lock().unwrap().push(request.body_json().unwrap_or_default());
-                return ResponseTemplate::new(200).set_body_string("whatever the hook's owner typed");
+                self.executions
+                    .lock()
+                    .unwrap()
+                    .push(request.body_json().unwrap_or_default());
+                return ResponseTemplate::new(200)
+                    .set_body_string("whatever the hook's owner typed");
             }
         };
         reply(status, json!({"success": false}))
@@ -46,7 +51,11 @@ impl StandIn for Trigger {
     /// The workflow passes on what has a verdict.
     fn shown(&self) -> Vec<String> {
         let executions = self.executions.lock().unwrap();
-        executions.iter().filter(|argument| argument["verdict"].is_string()).map(Value::to_string).collect()
+        executions
+            .iter()
+            .filter(|argument| argument["verdict"].is_string())
+            .map(Value::to_string)
+            .collect()
     }
 
     fn survives_a_lost_reply(&self) -> bool {

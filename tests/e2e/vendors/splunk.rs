@@ -12,7 +12,15 @@ use crate::support::product::Installation;
 
 const TOKEN: &str = "0f6e1c9a-58b2-4d37-a4c1-93d7e2b8f015";
 const INDEX: &str = "verdicts";
-const ENVELOPE_KEYS: [&str; 7] = ["event", "time", "host", "source", "sourcetype", "index", "fields"];
+const ENVELOPE_KEYS: [&str; 7] = [
+    "event",
+    "time",
+    "host",
+    "source",
+    "sourcetype",
+    "index",
+    "fields",
+];
 const CLOSED: &str = "5";
 
 #[derive(Default)]
@@ -40,13 +48,18 @@ impl StandIn for Collector {
 
     fn respond(&self, request: &Request) -> ResponseTemplate {
         let answer = match (request.method.as_str(), request.url.path()) {
-            ("POST", "/services/collector/event") => {
-                self.admit(request).and_then(|channel| self.index(request, channel))
-            }
-            ("POST", "/services/collector/ack") => self.admit(request).and_then(|channel| self.acks(request, channel)),
+            ("POST", "/services/collector/event") => self
+                .admit(request)
+                .and_then(|channel| self.index(request, channel)),
+            ("POST", "/services/collector/ack") => self
+                .admit(request)
+                .and_then(|channel| self.acks(request, channel)),
             _ => Err((404, 404)),
         };
-        answer.map_or_else(|(status, code)| reply(status, json!({"code": code})), |body| reply(200, body))
+        answer.map_or_else(
+            |(status, code)| reply(status, json!({"code": code})),
+            |body| reply(200, body),
+        )
     }
 
     fn shown(&self) -> Vec<String> {
@@ -87,7 +100,10 @@ impl Collector {
             return Err((400, 13));
         }
         // An unknown key loses the event under a 200.
-        if envelope.keys().all(|key| ENVELOPE_KEYS.contains(&key.as_str())) {
+        if envelope
+            .keys()
+            .all(|key| ENVELOPE_KEYS.contains(&key.as_str()))
+        {
             self.events.lock().unwrap().push(event.to_string());
         }
         let mut answer = json!({"text": "Success", "code": 0});
@@ -107,7 +123,9 @@ impl Collector {
         let asked: BTreeMap<String, Vec<usize>> = request.body_json().map_err(|_| (400, 6))?;
         let mut acks = BTreeMap::new();
         for id in asked.get("acks").ok_or((400, 6))? {
-            let count = polls.get_mut(*id).map(|count| std::mem::replace(count, *count + 1));
+            let count = polls
+                .get_mut(*id)
+                .map(|count| std::mem::replace(count, *count + 1));
             acks.insert(id, count == Some(1));
         }
         Ok(json!({"acks": acks}))
@@ -131,7 +149,10 @@ impl EnterpriseSecurity {
     /// Raises a notable on a row, and gives the body that our alert action sends for it.
     fn raise(&self, n: usize, mut row: Value) -> Value {
         let event_id = format!("6F1B7C52-3A9D-4E08-B1C4-7D2E90A5F361@@notable@@{n:032x}");
-        self.notables.lock().unwrap().insert(event_id.clone(), Notable::default());
+        self.notables
+            .lock()
+            .unwrap()
+            .insert(event_id.clone(), Notable::default());
         row["event_id"] = json!(event_id);
         row["rid"] = json!("0");
         json!({"sid": format!("scheduler__soc__notables__{n}"), "results": [row]})
@@ -153,12 +174,19 @@ impl EnterpriseSecurity {
     /// Understands one search: the review history of a notable, filtered by a comment.
     fn search(&self, form: &Form) -> Option<Value> {
         (form.get("exec_mode")? == "oneshot" && form.get("output_mode")? == "json").then_some(())?;
-        let terms = form.get("search")?.strip_prefix("| inputlookup incident_review_lookup where rule_id=")?;
+        let terms = form
+            .get("search")?
+            .strip_prefix("| inputlookup incident_review_lookup where rule_id=")?;
         let [_, event_id, _, pattern, _] = terms.split('"').collect::<Vec<_>>().try_into().ok()?;
         let notables = self.notables.lock().unwrap();
-        let comments = notables.get(event_id).into_iter().flat_map(|notable| &notable.comments);
+        let comments = notables
+            .get(event_id)
+            .into_iter()
+            .flat_map(|notable| &notable.comments);
         let found = comments.filter(|comment| comment.contains(pattern.trim_matches('*')));
-        Some(json!({"results": found.map(|comment| json!({"comment": comment})).collect::<Vec<_>>()}))
+        Some(
+            json!({"results": found.map(|comment| json!({"comment": comment})).collect::<Vec<_>>()}),
+        )
     }
 }
 
@@ -168,7 +196,10 @@ impl StandIn for EnterpriseSecurity {
     }
 
     fn webhook(&self, n: usize) -> Value {
-        self.raise(n, json!({"http_method": "GET", "url": format!("shop.example.com/p?{ATTACK_QUERY}")}))
+        self.raise(
+            n,
+            json!({"http_method": "GET", "url": format!("shop.example.com/p?{ATTACK_QUERY}")}),
+        )
     }
 
     fn destination(&self, url: &str) -> Value {
@@ -180,23 +211,38 @@ impl StandIn for EnterpriseSecurity {
             return ResponseTemplate::new(401);
         }
         let is_form = header(request, "content-type") == "application/x-www-form-urlencoded";
-        let form: Form = url::form_urlencoded::parse(&request.body).into_owned().filter(|_| is_form).collect();
-        let wants_json = request.url.query_pairs().any(|(name, value)| name == "output_mode" && value == "json");
+        let form: Form = url::form_urlencoded::parse(&request.body)
+            .into_owned()
+            .filter(|_| is_form)
+            .collect();
+        let wants_json = request
+            .url
+            .query_pairs()
+            .any(|(name, value)| name == "output_mode" && value == "json");
         let answer = match (request.method.as_str(), request.url.path()) {
             ("POST", "/services/notable_update") => self.update(&form),
             ("POST", "/services/search/jobs") => self.search(&form),
-            ("GET", _) if !wants_json => return ResponseTemplate::new(200).set_body_string("<feed/>"),
-            ("GET", "/services/alerts/reviewstatuses") => Some(json!({"entry": [{"name": "1"}, {"name": CLOSED}]})),
-            ("GET", "/services/authentication/current-context") => {
-                Some(json!({"entry": [{"content": {"capabilities": ["search", "edit_notable_events"]}}]}))
+            ("GET", _) if !wants_json => {
+                return ResponseTemplate::new(200).set_body_string("<feed/>");
             }
+            ("GET", "/services/alerts/reviewstatuses") => {
+                Some(json!({"entry": [{"name": "1"}, {"name": CLOSED}]}))
+            }
+            ("GET", "/services/authentication/current-context") => Some(
+                json!({"entry": [{"content": {"capabilities": ["search", "edit_notable_events"]}}]}),
+            ),
             _ => return ResponseTemplate::new(404),
         };
         answer.map_or(ResponseTemplate::new(400), |body| reply(200, body))
     }
 
     fn shown(&self) -> Vec<String> {
-        self.notables.lock().unwrap().values().flat_map(|notable| notable.comments.clone()).collect()
+        self.notables
+            .lock()
+            .unwrap()
+            .values()
+            .flat_map(|notable| notable.comments.clone())
+            .collect()
     }
 
     fn survives_a_lost_reply(&self) -> bool {
@@ -211,14 +257,25 @@ async fn a_splunk_alert_goes_round_the_loop_to_the_collector() {
 
 #[tokio::test]
 async fn a_splunk_alert_goes_round_the_loop_with_acknowledgement() {
-    goes_round_the_loop(Collector { uses_acks: true, ..Collector::default() }).await;
+    goes_round_the_loop(Collector {
+        uses_acks: true,
+        ..Collector::default()
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_notable_goes_round_the_loop_and_an_attack_stays_open() {
     let splunk = EnterpriseSecurity::default();
     goes_round_the_loop(splunk.clone()).await;
-    assert!(!splunk.notables.lock().unwrap().values().any(|notable| notable.is_closed));
+    assert!(
+        !splunk
+            .notables
+            .lock()
+            .unwrap()
+            .values()
+            .any(|notable| notable.is_closed)
+    );
 }
 
 #[tokio::test]
@@ -228,20 +285,46 @@ async fn a_cleared_notable_is_closed() {
     let (connector, gateway) = (service.connect(&installation, "siem"), installation.serve());
     let request = json!({"method": "GET", "uri": "/p?name=O%27Brien", "headers": {"Host": "shop.example.com"}});
     let raw = json!({"transaction": {"time_stamp": "now", "request": request}}).to_string();
-    let jobs = gateway.post(&connector, &splunk.raise(0, json!({"_raw": raw}))).await.job_ids();
-    gateway.job_when(&jobs[0], "/delivery/state", "delivered").await;
-    assert!(splunk.notables.lock().unwrap().values().all(|notable| notable.is_closed));
+    let jobs = gateway
+        .post(&connector, &splunk.raise(0, json!({"_raw": raw})))
+        .await
+        .job_ids();
+    gateway
+        .job_when(&jobs[0], "/delivery/state", "delivered")
+        .await;
+    assert!(
+        splunk
+            .notables
+            .lock()
+            .unwrap()
+            .values()
+            .all(|notable| notable.is_closed)
+    );
 }
 
 #[tokio::test]
 async fn a_verdict_that_splunk_alerts_on_makes_no_loop() {
-    let (service, installation) = (Service::start(Collector::default()).await, Installation::embedded());
+    let (service, installation) = (
+        Service::start(Collector::default()).await,
+        Installation::embedded(),
+    );
     let (connector, gateway) = (service.connect(&installation, "siem"), installation.serve());
-    let jobs = gateway.post(&connector, &service.stand_in.webhook(0)).await.job_ids();
-    gateway.job_when(&jobs[0], "/delivery/state", "delivered").await;
+    let jobs = gateway
+        .post(&connector, &service.stand_in.webhook(0))
+        .await
+        .job_ids();
+    gateway
+        .job_when(&jobs[0], "/delivery/state", "delivered")
+        .await;
 
     let raw = service.stand_in.shown().remove(0);
     let mut row: Value = serde_json::from_str(&raw).unwrap();
     row["_raw"] = json!(raw);
-    assert!(gateway.post(&connector, &json!({"sid": "2", "result": row})).await.job_ids().is_empty());
+    assert!(
+        gateway
+            .post(&connector, &json!({"sid": "2", "result": row}))
+            .await
+            .job_ids()
+            .is_empty()
+    );
 }

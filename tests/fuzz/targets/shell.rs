@@ -5,5 +5,8 @@ use sentinelsandbox_fixtures::judge_unconfined;
 use sentinelsandbox_fixtures::protocol::Finding;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    assert!(!matches!(judge_unconfined("cmdi", text), Finding::ControlFailed { .. }));
+    assert!(!matches!(
+        judge_unconfined("cmdi", text),
+        Finding::ControlFailed { .. }
+    ));
 });

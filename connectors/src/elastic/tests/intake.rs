@@ -6,7 +6,10 @@ use crate::elastic::VENDOR;
 use crate::testing::{notice, only_alert, receive, refusal, sample};
 
 fn alerts(body: impl ToString) -> Vec<Value> {
-    receive("elastic", body).iter().map(|received| json!([received.alert, received.origin])).collect()
+    receive("elastic", body)
+        .iter()
+        .map(|received| json!([received.alert, received.origin]))
+        .collect()
 }
 
 fn document(number: &str) -> Value {
@@ -37,13 +40,32 @@ fn a_per_alert_action_gives_the_undecoded_request_and_where_the_alert_is() {
 #[test]
 fn a_summary_gives_each_alert_under_its_own_id() {
     let all = receive("elastic", sample("elastic", "02"));
-    let ids: Vec<_> = all.iter().map(|one| (&one.alert.id[..6], one.origin["space"].as_str())).collect();
-    assert_eq!(ids, [("2c3a42", "soc"), ("f46dd2", "soc"), ("4539e4", "soc")]);
-    let [download, login, account] = [0, 1, 2].map(|position| all[position].alert.request.as_ref().unwrap());
-    assert_eq!(download.query.as_deref(), Some("file=..%2F..%2Fetc%2Fpasswd&note=a%26b"));
-    assert_eq!(login.body.as_deref(), Some(r#"{"user":"admin' OR '1'='1","pass":"x"}"#));
-    assert_eq!(account.header_values("x-account").next(), Some("1' OR '1'='1"));
-    assert_eq!((all[2].alert.blocked, all[2].alert.rule.class.as_deref()), (Some(true), Some("sqli")));
+    let ids: Vec<_> = all
+        .iter()
+        .map(|one| (&one.alert.id[..6], one.origin["space"].as_str()))
+        .collect();
+    assert_eq!(
+        ids,
+        [("2c3a42", "soc"), ("f46dd2", "soc"), ("4539e4", "soc")]
+    );
+    let [download, login, account] =
+        [0, 1, 2].map(|position| all[position].alert.request.as_ref().unwrap());
+    assert_eq!(
+        download.query.as_deref(),
+        Some("file=..%2F..%2Fetc%2Fpasswd&note=a%26b")
+    );
+    assert_eq!(
+        login.body.as_deref(),
+        Some(r#"{"user":"admin' OR '1'='1","pass":"x"}"#)
+    );
+    assert_eq!(
+        account.header_values("x-account").next(),
+        Some("1' OR '1'='1")
+    );
+    assert_eq!(
+        (all[2].alert.blocked, all[2].alert.rule.class.as_deref()),
+        (Some(true), Some("sqli"))
+    );
 }
 
 #[test]
@@ -64,10 +86,22 @@ fn broken_templates_give_the_same_alerts_as_the_right_one() {
 
 #[test]
 fn watcher_hits_read_like_rule_actions() {
-    let (hits, action) = (alerts(sample("elastic", "05")), alerts(sample("elastic", "01")));
+    let (hits, action) = (
+        alerts(sample("elastic", "05")),
+        alerts(sample("elastic", "01")),
+    );
     assert_eq!(hits.len(), 1);
-    for same in ["/0/id", "/0/request/method", "/0/request/path", "/0/request/query", "/1"] {
-        assert_eq!(hits[0].pointer(same).unwrap(), action[0].pointer(same).unwrap());
+    for same in [
+        "/0/id",
+        "/0/request/method",
+        "/0/request/path",
+        "/0/request/query",
+        "/1",
+    ] {
+        assert_eq!(
+            hits[0].pointer(same).unwrap(),
+            action[0].pointer(same).unwrap()
+        );
     }
     assert_eq!(alerts(json!({"ctx": {"payload": document("05")}})), hits);
     assert!(alerts(json!({"hits": {"total": 0, "hits": []}})).is_empty());
@@ -75,25 +109,46 @@ fn watcher_hits_read_like_rule_actions() {
 
 #[test]
 fn only_elastic_s_own_shapes_are_recognised() {
-    assert!(["01", "02", "03", "05"].iter().all(|number| (VENDOR.recognises)(&document(number))));
+    assert!(
+        ["01", "02", "03", "05"]
+            .iter()
+            .all(|number| (VENDOR.recognises)(&document(number)))
+    );
     let planted = json!({"url": {"original": "/?id=1'--"}, "alerts": [one_alert()]});
-    assert!([json!({"alerts": [{"id": "a1"}]}), planted].iter().all(|other| !(VENDOR.recognises)(other)));
+    assert!(
+        [json!({"alerts": [{"id": "a1"}]}), planted]
+            .iter()
+            .all(|other| !(VENDOR.recognises)(other))
+    );
 }
 
 #[test]
 fn a_body_without_whole_alerts_is_told_the_template_and_not_quoted() {
     let cut = format!("{},{{\"url\": \"hunter2", one_alert());
-    for body in [json!({"alerts": cut}), json!({"alerts": ""}), json!({"a": "hunter2"}), json!({"alerts": [[[[[1]]]]]})]
-    {
+    for body in [
+        json!({"alerts": cut}),
+        json!({"alerts": ""}),
+        json!({"a": "hunter2"}),
+        json!({"alerts": [[[[[1]]]]]}),
+    ] {
         let message = refusal("elastic", body);
-        assert!(message.contains("context.alerts.asJSON") && !message.contains("hunter2"), "{message}");
+        assert!(
+            message.contains("context.alerts.asJSON") && !message.contains("hunter2"),
+            "{message}"
+        );
     }
 }
 
 #[test]
 fn an_alert_with_no_request_is_kept() {
-    let alert = only_alert("elastic", json!({"alerts": [{"_id": "a", "host": {"name": "web-1"}}]}));
-    assert_eq!((&alert["id"], &alert["request"]), (&json!("a"), &Value::Null));
+    let alert = only_alert(
+        "elastic",
+        json!({"alerts": [{"_id": "a", "host": {"name": "web-1"}}]}),
+    );
+    assert_eq!(
+        (&alert["id"], &alert["request"]),
+        (&json!("a"), &Value::Null)
+    );
 }
 
 #[test]
@@ -101,18 +156,28 @@ fn an_alert_that_stands_for_several_events_is_not_whole() {
     for (field, value) in [
         ("kibana.alert.suppression.docs_count", json!(1)),
         ("kibana.alert.threshold_result", json!({"count": 9})),
-        ("kibana.alert.ancestors", json!([{"type": "event"}, {"type": "event"}])),
+        (
+            "kibana.alert.ancestors",
+            json!([{"type": "event"}, {"type": "event"}]),
+        ),
     ] {
         let mut alert = one_alert();
         alert[field] = value;
-        assert_eq!(only_alert("elastic", alert)["request"]["fidelity"]["query"], "cut", "{field}");
+        assert_eq!(
+            only_alert("elastic", alert)["request"]["fidelity"]["query"],
+            "cut",
+            "{field}"
+        );
     }
 }
 
 #[test]
 fn our_own_document_is_no_alert_unless_a_request_comes_with_it() {
     let ours = crate::elastic::index::document(&notice());
-    assert!(alerts(json!({"hits": {"hits": [{"_id": "j", "_index": "verdicts", "_source": ours}]}})).is_empty());
+    assert!(
+        alerts(json!({"hits": {"hits": [{"_id": "j", "_index": "verdicts", "_source": ours}]}}))
+            .is_empty()
+    );
 
     let mut raised = ours.clone();
     raised["_id"] = json!("a");
@@ -126,9 +191,14 @@ fn our_own_document_is_no_alert_unless_a_request_comes_with_it() {
 #[test]
 fn a_thousand_large_alerts_read_well_inside_kibana_s_timeout() {
     let mut alert = one_alert();
-    alert["kibana"]["alert"]["rule"]["parameters"] = (0..100).map(|n| (format!("key_{n}"), "x".repeat(40))).collect();
+    alert["kibana"]["alert"]["rule"]["parameters"] = (0..100)
+        .map(|n| (format!("key_{n}"), "x".repeat(40)))
+        .collect();
     let joined = vec![alert.to_string(); 1000].join(",");
-    for body in [format!(r#"{{"alerts":[{joined}]}}"#), json!({"alerts": joined}).to_string()] {
+    for body in [
+        format!(r#"{{"alerts":[{joined}]}}"#),
+        json!({"alerts": joined}).to_string(),
+    ] {
         let start = Instant::now();
         assert_eq!(receive("elastic", body).len(), 1000);
         assert!(start.elapsed() < Duration::from_secs(30));

@@ -15,30 +15,64 @@ use crate::logs::pattern;
 pub fn read(record: Fields) -> Option<Entry> {
     let whole = property(record, &["originalRequestUriWithArgs"]);
     let summarised = || record.first(&["Uri"]).filter(|_| record.has("Detail_Data"));
-    let target = whole.clone().or_else(|| property(record, &["requestUri"])).or_else(summarised)?;
+    let target = whole
+        .clone()
+        .or_else(|| property(record, &["requestUri"]))
+        .or_else(summarised)?;
     let mut entry = row(record, property(record, &["transactionId"]), &target);
     entry.hits.extend(hit(record));
     // The access log keeps the query apart, and version 1 adds parameters of its own to it.
-    if let (None, Some(query), Some(request)) = (whole, property(record, &["requestQuery"]), &mut entry.request) {
-        let is_added = |pair: &&str| ["X-AzureApplicationGateway-", "SERVER-"].iter().any(|own| pair.starts_with(own));
-        request.query = Some(query.split('&').filter(|pair| !is_added(pair)).collect::<Vec<_>>().join("&"));
+    if let (None, Some(query), Some(request)) = (
+        whole,
+        property(record, &["requestQuery"]),
+        &mut entry.request,
+    ) {
+        let is_added = |pair: &&str| {
+            ["X-AzureApplicationGateway-", "SERVER-"]
+                .iter()
+                .any(|own| pair.starts_with(own))
+        };
+        request.query = Some(
+            query
+                .split('&')
+                .filter(|pair| !is_added(pair))
+                .collect::<Vec<_>>()
+                .join("&"),
+        );
         request.mark(Part::Query, Fidelity::Altered);
     }
     Some(entry)
 }
 
 fn hit(record: Fields) -> Option<Hit> {
-    let labels: Vec<_> = property(record, &["details.file", "FileDetails", "ruleGroup"]).into_iter().collect();
+    let labels: Vec<_> = property(record, &["details.file", "FileDetails", "ruleGroup"])
+        .into_iter()
+        .collect();
     let data = property(record, &["details.data", "DetailedData"]);
-    let mut hit = Hit::new(property(record, &["ruleId"]), property(record, &["message"]), &labels);
+    let mut hit = Hit::new(
+        property(record, &["ruleId"]),
+        property(record, &["message"]),
+        &labels,
+    );
     let sentence = property(record, &["details.message", "DetailedMessage"]).unwrap_or_default();
-    locate(&mut hit, &sentence, &in_crs_words(&data.unwrap_or_default()));
+    locate(
+        &mut hit,
+        &sentence,
+        &in_crs_words(&data.unwrap_or_default()),
+    );
     // Sentinel's stock rule keeps a set of these, from any number of requests.
     if let Some(set) = record.get("Detail_Data") {
         let parsed = embedded(record, &["Detail_Data"]);
-        let items = parsed.as_array().map_or(std::slice::from_ref(set), Vec::as_slice);
-        items.iter().filter_map(|item| item.as_str()).for_each(|data| locate(&mut hit, "", &in_crs_words(data)));
-        hit.quotes.iter_mut().for_each(|(place, _)| place.insert_str(0, "value:"));
+        let items = parsed
+            .as_array()
+            .map_or(std::slice::from_ref(set), Vec::as_slice);
+        items
+            .iter()
+            .filter_map(|item| item.as_str())
+            .for_each(|data| locate(&mut hit, "", &in_crs_words(data)));
+        hit.quotes
+            .iter_mut()
+            .for_each(|(place, _)| place.insert_str(0, "value:"));
         hit.doubt();
     }
     // Rule 0 only totals the score.

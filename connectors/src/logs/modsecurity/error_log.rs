@@ -11,7 +11,11 @@ use crate::logs::entry::{Entry, Hit};
 use crate::logs::{TextFormat, pattern, wire};
 use crate::target;
 
-pub(in crate::logs) const FORMAT: TextFormat = TextFormat { marker: &MARKER, is_line: true, read };
+pub(in crate::logs) const FORMAT: TextFormat = TextFormat {
+    marker: &MARKER,
+    is_line: true,
+    read,
+};
 
 /// Where version 3 cuts `[uri]`, Coraza cuts a tag and nginx cuts a line, less its line end.
 const URI_LIMIT: usize = 200;
@@ -20,11 +24,14 @@ const NGINX_LIMIT: usize = 2046;
 
 static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern("(ModSecurity|Coraza): "));
 static SERVER_TIME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"([0-9]{4}/[0-9/]{5} [0-9:]{8}) \[[a-z]+\] |\[([A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9:.]+)\] \[")
+    pattern(
+        r"([0-9]{4}/[0-9/]{5} [0-9:]{8}) \[[a-z]+\] |\[([A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9:.]+)\] \[",
+    )
 });
 static CLIENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#".*\[client "?([^\]"]+)"?\]"#));
 /// What nginx adds to a message, raw and unescaped.
-static TRAILER: LazyLock<Regex> = LazyLock::new(|| pattern(r", client: ([0-9A-Za-z.:]+), server: "));
+static TRAILER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r", client: ([0-9A-Za-z.:]+), server: "));
 
 /// Whether a line is a web server's own, such as a note that a connection closed.
 pub fn is_server_line(line: &str) -> bool {
@@ -36,29 +43,46 @@ pub fn is_caddy_line(record: Fields) -> bool {
 }
 
 fn read(line: &str) -> Option<Entry> {
-    static STATUS: LazyLock<Regex> = LazyLock::new(|| pattern("^Access denied with code ([0-9]{3})"));
+    static STATUS: LazyLock<Regex> =
+        LazyLock::new(|| pattern("^Access denied with code ([0-9]{3})"));
     let marker = MARKER.find(line)?;
     let (prefix, rest) = (&line[..marker.start()], &line[marker.end()..]);
     let is_coraza = marker.as_str().starts_with("Coraza");
     let is_v2 = !is_coraza && !rest.contains("[ref \"") && !rest.contains("Matched \"Operator");
     let trailer = TRAILER.captures(rest).filter(|_| !is_coraza && !is_v2);
-    let (text, added) = rest.split_at(trailer.as_ref().map_or(rest.len(), |trailer| trailer.get_match().start()));
+    let (text, added) = rest.split_at(
+        trailer
+            .as_ref()
+            .map_or(rest.len(), |trailer| trailer.get_match().start()),
+    );
     // Apache doubles each backslash.
-    let text = if is_v2 { text.replace(r"\\", r"\") } else { text.to_owned() };
+    let text = if is_v2 {
+        text.replace(r"\\", r"\")
+    } else {
+        text.to_owned()
+    };
     let message = Message::parse(&text);
     if !message.is_denial() && !text.starts_with("Warning") && message.tag("unique_id").is_none() {
         return None;
     }
 
     let hit = message.hit();
-    let mut request = nginx_request(added, line.len() >= NGINX_LIMIT).or_else(|| match message.tag("uri")? {
-        uri if is_coraza => Some(coraza_request(uri)),
-        uri => Some(quoted_request(&hit).unwrap_or_else(|| path_only(uri, is_v2))),
-    });
-    let is_imitated = message.is_ambiguous() || TRAILER.find_iter(added).count() > 1 || added.contains("[unique_id \"");
-    request.iter_mut().filter(|_| is_imitated).for_each(wire::distrust);
+    let mut request =
+        nginx_request(added, line.len() >= NGINX_LIMIT).or_else(|| match message.tag("uri")? {
+            uri if is_coraza => Some(coraza_request(uri)),
+            uri => Some(quoted_request(&hit).unwrap_or_else(|| path_only(uri, is_v2))),
+        });
+    let is_imitated = message.is_ambiguous()
+        || TRAILER.find_iter(added).count() > 1
+        || added.contains("[unique_id \"");
+    request
+        .iter_mut()
+        .filter(|_| is_imitated)
+        .for_each(wire::distrust);
     let client = CLIENT.captures(prefix).or(trailer);
-    let time = SERVER_TIME.captures(prefix).and_then(|time| time.get(1).or(time.get(2)));
+    let time = SERVER_TIME
+        .captures(prefix)
+        .and_then(|time| time.get(1).or(time.get(2)));
     let id = message.tag("unique_id").map(str::to_owned);
     Some(Entry {
         is_piece: id.is_some(),
@@ -75,7 +99,9 @@ fn read(line: &str) -> Option<Entry> {
 
 fn nginx_request(trailer: &str, is_cut: bool) -> Option<Request> {
     static PARTS: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#", request: "(?:(.*? HTTP/[0-9.]+)"|(.*))(?:.*?, host: "([^"]*)")?(?:, referrer: "(.*?)"?$)?"#)
+        pattern(
+            r#", request: "(?:(.*? HTTP/[0-9.]+)"|(.*))(?:.*?, host: "([^"]*)")?(?:, referrer: "(.*?)"?$)?"#,
+        )
     });
     let parts = PARTS.captures(trailer)?;
     let part = |position| parts.get(position).map(|part| part.as_str().to_owned());
@@ -99,7 +125,10 @@ fn coraza_request(uri: &str) -> Request {
 
 /// The target that a rule quoted, after its transformations and perhaps cut.
 fn quoted_request(hit: &Hit) -> Option<Request> {
-    let (_, uri) = hit.quotes.iter().find(|(place, _)| ["REQUEST_URI", "REQUEST_URI_RAW"].contains(&place.as_str()))?;
+    let (_, uri) = hit
+        .quotes
+        .iter()
+        .find(|(place, _)| ["REQUEST_URI", "REQUEST_URI_RAW"].contains(&place.as_str()))?;
     let mut request = target::request_for(uri);
     wire::mark_target(&mut request, Fidelity::Altered);
     Some(request)
@@ -108,6 +137,13 @@ fn quoted_request(hit: &Hit) -> Option<Request> {
 fn path_only(uri: &str, is_v2: bool) -> Request {
     let mut request = Request::default();
     request.path = Some(wire::unescaped(uri));
-    request.mark(Part::Path, if !is_v2 && uri.len() >= URI_LIMIT { Fidelity::Cut } else { Fidelity::Decoded });
+    request.mark(
+        Part::Path,
+        if !is_v2 && uri.len() >= URI_LIMIT {
+            Fidelity::Cut
+        } else {
+            Fidelity::Decoded
+        },
+    );
     request
 }

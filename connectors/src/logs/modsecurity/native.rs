@@ -10,7 +10,11 @@ use super::message::Message;
 use crate::logs::entry::Entry;
 use crate::logs::{TextFormat, pattern, wire};
 
-pub(in crate::logs) const FORMAT: TextFormat = TextFormat { marker: &OPENING, is_line: false, read };
+pub(in crate::logs) const FORMAT: TextFormat = TextFormat {
+    marker: &OPENING,
+    is_line: false,
+    read,
+};
 
 static OPENING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^--[-0-9A-Za-z]{6,40}-A--"));
 
@@ -29,12 +33,16 @@ fn read(record: &str) -> Option<Entry> {
     let summary = SUMMARY.captures(section('A'));
     let summarised = |position| Some(summary.as_ref()?.get(position)?.as_str().to_owned());
     let messages: Vec<_> = section('H').lines().filter_map(message).collect();
-    let is_intercepted = section('H').lines().any(|line| line.starts_with("Action: Intercepted"));
+    let is_intercepted = section('H')
+        .lines()
+        .any(|line| line.starts_with("Action: Intercepted"));
     Some(Entry {
         id: summarised(2),
         time: summarised(1),
         source_ip: summarised(3),
-        blocked: sections.contains_key(&'H').then(|| is_intercepted || messages.iter().any(Message::is_denial)),
+        blocked: sections
+            .contains_key(&'H')
+            .then(|| is_intercepted || messages.iter().any(Message::is_denial)),
         status: section('F').split_whitespace().nth(1).map(str::to_owned),
         request: request(&sections),
         hits: messages.iter().map(Message::hit).collect(),
@@ -66,7 +74,9 @@ fn request(sections: &HashMap<char, String>) -> Option<Request> {
     if sections.keys().all(|letter| *letter <= 'B') {
         request.mark(Part::Headers, Fidelity::Cut);
     }
-    let is_crlf = sections.get(&'A').is_some_and(|summary| summary.ends_with("\r\n"));
+    let is_crlf = sections
+        .get(&'A')
+        .is_some_and(|summary| summary.ends_with("\r\n"));
     let logged = |letter| sections.get(&letter).filter(|text| !text.trim().is_empty());
     if let Some(body) = logged('C') {
         request.body = Some(sent_body(body, wire::content_length(&request), is_crlf));
@@ -82,18 +92,27 @@ fn request(sections: &HashMap<char, String>) -> Option<Request> {
 fn sent_body(logged: &str, length: Option<usize>, is_crlf: bool) -> String {
     let trimmed = |text: &str| {
         let text = text.strip_suffix('\n').unwrap_or(text);
-        let end = text.trim_end_matches(['\r', '\n']).len().max(length.unwrap_or(0));
+        let end = text
+            .trim_end_matches(['\r', '\n'])
+            .len()
+            .max(length.unwrap_or(0));
         text.get(..end).unwrap_or(text).to_owned()
     };
     let body = trimmed(logged);
     // A file whose line ends were converted had its bodies converted too.
     let is_grown = is_crlf && length.is_some_and(|length| length < body.len());
-    if is_grown { trimmed(&logged.replace("\r\n", "\n")) } else { body }
+    if is_grown {
+        trimmed(&logged.replace("\r\n", "\n"))
+    } else {
+        body
+    }
 }
 
 /// `Apache-Error` lines only repeat the messages.
 fn message(line: &str) -> Option<Message<'_>> {
-    let text = line.strip_prefix("Message: ").or_else(|| line.strip_prefix("ModSecurity: "));
+    let text = line
+        .strip_prefix("Message: ")
+        .or_else(|| line.strip_prefix("ModSecurity: "));
     let coraza = || line.split_once("Coraza: ").map(|(_, text)| text);
     text.or_else(coraza).map(Message::parse)
 }

@@ -23,13 +23,17 @@ fn aws_reads_alike_from_its_log_and_from_sentinel_s_table() {
 
 #[test]
 fn aws_counts_and_redactions_are_kept() {
-    let details = json!([{"conditionType": "XSS", "location": "BODY", "matchedData": ["<", "svg"]}]);
+    let details =
+        json!([{"conditionType": "XSS", "location": "BODY", "matchedData": ["<", "svg"]}]);
     let found = alert(json!({
         "action": "ALLOW", "terminatingRuleId": "Default_Action",
         "ruleGroupList": [{"nonTerminatingMatchingRules": [{"ruleId": "c", "ruleMatchDetails": details}]}],
         "httpRequest": {"httpMethod": "GET", "uri": "/", "args": "REDACTED", "headers": [{"name": "Host", "value": "h"}]},
     }));
-    assert_has(&found, json!({"/rule/id": "c", "/rule/class": "xss", "/blocked": false, "/request/body": null}));
+    assert_has(
+        &found,
+        json!({"/rule/id": "c", "/rule/class": "xss", "/blocked": false, "/request/body": null}),
+    );
     assert_eq!(found.missing_parts(), [Part::Body]);
 }
 
@@ -40,14 +44,21 @@ fn the_gateway_s_three_spellings_read_alike_and_join_its_access_log() {
     let found = alert(json!({"properties": properties}));
     assert_eq!(
         found,
-        alert(json!({"requestUri_s": "/p", "ruleId_s": "942100", "details_data_s": data, "transactionId_g": "t"}))
+        alert(
+            json!({"requestUri_s": "/p", "ruleId_s": "942100", "details_data_s": data, "transactionId_g": "t"})
+        )
     );
     assert_eq!(
         found,
-        alert(json!({"RequestUri": "/p", "RuleId": "942100", "DetailedData": data, "TransactionId": "t"}))
+        alert(
+            json!({"RequestUri": "/p", "RuleId": "942100", "DetailedData": data, "TransactionId": "t"})
+        )
     );
-    let access = alert(json!({"originalRequestUriWithArgs_s": "/p", "httpMethod_s": "POST", "transactionId_g": "t"}));
-    let expected = json!({"/request/method": "POST", "/rule/fragments": [["ARGS_POST:q", "1 union"]]});
+    let access = alert(
+        json!({"originalRequestUriWithArgs_s": "/p", "httpMethod_s": "POST", "transactionId_g": "t"}),
+    );
+    let expected =
+        json!({"/request/method": "POST", "/rule/fragments": [["ARGS_POST:q", "1 union"]]});
     assert_has(&joined(vec![found, access])[0], expected);
 }
 
@@ -60,14 +71,20 @@ fn front_door_quotes_only_what_its_url_does_not_hold() {
     let found = alert(json!({
         "requestUri_s": "https://h:443/p?q=a", "ruleName_s": "Set-2.1-SQLI-942100", "details_matches_s": matches.to_string(),
     }));
-    assert_has(&found, json!({"/request/query": "q=a", "/rule/fragments": [["REQUEST_COOKIES:c", "' or 1"]]}));
+    assert_has(
+        &found,
+        json!({"/request/query": "q=a", "/rule/fragments": [["REQUEST_COOKIES:c", "' or 1"]]}),
+    );
     assert_eq!(found.missing_parts(), [Part::Headers]);
 }
 
 #[test]
 fn cloudflare_tells_an_empty_query_from_one_left_out() {
     let mut event = json!({"RayID": "r", "ClientRequestPath": "/p", "Description": "XSS probe", "Action": "block"});
-    assert_has(&alert(event.clone()), json!({"/request/query": null, "/rule/class": "xss", "/blocked": true}));
+    assert_has(
+        &alert(event.clone()),
+        json!({"/request/query": null, "/rule/class": "xss", "/blocked": true}),
+    );
     for (logged, query) in [("", ""), ("?a=%27", "a=%27")] {
         event["ClientRequestQuery"] = logged.into();
         assert_has(&alert(event.clone()), json!({"/request/query": query}));
@@ -81,12 +98,19 @@ fn cloud_armor_s_previewed_rule_is_read() {
         "httpRequest": {"requestMethod": "GET", "requestUrl": "https://h/p?q=1"},
         "jsonPayload": {"enforcedSecurityPolicy": {"outcome": "ACCEPT"}, "previewSecurityPolicy": preview},
     }));
-    assert_has(&found, json!({"/rule/class": "sqli", "/rule/matched": ["ARGS:q"], "/blocked": false}));
+    assert_has(
+        &found,
+        json!({"/rule/class": "sqli", "/rule/matched": ["ARGS:q"], "/blocked": false}),
+    );
 }
 
 #[test]
 fn akamai_s_lists_are_paired_by_position() {
-    let list = |items: [&str; 2]| items.map(|item| BASE64_STANDARD.encode(item).replace('=', "%3d")).join("%3b");
+    let list = |items: [&str; 2]| {
+        items
+            .map(|item| BASE64_STANDARD.encode(item).replace('=', "%3d"))
+            .join("%3b")
+    };
     let found = alert(json!({
         "attackData": {
             "rules": list(["XSS-ANOMALY", "950004"]), "ruleTags": list(["", "WEB_ATTACK/XSS"]),
@@ -94,7 +118,10 @@ fn akamai_s_lists_are_paired_by_position() {
         },
         "httpMessage": {"method": "POST", "path": "/p", "query": "", "requestHeaders": "Accept%3a%20a+b%0d%0a"},
     }));
-    assert_has(&found, json!({"/rule/id": "950004", "/rule/fragments": [["ARGS_POST:a", "<svg>"]], "/blocked": true}));
+    assert_has(
+        &found,
+        json!({"/rule/id": "950004", "/rule/fragments": [["ARGS_POST:a", "<svg>"]], "/blocked": true}),
+    );
     assert_has(&found, json!({"/request/headers": [["Accept", "a+b"]]}));
 }
 
@@ -106,10 +133,16 @@ fn suricata_s_payload_counts_only_if_it_is_the_same_request() {
         )
     };
     let sent = |path: &str| format!("GET {path} HTTP/1.1\r\nHost: h\r\n\r\n");
-    assert_eq!(event("payload", &BASE64_STANDARD.encode(sent("/p"))).missing_parts(), []);
+    assert_eq!(
+        event("payload", &BASE64_STANDARD.encode(sent("/p"))).missing_parts(),
+        []
+    );
     assert_has(
         &event("payload", &BASE64_STANDARD.encode(sent("/earlier"))),
         json!({"/id": "7-1", "/request/path": "/p"}),
     );
-    assert_eq!(event("payload_printable", &sent("/p")).missing_parts(), Part::ALL);
+    assert_eq!(
+        event("payload_printable", &sent("/p")).missing_parts(),
+        Part::ALL
+    );
 }

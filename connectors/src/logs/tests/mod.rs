@@ -13,7 +13,10 @@ use crate::fields::Fields;
 
 fn alert(record: impl Into<Value>) -> Alert {
     let record = record.into();
-    record.as_str().map_or_else(|| from_fields(Fields(&record)), from_text).unwrap()
+    record
+        .as_str()
+        .map_or_else(|| from_fields(Fields(&record)), from_text)
+        .unwrap()
 }
 
 /// Asserts the values at these JSON pointers, and that the alert is valid in the schema.
@@ -21,7 +24,11 @@ fn alert(record: impl Into<Value>) -> Alert {
 fn assert_has(alert: &Alert, expected: Value) {
     let found = serde_json::to_value(alert).unwrap();
     for (pointer, value) in expected.as_object().unwrap() {
-        assert_eq!(found.pointer(pointer).unwrap_or(&Value::Null), value, "{pointer} of {found}");
+        assert_eq!(
+            found.pointer(pointer).unwrap_or(&Value::Null),
+            value,
+            "{pointer} of {found}"
+        );
     }
     Alert::from_json(found).unwrap();
 }
@@ -34,24 +41,38 @@ fn no_format_claims_the_alert_schema() {
 
 #[test]
 fn records_nested_without_end_are_not_followed() {
-    let nested = (0..8).fold(json!({"url": "/"}), |inner, _| json!({"_raw": inner.to_string()}));
+    let nested = (0..8).fold(
+        json!({"url": "/"}),
+        |inner, _| json!({"_raw": inner.to_string()}),
+    );
     assert!(from_fields(Fields(&nested)).is_none());
 }
 
 #[test]
 fn alerts_with_one_id_and_different_requests_are_not_joined() {
     let event = |path: &str| alert(json!({"RayID": "r1", "ClientRequestPath": path}));
-    assert_eq!(joined(vec![event("/a"), event("/b"), event("/a")]), [event("/a"), event("/b")]);
+    assert_eq!(
+        joined(vec![event("/a"), event("/b"), event("/a")]),
+        [event("/a"), event("/b")]
+    );
 }
 
 #[test]
 fn a_rule_that_names_no_place_keeps_a_joined_alert_from_being_cleared() {
     let row = |id: &str, data: &str| {
-        alert(json!({"TransactionId": "t", "RequestUri": "/?q=a", "RuleId": id, "DetailedData": data}))
+        alert(
+            json!({"TransactionId": "t", "RequestUri": "/?q=a", "RuleId": id, "DetailedData": data}),
+        )
     };
     let named = || row("942100", "Matched Data: a found within ARGS_GET:q: a");
-    assert_eq!(joined(vec![row("949110", ""), named()])[0].missing_parts(), []);
-    assert_eq!(joined(vec![row("941100", ""), named()])[0].missing_parts(), [Part::Headers, Part::Body]);
+    assert_eq!(
+        joined(vec![row("949110", ""), named()])[0].missing_parts(),
+        []
+    );
+    assert_eq!(
+        joined(vec![row("941100", ""), named()])[0].missing_parts(),
+        [Part::Headers, Part::Body]
+    );
 }
 
 #[test]
@@ -59,5 +80,8 @@ fn every_attack_class_that_fired_is_kept() {
     let row = |id: &str| alert(json!({"TransactionId": "t", "RequestUri": "/?q=a", "RuleId": id}));
     let first = joined(vec![row("944100"), row("942100"), row("920300")]).remove(0);
     let all = joined(vec![first, row("949110")]).remove(0);
-    assert_has(&all, json!({"/rule/class": "sqli", "/rule/other_classes": ["java"]}));
+    assert_has(
+        &all,
+        json!({"/rule/class": "sqli", "/rule/other_classes": ["java"]}),
+    );
 }

@@ -23,9 +23,18 @@ fn native(body: &str, length: usize) -> String {
 
 #[test]
 fn a_whole_request_needs_no_fragments() {
-    let found = v3(json!({"method": "GET", "uri": "/p?q=x%27", "headers": {"Host": "h"}}), DATA);
-    assert_has(&found, json!({"/id": "u1", "/request/query": "q=x%27", "/request/body": "", "/rule/class": "sqli"}));
-    assert_has(&found, json!({"/rule/matched": ["ARGS:q"], "/rule/fragments": null}));
+    let found = v3(
+        json!({"method": "GET", "uri": "/p?q=x%27", "headers": {"Host": "h"}}),
+        DATA,
+    );
+    assert_has(
+        &found,
+        json!({"/id": "u1", "/request/query": "q=x%27", "/request/body": "", "/rule/class": "sqli"}),
+    );
+    assert_has(
+        &found,
+        json!({"/rule/matched": ["ARGS:q"], "/rule/fragments": null}),
+    );
     assert_eq!(found.missing_parts(), []);
 }
 
@@ -33,8 +42,14 @@ fn a_whole_request_needs_no_fragments() {
 fn an_unlogged_body_is_absent_and_its_value_is_a_fragment() {
     // The second is a POST that was logged as a GET.
     for method in ["POST", "GET"] {
-        let found = v3(json!({"method": method, "uri": "/p", "headers": {"Host": "h"}, "body": ""}), DATA);
-        assert_has(&found, json!({"/request/body": null, "/rule/fragments": [["ARGS_POST:q", "x' or 1"]]}));
+        let found = v3(
+            json!({"method": method, "uri": "/p", "headers": {"Host": "h"}, "body": ""}),
+            DATA,
+        );
+        assert_has(
+            &found,
+            json!({"/request/body": null, "/rule/fragments": [["ARGS_POST:q", "x' or 1"]]}),
+        );
         assert_eq!(found.missing_parts(), [Part::Body]);
     }
 }
@@ -48,33 +63,59 @@ fn a_body_with_no_length_may_have_been_cut() {
 #[test]
 fn version_2_and_coraza_are_read() {
     let message = format!(r#"Warning. detected SQLi [id "942100"] [msg "SQLi"] [data "{DATA}"]"#);
-    let request =
-        json!({"request_line": "POST /p?a HTTP/1.1", "headers": {"Content-Length": "3"}, "body": ["q=", "1"]});
-    let found =
-        alert(json!({"request": request, "audit_data": {"messages": [message], "action": {"intercepted": true}}}));
-    assert_has(&found, json!({"/request/body": "q=1", "/rule/id": "942100", "/rule/name": "SQLi", "/blocked": true}));
+    let request = json!({"request_line": "POST /p?a HTTP/1.1", "headers": {"Content-Length": "3"}, "body": ["q=", "1"]});
+    let found = alert(
+        json!({"request": request, "audit_data": {"messages": [message], "action": {"intercepted": true}}}),
+    );
+    assert_has(
+        &found,
+        json!({"/request/body": "q=1", "/rule/id": "942100", "/rule/name": "SQLi", "/blocked": true}),
+    );
 
     let request = json!({"method": "GET", "uri": "/?q=1", "headers": {"cookie": ["a=1", "b=2"]}});
-    let found =
-        alert(json!({"transaction": {"id": "c1", "request": request}, "messages": [{"error_message": message}]}));
-    assert_has(&found, json!({"/id": "c1", "/request/headers/1": ["cookie", "b=2"], "/rule/class": "sqli"}));
+    let found = alert(
+        json!({"transaction": {"id": "c1", "request": request}, "messages": [{"error_message": message}]}),
+    );
+    assert_has(
+        &found,
+        json!({"/id": "c1", "/request/headers/1": ["cookie", "b=2"], "/rule/class": "sqli"}),
+    );
 }
 
 #[test]
 fn a_native_body_keeps_its_own_bytes_and_boundaries() {
     let body = "q=1\n--ffffffff-Z--\nx\n";
     let found = alert(native(body, body.len()));
-    assert_has(&found, json!({"/request/body": body, "/status": 403, "/blocked": true, "/rule/class": "xss"}));
-    assert_has(&alert(native(body, body.len()).replace('\n', "\r\n")), json!({"/request/body": body}));
-    assert_has(&alert(native("q=1&hidden", 3)), json!({"/request/body": "q=1&hidden"}));
+    assert_has(
+        &found,
+        json!({"/request/body": body, "/status": 403, "/blocked": true, "/rule/class": "xss"}),
+    );
+    assert_has(
+        &alert(native(body, body.len()).replace('\n', "\r\n")),
+        json!({"/request/body": body}),
+    );
+    assert_has(
+        &alert(native("q=1&hidden", 3)),
+        json!({"/request/body": "q=1&hidden"}),
+    );
     assert_eq!(alert(native("q=1", 30)).missing_parts(), [Part::Body]);
 }
 
 #[test]
 fn nginx_gives_the_request_line() {
-    let found = alert(nginx(DATA, "v5,3", r#"GET /p?q=x%27 HTTP/1.1", host: "h", referrer: "r""#));
-    assert_has(&found, json!({"/request/query": "q=x%27", "/request/headers": [["Host", "h"], ["Referer", "r"]]}));
-    assert_has(&found, json!({"/source_ip": "203.0.113.9", "/time": "2026/01/02 03:04:05"}));
+    let found = alert(nginx(
+        DATA,
+        "v5,3",
+        r#"GET /p?q=x%27 HTTP/1.1", host: "h", referrer: "r""#,
+    ));
+    assert_has(
+        &found,
+        json!({"/request/query": "q=x%27", "/request/headers": [["Host", "h"], ["Referer", "r"]]}),
+    );
+    assert_has(
+        &found,
+        json!({"/source_ip": "203.0.113.9", "/time": "2026/01/02 03:04:05"}),
+    );
     assert_eq!(found.missing_parts(), []);
 }
 
@@ -84,8 +125,16 @@ fn a_cut_imitated_or_incomplete_line_cannot_be_cleared() {
     for record in [
         nginx(DATA, "v5,3", "GET /p?q=a"),
         nginx(DATA, "v90,7v5,3", line),
-        nginx("Matched Data: a found within ARGS:q: a found within REQUEST_COOKIES:c: b", "v5,3", line),
-        nginx(&format!(r#"{DATA}"] [unique_id "u2"], client: 1, server: , request: "{line}"#), "v5,3", line),
+        nginx(
+            "Matched Data: a found within ARGS:q: a found within REQUEST_COOKIES:c: b",
+            "v5,3",
+            line,
+        ),
+        nginx(
+            &format!(r#"{DATA}"] [unique_id "u2"], client: 1, server: , request: "{line}"#),
+            "v5,3",
+            line,
+        ),
         nginx(&format!("{DATA}{}", "a".repeat(200)), "v5,3", line),
     ] {
         assert_ne!(alert(record.as_str()).missing_parts(), [], "{record}");
@@ -96,15 +145,29 @@ fn a_cut_imitated_or_incomplete_line_cannot_be_cleared() {
 fn apache_gives_only_the_path_and_the_value() {
     let line = r#"[Fri Jan 02 03:04:05.1 2026] [:error] [client ::1] ModSecurity: Warning. Matched phrase "x" at ARGS:f. [id "930120"] [data "Matched Data: x found within ARGS:f: ..\\x5c\\x22x"] [uri "/a b"] [unique_id "u1"]"#;
     let found = alert(line);
-    assert_has(&found, json!({"/request/path": "/a b", "/request/query": null, "/source_ip": "::1"}));
-    assert_has(&found, json!({"/rule/fragments": [["ARGS:f", "..\\\"x"]], "/request/fidelity/path": "decoded"}));
+    assert_has(
+        &found,
+        json!({"/request/path": "/a b", "/request/query": null, "/source_ip": "::1"}),
+    );
+    assert_has(
+        &found,
+        json!({"/rule/fragments": [["ARGS:f", "..\\\"x"]], "/request/fidelity/path": "decoded"}),
+    );
 }
 
 #[test]
 fn caddy_s_alerts_in_one_message_are_one_alert() {
-    let line = |id| format!(r#"[client "::1"] Coraza: Warning. x [id "{id}"] [uri "/p?a=\"b\""] [unique_id "u1"]"#);
-    let found = alert(json!({"level": "error", "msg": format!("{}\n{}\n", line(920300), line(941100))}));
-    assert_has(&found, json!({"/id": "u1", "/request/query": "a=\"b\"", "/rule/id": "941100"}));
+    let line = |id| {
+        format!(
+            r#"[client "::1"] Coraza: Warning. x [id "{id}"] [uri "/p?a=\"b\""] [unique_id "u1"]"#
+        )
+    };
+    let found =
+        alert(json!({"level": "error", "msg": format!("{}\n{}\n", line(920300), line(941100))}));
+    assert_has(
+        &found,
+        json!({"/id": "u1", "/request/query": "a=\"b\"", "/rule/id": "941100"}),
+    );
 }
 
 #[test]

@@ -36,7 +36,10 @@ fn a_cut_or_imitated_f5_request_cannot_be_cleared() {
         format!(r#"request="{whole}",is_truncated="truncated""#),
         format!(r#"query_string="",request="{whole}",request="GET /?a HTTP/1.1""#),
     ] {
-        assert_ne!(alert(format!(r#"ASM:support_id="9",{rest}"#)).missing_parts(), []);
+        assert_ne!(
+            alert(format!(r#"ASM:support_id="9",{rest}"#)).missing_parts(),
+            []
+        );
     }
 }
 
@@ -52,7 +55,10 @@ fn imperva_s_severity_is_its_class() {
         &found,
         json!({"/request/path": "/p", "/request/query": "a=1", "/request/method": "GET", "/blocked": true}),
     );
-    assert_has(&found, json!({"/rule/class": "sqli", "/request/headers/1": ["User-Agent", "a b"]}));
+    assert_has(
+        &found,
+        json!({"/rule/class": "sqli", "/request/headers/1": ["User-Agent", "a b"]}),
+    );
     assert_has(&alert(line("Normal")), json!({"/rule/class": null}));
 }
 
@@ -60,21 +66,36 @@ fn imperva_s_severity_is_its_class() {
 fn an_access_log_s_escapes_are_undone_once() {
     let line = r#"h.example 203.0.113.9 - a b [02/Jan/2026:03:04:05 +0000] "GET /p?q=\x22a b\"%27\\x22 HTTP/1.1" 403 9 "-" "ModSecurity: Warning. [uri \"/x\"]""#;
     let found = alert(line);
-    assert_has(&found, json!({"/request/query": r#"q="a b"%27\x22"#, "/status": 403, "/source_ip": "203.0.113.9"}));
-    assert_has(&found, json!({"/request/headers/0/0": "User-Agent", "/request/body": null}));
-    assert_has(&alert(r#"::1 - - [02/Jan/2026:03:04:05 +0000] "-" 408 0"#), json!({"/request": null}));
+    assert_has(
+        &found,
+        json!({"/request/query": r#"q="a b"%27\x22"#, "/status": 403, "/source_ip": "203.0.113.9"}),
+    );
+    assert_has(
+        &found,
+        json!({"/request/headers/0/0": "User-Agent", "/request/body": null}),
+    );
+    assert_has(
+        &alert(r#"::1 - - [02/Jan/2026:03:04:05 +0000] "-" 408 0"#),
+        json!({"/request": null}),
+    );
 }
 
 #[test]
 fn several_requests_in_one_text_lose_no_value() {
-    let line = |query: &str| format!(r#"::1 - - [02/Jan/2026:03:04:05 +0000] "GET /?{query} HTTP/1.1" 200 1"#);
+    let line = |query: &str| {
+        format!(r#"::1 - - [02/Jan/2026:03:04:05 +0000] "GET /?{query} HTTP/1.1" 200 1"#)
+    };
     let found = alert(format!("{}\n{}", line("a=1"), line("b=%27")));
-    assert_has(&found, json!({"/request/query": "a=1", "/rule/fragments": [["value:b", "'"]]}));
+    assert_has(
+        &found,
+        json!({"/request/query": "a=1", "/rule/fragments": [["value:b", "'"]]}),
+    );
 }
 
 #[test]
 fn an_iis_line_is_read_without_its_fields_line() {
-    let found = alert("2026-01-02 03:04:05 W3SVC1 10.0.0.1 GET /p - 443 - 203.0.113.9 a+b - 404 0 0 7");
+    let found =
+        alert("2026-01-02 03:04:05 W3SVC1 10.0.0.1 GET /p - 443 - 203.0.113.9 a+b - 404 0 0 7");
     assert_has(
         &found,
         json!({"/request/path": "/p", "/request/query": "", "/status": 404, "/request/headers/0/1": "a b"}),

@@ -16,12 +16,21 @@ use crate::store::Advice;
 type Id = web::Path<String>;
 
 pub fn routes(routes: &mut ServiceConfig) {
-    routes.service(list_advice).service(draft_summary).service(draft_rule);
-    routes.service(approve_rule).service(list_rules).service(remove_rule);
+    routes
+        .service(list_advice)
+        .service(draft_summary)
+        .service(draft_rule);
+    routes
+        .service(approve_rule)
+        .service(list_rules)
+        .service(remove_rule);
 }
 
 fn advisor(gateway: &State) -> Result<&Advisor, Problem> {
-    Ok(gateway.advisor.as_ref().ok_or_else(|| Rejected::conflict("the advisor is off; see docs/advisor.md"))?)
+    Ok(gateway
+        .advisor
+        .as_ref()
+        .ok_or_else(|| Rejected::conflict("the advisor is off; see docs/advisor.md"))?)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -33,21 +42,34 @@ struct AllAdvice {
 #[utoipa::path(responses((status = 200, body = AllAdvice)), security(("role" = ["viewer"])))]
 #[get("/v1/jobs/{id}/advice")]
 async fn list_advice(_: Viewer, id: Id, gateway: State) -> Answer<Json<AllAdvice>> {
-    Ok(Json(AllAdvice { advice: gateway.store.advice(&gateway.store.job(&id).await?.id).await? }))
+    Ok(Json(AllAdvice {
+        advice: gateway
+            .store
+            .advice(&gateway.store.job(&id).await?.id)
+            .await?,
+    }))
 }
 
 /// Have the model draft a triage summary. Its `outcome` says whether it did
 #[utoipa::path(responses((status = 200, body = Advice)), security(("role" = ["analyst"])))]
 #[post("/v1/jobs/{id}/advice/summary")]
 async fn draft_summary(caller: Analyst, id: Id, gateway: State) -> Answer<Json<Advice>> {
-    Ok(Json(advisor(&gateway)?.summarise(&caller.actor, &id, &gateway.metrics).await?))
+    Ok(Json(
+        advisor(&gateway)?
+            .summarise(&caller.actor, &id, &gateway.metrics)
+            .await?,
+    ))
 }
 
 /// Have the model draft a YARA rule for a file. It is tried on that file, and used for no other until it is approved
 #[utoipa::path(responses((status = 200, body = Advice)), security(("role" = ["analyst"])))]
 #[post("/v1/jobs/{id}/advice/rule")]
 async fn draft_rule(caller: Analyst, id: Id, gateway: State) -> Answer<Json<Advice>> {
-    Ok(Json(advisor(&gateway)?.draft_rule(&caller.actor, &id, &gateway.metrics).await?))
+    Ok(Json(
+        advisor(&gateway)?
+            .draft_rule(&caller.actor, &id, &gateway.metrics)
+            .await?,
+    ))
 }
 
 /// Approve a drafted rule, by its advice's id. It must have compiled, and matched its file
@@ -73,8 +95,18 @@ struct Rules {
 #[utoipa::path(responses((status = 200, body = Rules)), security(("role" = ["viewer"])))]
 #[get("/v1/rules")]
 async fn list_rules(_: Viewer, gateway: State) -> Answer<Json<Rules>> {
-    let rules = gateway.store.approved_rules().await?.into_iter().map(|rule| Rule { id: rule.name, text: rule.text });
-    Ok(Json(Rules { rules: rules.collect() }))
+    let rules = gateway
+        .store
+        .approved_rules()
+        .await?
+        .into_iter()
+        .map(|rule| Rule {
+            id: rule.name,
+            text: rule.text,
+        });
+    Ok(Json(Rules {
+        rules: rules.collect(),
+    }))
 }
 
 /// Stop using an approved rule

@@ -14,7 +14,10 @@ use crate::http::{Answer, State};
 use crate::store::AuditFilter;
 
 pub fn routes(routes: &mut ServiceConfig) {
-    routes.service(list_audit_entries).service(export_audit_trail).service(verify_audit_trail);
+    routes
+        .service(list_audit_entries)
+        .service(export_audit_trail)
+        .service(verify_audit_trail);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -27,7 +30,11 @@ struct AuditEntries {
 /// List audit entries, the newest first
 #[utoipa::path(params(AuditFilter), responses((status = 200, body = AuditEntries)), security(("role" = ["viewer"])))]
 #[get("/v1/audit")]
-async fn list_audit_entries(_: Viewer, filter: Filter<AuditFilter>, gateway: State) -> Answer<Json<AuditEntries>> {
+async fn list_audit_entries(
+    _: Viewer,
+    filter: Filter<AuditFilter>,
+    gateway: State,
+) -> Answer<Json<AuditEntries>> {
     let (entries, next) = gateway.store.audit_page(&filter.0).await?;
     Ok(Json(AuditEntries { entries, next }))
 }

@@ -22,7 +22,11 @@ pub fn routes(routes: &mut ServiceConfig) {
         .service(list_mirrors)
         .service(save_mirror)
         .service(remove_mirror);
-    routes.service(show_retention).service(change_retention).service(preview_retention).service(sweep_now);
+    routes
+        .service(show_retention)
+        .service(change_retention)
+        .service(preview_retention)
+        .service(sweep_now);
 }
 
 /// The last two come only from each worker's settings.
@@ -35,9 +39,23 @@ struct Policy {
 }
 
 async fn policy(gateway: &State) -> Answer<Json<Policy>> {
-    let sentinelsandbox_engine::Policy { threshold, forbidden_classes, max_alert_bytes, deadline_ms, .. } =
-        gateway.store.policy_choices().await?.over(gateway.settings.policy.clone());
-    Ok(Json(Policy { threshold, forbidden_classes, max_alert_bytes, deadline_ms }))
+    let sentinelsandbox_engine::Policy {
+        threshold,
+        forbidden_classes,
+        max_alert_bytes,
+        deadline_ms,
+        ..
+    } = gateway
+        .store
+        .policy_choices()
+        .await?
+        .over(gateway.settings.policy.clone());
+    Ok(Json(Policy {
+        threshold,
+        forbidden_classes,
+        max_alert_bytes,
+        deadline_ms,
+    }))
 }
 
 /// Show the policy in force
@@ -50,8 +68,15 @@ async fn show_policy(_: Viewer, gateway: State) -> Answer<Json<Policy>> {
 /// Change the policy. Null leaves a value to the settings file
 #[utoipa::path(request_body = PolicyChoices, responses((status = 200, body = Policy)), security(("role" = ["admin"])))]
 #[patch("/v1/policy")]
-async fn change_policy(caller: Admin, changes: Json<Value>, gateway: State) -> Answer<Json<Policy>> {
-    gateway.store.choose_policy(&caller.actor, |chosen| patched(chosen, &changes)).await?;
+async fn change_policy(
+    caller: Admin,
+    changes: Json<Value>,
+    gateway: State,
+) -> Answer<Json<Policy>> {
+    gateway
+        .store
+        .choose_policy(&caller.actor, |chosen| patched(chosen, &changes))
+        .await?;
     policy(&gateway).await
 }
 
@@ -65,7 +90,11 @@ struct Mirror {
 
 impl From<StoredMirror> for Mirror {
     fn from(StoredMirror { mirror, toml }: StoredMirror) -> Self {
-        Self { name: mirror.name().to_owned(), version: mirror.version(), toml }
+        Self {
+            name: mirror.name().to_owned(),
+            version: mirror.version(),
+            toml,
+        }
     }
 }
 
@@ -78,7 +107,15 @@ struct Mirrors {
 #[utoipa::path(responses((status = 200, body = Mirrors)), security(("role" = ["viewer"])))]
 #[get("/v1/mirrors")]
 async fn list_mirrors(_: Viewer, gateway: State) -> Answer<Json<Mirrors>> {
-    Ok(Json(Mirrors { mirrors: gateway.store.mirrors().await?.into_iter().map(Mirror::from).collect() }))
+    Ok(Json(Mirrors {
+        mirrors: gateway
+            .store
+            .mirrors()
+            .await?
+            .into_iter()
+            .map(Mirror::from)
+            .collect(),
+    }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -90,7 +127,11 @@ struct MirrorFile {
 /// Add a mirror, or replace the one of its name
 #[utoipa::path(responses((status = 200, body = Mirror)), security(("role" = ["admin"])))]
 #[post("/v1/mirrors")]
-async fn save_mirror(caller: Admin, body: Json<MirrorFile>, gateway: State) -> Answer<Json<Mirror>> {
+async fn save_mirror(
+    caller: Admin,
+    body: Json<MirrorFile>,
+    gateway: State,
+) -> Answer<Json<Mirror>> {
     let mirror = StoredMirror::parse(body.into_inner().toml)?;
     gateway.store.save_mirror(&caller.actor, &mirror).await?;
     Ok(Json(mirror.into()))
@@ -114,8 +155,15 @@ async fn show_retention(_: Viewer, gateway: State) -> Answer<Json<Retention>> {
 /// Change retention. Null leaves a value to the settings file
 #[utoipa::path(request_body = RetentionChoices, responses((status = 200, body = Retention)), security(("role" = ["admin"])))]
 #[patch("/v1/retention")]
-async fn change_retention(caller: Admin, changes: Json<Value>, gateway: State) -> Answer<Json<Retention>> {
-    gateway.store.choose_retention(&caller.actor, |chosen| patched(chosen, &changes)).await?;
+async fn change_retention(
+    caller: Admin,
+    changes: Json<Value>,
+    gateway: State,
+) -> Answer<Json<Retention>> {
+    gateway
+        .store
+        .choose_retention(&caller.actor, |chosen| patched(chosen, &changes))
+        .await?;
     Ok(Json(gateway.store.retention(&gateway.settings).await?))
 }
 
@@ -133,15 +181,32 @@ struct Proposal {
 /// Count what the next sweep would delete after a change. Nothing is changed
 #[utoipa::path(responses((status = 200, body = Expired)), security(("role" = ["admin"])))]
 #[post("/v1/retention/preview")]
-async fn preview_retention(_: Admin, body: Json<Proposal>, gateway: State) -> Answer<Json<Expired>> {
-    let Proposal { connectors, changes } = body.into_inner();
+async fn preview_retention(
+    _: Admin,
+    body: Json<Proposal>,
+    gateway: State,
+) -> Answer<Json<Expired>> {
+    let Proposal {
+        connectors,
+        changes,
+    } = body.into_inner();
     let choices = patched(&gateway.store.retention_choices().await?, &changes.into())?;
-    Ok(Json(gateway.store.preview_sweep(&gateway.settings, &choices, &connectors).await?))
+    Ok(Json(
+        gateway
+            .store
+            .preview_sweep(&gateway.settings, &choices, &connectors)
+            .await?,
+    ))
 }
 
 /// Delete now what is past its retention, and count it
 #[utoipa::path(responses((status = 200, body = Expired)), security(("role" = ["admin"])))]
 #[post("/v1/retention/sweep")]
 async fn sweep_now(caller: Admin, gateway: State) -> Answer<Json<Expired>> {
-    Ok(Json(gateway.store.sweep(&caller.actor, &gateway.settings).await?))
+    Ok(Json(
+        gateway
+            .store
+            .sweep(&caller.actor, &gateway.settings)
+            .await?,
+    ))
 }

@@ -20,9 +20,21 @@ const MOST_DELIVERIES: u64 = 1000;
 type Named = web::Path<String>;
 
 pub fn routes(routes: &mut ServiceConfig) {
-    routes.service(list_connectors).service(add_connector).service(show_connector).service(change_connector);
-    routes.service(remove_connector).service(rotate_secret).service(test_destination).service(preview_body);
-    routes.service(download_playbook).service(list_refusals).service(list_deliveries).service(resend_dead_letters);
+    routes
+        .service(list_connectors)
+        .service(add_connector)
+        .service(show_connector)
+        .service(change_connector);
+    routes
+        .service(remove_connector)
+        .service(rotate_secret)
+        .service(test_destination)
+        .service(preview_body);
+    routes
+        .service(download_playbook)
+        .service(list_refusals)
+        .service(list_deliveries)
+        .service(resend_dead_letters);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -34,7 +46,9 @@ struct Connectors {
 #[utoipa::path(responses((status = 200, body = Connectors)), security(("role" = ["viewer"])))]
 #[get("/v1/connectors")]
 async fn list_connectors(_: Viewer, gateway: State) -> Answer<Json<Connectors>> {
-    Ok(Json(Connectors { connectors: overview::connectors(&gateway.store).await? }))
+    Ok(Json(Connectors {
+        connectors: overview::connectors(&gateway.store).await?,
+    }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -57,26 +71,59 @@ struct Secret {
 
 impl Secret {
     fn of(connector: StoredConnector, base_url: &str) -> Self {
-        let (path, secret) = (connector.path(), connector.secrets.into_iter().next().unwrap_or_default());
-        Self { name: connector.name, url: format!("{base_url}{path}"), path, secret }
+        let (path, secret) = (
+            connector.path(),
+            connector.secrets.into_iter().next().unwrap_or_default(),
+        );
+        Self {
+            name: connector.name,
+            url: format!("{base_url}{path}"),
+            path,
+            secret,
+        }
     }
 }
 
 /// Add a connector
 #[utoipa::path(responses((status = 201, body = Secret)), security(("role" = ["admin"])))]
 #[post("/v1/connectors")]
-async fn add_connector(caller: Admin, request: HttpRequest, body: Json<NewConnector>, gateway: State) -> Answer {
-    let NewConnector { name, kind, settings } = body.into_inner();
-    let connector = StoredConnector::new(&name, &kind, ConnectorSettings::default().changed(&settings.into())?)?;
-    gateway.store.add_connector(&caller.actor, &connector).await?;
-    Ok(HttpResponse::Created().json(Secret::of(connector, &peer::base_url(&request, &gateway.settings))))
+async fn add_connector(
+    caller: Admin,
+    request: HttpRequest,
+    body: Json<NewConnector>,
+    gateway: State,
+) -> Answer {
+    let NewConnector {
+        name,
+        kind,
+        settings,
+    } = body.into_inner();
+    let connector = StoredConnector::new(
+        &name,
+        &kind,
+        ConnectorSettings::default().changed(&settings.into())?,
+    )?;
+    gateway
+        .store
+        .add_connector(&caller.actor, &connector)
+        .await?;
+    Ok(HttpResponse::Created().json(Secret::of(
+        connector,
+        &peer::base_url(&request, &gateway.settings),
+    )))
 }
 
 /// Show a connector, without its secrets
 #[utoipa::path(responses((status = 200, body = ConnectorView)), security(("role" = ["viewer"])))]
 #[get("/v1/connectors/{name}")]
 async fn show_connector(_: Viewer, name: Named, gateway: State) -> Answer<Json<ConnectorView>> {
-    Ok(Json(ConnectorView::of(&gateway.store, gateway.connectors.named(&name).await?.stored.clone()).await?))
+    Ok(Json(
+        ConnectorView::of(
+            &gateway.store,
+            gateway.connectors.named(&name).await?.stored.clone(),
+        )
+        .await?,
+    ))
 }
 
 /// Change a connector. Each key that is sent is replaced whole, and null restores its default
@@ -93,7 +140,10 @@ async fn change_connector(
     changes: Json<Value>,
     gateway: State,
 ) -> Answer<Json<ConnectorView>> {
-    let changed = gateway.store.change_connector(&caller.actor, &name, &changes).await?;
+    let changed = gateway
+        .store
+        .change_connector(&caller.actor, &name, &changes)
+        .await?;
     Ok(Json(ConnectorView::of(&gateway.store, changed).await?))
 }
 
@@ -123,8 +173,14 @@ async fn rotate_secret(
     body: Json<Rotation>,
     gateway: State,
 ) -> Answer<Json<Secret>> {
-    let rotated = gateway.store.rotate_secret(&caller.actor, &name, body.revoke).await?;
-    Ok(Json(Secret::of(rotated, &peer::base_url(&request, &gateway.settings))))
+    let rotated = gateway
+        .store
+        .rotate_secret(&caller.actor, &name, body.revoke)
+        .await?;
+    Ok(Json(Secret::of(
+        rotated,
+        &peer::base_url(&request, &gateway.settings),
+    )))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -137,9 +193,18 @@ struct Tested {
 #[utoipa::path(responses((status = 200, body = Tested)), security(("role" = ["admin"])))]
 #[post("/v1/connectors/{name}/test")]
 async fn test_destination(_: Admin, name: Named, gateway: State) -> Answer<Json<Tested>> {
-    let problem =
-        gateway.connectors.named(&name).await?.test_destination().await.err().map(|failure| failure.to_string());
-    Ok(Json(Tested { ok: problem.is_none(), problem }))
+    let problem = gateway
+        .connectors
+        .named(&name)
+        .await?
+        .test_destination()
+        .await
+        .err()
+        .map(|failure| failure.to_string());
+    Ok(Json(Tested {
+        ok: problem.is_none(),
+        problem,
+    }))
 }
 
 /// Show the alerts that a body would give, and what they lack. Nothing is stored
@@ -161,9 +226,14 @@ async fn preview_body(
 #[utoipa::path(responses((status = 200, body = String, content_type = "application/zip")), security(("role" = ["viewer"])))]
 #[get("/v1/connectors/{name}/playbook")]
 async fn download_playbook(_: Viewer, request: HttpRequest, name: Named, gateway: State) -> Answer {
-    let playbook =
-        Playbook::new(&gateway.connectors.named(&name).await?.stored, &peer::base_url(&request, &gateway.settings))?;
-    Ok(super::download("application/zip", &format!("{name}-playbook.zip")).body(playbook.zipped()?))
+    let playbook = Playbook::new(
+        &gateway.connectors.named(&name).await?.stored,
+        &peer::base_url(&request, &gateway.settings),
+    )?;
+    Ok(
+        super::download("application/zip", &format!("{name}-playbook.zip"))
+            .body(playbook.zipped()?),
+    )
 }
 
 #[derive(Serialize, ToSchema)]
@@ -176,7 +246,12 @@ struct Refusals {
 #[get("/v1/connectors/{name}/refusals")]
 async fn list_refusals(_: Viewer, name: Named, gateway: State) -> Answer<Json<Refusals>> {
     gateway.refusals.flush(&gateway.store).await?;
-    Ok(Json(Refusals { refusals: gateway.store.refusals(&gateway.connectors.named(&name).await?.stored.id).await? }))
+    Ok(Json(Refusals {
+        refusals: gateway
+            .store
+            .refusals(&gateway.connectors.named(&name).await?.stored.id)
+            .await?,
+    }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -201,8 +276,16 @@ async fn list_deliveries(
     filter: Filter<DeliveryFilter>,
     gateway: State,
 ) -> Answer<Json<Deliveries>> {
-    let (connector, state) = (gateway.connectors.named(&name).await?, filter.0.state.unwrap_or(DeliveryState::Dead));
-    Ok(Json(Deliveries { deliveries: gateway.store.deliveries(&connector.stored.id, state, MOST_DELIVERIES).await? }))
+    let (connector, state) = (
+        gateway.connectors.named(&name).await?,
+        filter.0.state.unwrap_or(DeliveryState::Dead),
+    );
+    Ok(Json(Deliveries {
+        deliveries: gateway
+            .store
+            .deliveries(&connector.stored.id, state, MOST_DELIVERIES)
+            .await?,
+    }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -215,5 +298,10 @@ struct Resent {
 #[post("/v1/connectors/{name}/deliveries/resend")]
 async fn resend_dead_letters(caller: Admin, name: Named, gateway: State) -> Answer<Json<Resent>> {
     let connector = gateway.connectors.named(&name).await?;
-    Ok(Json(Resent { resent: gateway.store.resend_dead(&caller.actor, &connector.stored).await? }))
+    Ok(Json(Resent {
+        resent: gateway
+            .store
+            .resend_dead(&caller.actor, &connector.stored)
+            .await?,
+    }))
 }

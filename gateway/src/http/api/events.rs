@@ -32,16 +32,22 @@ async fn stream_events(_: Viewer, request: HttpRequest, gateway: State) -> Answe
         None => gateway.store.last_audit_seq().await?,
     };
     let ends = Instant::now() + STREAM_LASTS;
-    let events = stream::try_unfold((gateway, seen), move |(gateway, seen): (State, i64)| async move {
-        while Instant::now() < ends && !gateway.stopping.is_cancelled() {
-            let entries = gateway.store.audit_after(seen).await?;
-            if let Some(last) = entries.last() {
-                return Ok(Some((Bytes::from(entries.iter().map(event).collect::<String>()), (gateway, last.seq))));
+    let events = stream::try_unfold(
+        (gateway, seen),
+        move |(gateway, seen): (State, i64)| async move {
+            while Instant::now() < ends && !gateway.stopping.is_cancelled() {
+                let entries = gateway.store.audit_after(seen).await?;
+                if let Some(last) = entries.last() {
+                    return Ok(Some((
+                        Bytes::from(entries.iter().map(event).collect::<String>()),
+                        (gateway, last.seq),
+                    )));
+                }
+                gateway.sleep(POLL).await;
             }
-            gateway.sleep(POLL).await;
-        }
-        anyhow::Ok(None)
-    });
+            anyhow::Ok(None)
+        },
+    );
     let greeting = stream::iter([Ok(Bytes::from(format!("retry: 500\nid: {seen}\n\n")))]);
     // The header stops nginx from holding events back.
     Ok(HttpResponse::Ok()
@@ -50,6 +56,17 @@ async fn stream_events(_: Viewer, request: HttpRequest, gateway: State) -> Answe
         .streaming(greeting.chain(events)))
 }
 
-fn event(Entry { seq, action, subject, detail, .. }: &Entry) -> String {
-    format!("id: {seq}\ndata: {}\n\n", json!({"action": action, "subject": subject, "detail": detail}))
+fn event(
+    Entry {
+        seq,
+        action,
+        subject,
+        detail,
+        ..
+    }: &Entry,
+) -> String {
+    format!(
+        "id: {seq}\ndata: {}\n\n",
+        json!({"action": action, "subject": subject, "detail": detail})
+    )
 }

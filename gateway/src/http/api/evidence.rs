@@ -12,7 +12,10 @@ use crate::http::{Answer, State};
 use crate::zipped::zipped;
 
 pub fn routes(routes: &mut ServiceConfig) {
-    routes.service(show_evidence_key).service(download_evidence).service(download_raw_artifact);
+    routes
+        .service(show_evidence_key)
+        .service(download_evidence)
+        .service(download_raw_artifact);
 }
 
 /// Show the public key that signs evidence
@@ -45,7 +48,10 @@ async fn download_raw_artifact(
     gateway: State,
 ) -> Answer {
     let (id, name) = path.into_inner();
-    let bytes = gateway.store.raw_artifact(&caller.actor, &id, &name, &body.reason).await?;
+    let bytes = gateway
+        .store
+        .raw_artifact(&caller.actor, &id, &name, &body.reason)
+        .await?;
     // Never under the name that it came with, which a double click could run.
     Ok(download("application/octet-stream", &format!("{id}-{name}")).body(bytes))
 }

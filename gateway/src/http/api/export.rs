@@ -17,8 +17,12 @@ const COLUMNS: [(&str, Cell); 16] = [
     ("received_at", |job| Some(job.received_at.to_rfc3339())),
     ("connector", |job| Some(job.connector.clone())),
     ("alert", |job| Some(job.alert.id.clone())),
-    ("verdict", |job| Some(job.judgement()?.verdict.code().to_owned())),
-    ("overruled_to", |job| Some(job.overruling.as_ref()?.verdict?.code().to_owned())),
+    ("verdict", |job| {
+        Some(job.judgement()?.verdict.code().to_owned())
+    }),
+    ("overruled_to", |job| {
+        Some(job.overruling.as_ref()?.verdict?.code().to_owned())
+    }),
     ("reason", |job| Some(job.judgement()?.reason.clone())),
     ("class", |job| job.judgement()?.class.clone()),
     ("blocked", |job| Some(job.alert.blocked?.to_string())),
@@ -27,8 +31,12 @@ const COLUMNS: [(&str, Cell); 16] = [
     ("method", |job| job.alert.method.clone()),
     ("host", |job| job.alert.host.clone()),
     ("path", |job| job.alert.path.clone()),
-    ("parameter", |job| Some(job.judgement()?.evidence.as_ref()?.parameter.clone())),
-    ("input", |job| Some(job.judgement()?.evidence.as_ref()?.input.clone())),
+    ("parameter", |job| {
+        Some(job.judgement()?.evidence.as_ref()?.parameter.clone())
+    }),
+    ("input", |job| {
+        Some(job.judgement()?.evidence.as_ref()?.input.clone())
+    }),
 ];
 
 pub fn routes(routes: &mut ServiceConfig) {
@@ -43,20 +51,40 @@ pub fn routes(routes: &mut ServiceConfig) {
 )]
 #[get("/v1/jobs.csv")]
 async fn export_jobs(_: Viewer, filter: Filter<JobFilter>, gateway: State) -> Answer {
-    let first = JobFilter { after: None, limit: Some(u64::MAX), ..filter.0 };
-    let pages = stream::try_unfold((gateway, Some(first)), async |(gateway, filter): (State, Option<JobFilter>)| {
-        let Some(filter) = filter else { return anyhow::Ok(None) };
-        let page = gateway.store.list_jobs(&filter).await?;
-        let text = rows(&page.items, filter.after.is_none())?;
-        Ok(Some((text, (gateway, page.next.map(|next| JobFilter { after: Some(next), ..filter })))))
-    });
+    let first = JobFilter {
+        after: None,
+        limit: Some(u64::MAX),
+        ..filter.0
+    };
+    let pages = stream::try_unfold(
+        (gateway, Some(first)),
+        async |(gateway, filter): (State, Option<JobFilter>)| {
+            let Some(filter) = filter else {
+                return anyhow::Ok(None);
+            };
+            let page = gateway.store.list_jobs(&filter).await?;
+            let text = rows(&page.items, filter.after.is_none())?;
+            Ok(Some((
+                text,
+                (
+                    gateway,
+                    page.next.map(|next| JobFilter {
+                        after: Some(next),
+                        ..filter
+                    }),
+                ),
+            )))
+        },
+    );
     Ok(super::download("text/csv; charset=utf-8", "jobs.csv").streaming(pages))
 }
 
 fn rows(jobs: &[JobRecord], is_first: bool) -> anyhow::Result<Bytes> {
     // The byte-order mark makes Excel read it as UTF-8.
     let start = if is_first { "\u{feff}" } else { "" };
-    let mut csv = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::from(start));
+    let mut csv = csv::WriterBuilder::new()
+        .quote_style(csv::QuoteStyle::Always)
+        .from_writer(Vec::from(start));
     if is_first {
         csv.write_record(COLUMNS.map(|(name, _)| name))?;
     }

@@ -23,7 +23,11 @@ use crate::rejected::Rejected;
 use crate::store::{FileRecord, Handover, PASTED, Receipt};
 
 pub fn routes(routes: &mut ServiceConfig) {
-    routes.service(submit_file).service(receive_file).service(show_report).service(run_file);
+    routes
+        .service(submit_file)
+        .service(receive_file)
+        .service(show_report)
+        .service(run_file);
 }
 
 /// Quarantine a file and analyse it, without running it
@@ -34,15 +38,32 @@ pub fn routes(routes: &mut ServiceConfig) {
 )]
 #[post("/v1/files")]
 async fn submit_file(caller: Analyst, form: Multipart, gateway: State) -> Answer {
-    let receipt = accept(&gateway, &caller.actor, form, async |Fields { sample, consent, connector }| {
-        let connector_id = match connector {
-            Some(name) => gateway.connectors.named(&name).await?.stored.id.clone(),
-            None => PASTED.to_owned(),
-        };
-        Ok(Handover { sample, consent, submitter: caller.actor.to_string(), connector_id, fingerprint: new_id() })
-    });
+    let receipt = accept(
+        &gateway,
+        &caller.actor,
+        form,
+        async |Fields {
+                   sample,
+                   consent,
+                   connector,
+               }| {
+            let connector_id = match connector {
+                Some(name) => gateway.connectors.named(&name).await?.stored.id.clone(),
+                None => PASTED.to_owned(),
+            };
+            Ok(Handover {
+                sample,
+                consent,
+                submitter: caller.actor.to_string(),
+                connector_id,
+                fingerprint: new_id(),
+            })
+        },
+    );
     let job = gateway.store.job(&receipt.await?.job_ids.concat()).await?;
-    Ok(HttpResponse::Accepted().insert_header((header::LOCATION, format!("/v1/jobs/{}", job.id))).json(Job::from(job)))
+    Ok(HttpResponse::Accepted()
+        .insert_header((header::LOCATION, format!("/v1/jobs/{}", job.id)))
+        .json(Job::from(job)))
 }
 
 /// Take a file from a connector's sender
@@ -62,19 +83,49 @@ async fn receive_file(
     patience: Filter<Patience>,
     gateway: State,
 ) -> Answer {
-    let (connector, patience) = (gateway.connectors.named(&name).await?, patience.0.duration()?);
+    let (connector, patience) = (
+        gateway.connectors.named(&name).await?,
+        patience.0.duration()?,
+    );
     let note = |problem: &Problem| webhooks::note_refusal(&request, &connector, problem, &gateway);
-    let webhook = webhooks::admit(&request, body, &connector, &gateway).await.inspect_err(note)?;
+    let webhook = webhooks::admit(&request, body, &connector, &gateway)
+        .await
+        .inspect_err(note)?;
     let connector_id = connector.stored.id.clone();
-    let identifying = [connector_id.as_bytes(), webhook.delivery_id().as_bytes(), webhook.body()];
-    let fingerprint = gateway.store.identity.fingerprint("a file's receipt", &identifying);
-    let form = Multipart::new(request.headers(), futures_util::stream::iter([Ok(webhook.body().to_vec().into())]));
-    let receipt = accept(&gateway, &Actor::Gateway, form, async |Fields { sample, consent, .. }| {
-        Ok(Handover { sample, consent, submitter: format!("connector:{name}"), connector_id, fingerprint })
-    });
+    let identifying = [
+        connector_id.as_bytes(),
+        webhook.delivery_id().as_bytes(),
+        webhook.body(),
+    ];
+    let fingerprint = gateway
+        .store
+        .identity
+        .fingerprint("a file's receipt", &identifying);
+    let form = Multipart::new(
+        request.headers(),
+        futures_util::stream::iter([Ok(webhook.body().to_vec().into())]),
+    );
+    let receipt = accept(
+        &gateway,
+        &Actor::Gateway,
+        form,
+        async |Fields {
+                   sample, consent, ..
+               }| {
+            Ok(Handover {
+                sample,
+                consent,
+                submitter: format!("connector:{name}"),
+                connector_id,
+                fingerprint,
+            })
+        },
+    );
     let receipt = receipt.await.inspect_err(note)?;
     let progress = webhooks::progress(&gateway, &receipt, patience).await?;
-    Ok(webhooks::answer(&request, &connector, &receipt, progress, &gateway))
+    Ok(webhooks::answer(
+        &request, &connector, &receipt, progress, &gateway,
+    ))
 }
 
 /// Streams a form's file into quarantine and queues it. A refused or repeated one leaves nothing behind.
@@ -86,8 +137,12 @@ async fn accept(
 ) -> Answer<Receipt> {
     let mut upload = gateway.store.begin_upload();
     let outcome: Answer<Receipt> = async {
-        let fields = upload::read(form, &mut upload, gateway.settings.files.limits.file_bytes).await?;
-        Ok(gateway.store.accept_file(actor, &upload, handover(fields).await?).await?)
+        let fields =
+            upload::read(form, &mut upload, gateway.settings.files.limits.file_bytes).await?;
+        Ok(gateway
+            .store
+            .accept_file(actor, &upload, handover(fields).await?)
+            .await?)
     }
     .await;
     match &outcome {
@@ -109,7 +164,10 @@ struct Report {
 #[utoipa::path(responses((status = 200, body = Report)), security(("role" = ["viewer"])))]
 #[get("/v1/jobs/{id}/report")]
 async fn show_report(_: Viewer, id: web::Path<String>, gateway: State) -> Answer<Json<Report>> {
-    Ok(Json(Report { file: gateway.store.file_of(&id).await?, report: gateway.store.file_report(&id).await? }))
+    Ok(Json(Report {
+        file: gateway.store.file_of(&id).await?,
+        report: gateway.store.file_report(&id).await?,
+    }))
 }
 
 /// Run a job's file under gVisor or a VM runtime, as a new job
@@ -118,7 +176,10 @@ async fn show_report(_: Viewer, id: web::Path<String>, gateway: State) -> Answer
 async fn run_file(caller: Analyst, id: web::Path<String>, gateway: State) -> Answer {
     gateway.store.file_of(&id).await?;
     if !gateway.settings.files.dynamic.enabled {
-        return Err(Rejected::conflict("dynamic analysis is off; an admin can set `files.dynamic.enabled`").into());
+        return Err(Rejected::conflict(
+            "dynamic analysis is off; an admin can set `files.dynamic.enabled`",
+        )
+        .into());
     }
     let run_id = gateway.store.run_file(&caller.actor, &id).await?;
     gateway.jobs_queued.send_replace(());

@@ -10,7 +10,12 @@ use crate::http::problem::Problem;
 use crate::http::{Answer, State};
 
 pub fn routes(routes: &mut ServiceConfig) {
-    routes.service(alive).service(ready).service(metrics).service(openapi).service(schema);
+    routes
+        .service(alive)
+        .service(ready)
+        .service(metrics)
+        .service(openapi)
+        .service(schema);
 }
 
 /// Whether the process runs
@@ -31,7 +36,9 @@ async fn ready(gateway: State) -> Answer {
     let backend = replayer.engine.isolation().backend;
     replayer.engine.check().await.map_err(|error| {
         tracing::error!(%error, "the sandbox backend is down");
-        Problem::unavailable(format!("the {backend} backend is down; accepted alerts wait for it"))
+        Problem::unavailable(format!(
+            "the {backend} backend is down; accepted alerts wait for it"
+        ))
     })?;
     Ok(HttpResponse::Ok().json(json!({"status": "ready", "backend": backend})))
 }
@@ -40,8 +47,13 @@ async fn ready(gateway: State) -> Answer {
 #[utoipa::path(responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
 #[get("/metrics")]
 async fn metrics(gateway: State) -> Answer {
-    let text = gateway.metrics.render(&gateway.store, gateway.replayer.as_ref()).await?;
-    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
+    let text = gateway
+        .metrics
+        .render(&gateway.store, gateway.replayer.as_ref())
+        .await?;
+    Ok(HttpResponse::Ok()
+        .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
+        .body(text))
 }
 
 /// This description
@@ -60,7 +72,13 @@ async fn schema(name: web::Path<String>) -> Answer {
         "verdict" => VERDICT_SCHEMA,
         "mirror" => MIRROR_SCHEMA,
         "fixture-contract" => CONTRACT_SCHEMA,
-        _ => return Err(Problem::not_found("schema; there are alert, verdict, mirror and fixture-contract")),
+        _ => {
+            return Err(Problem::not_found(
+                "schema; there are alert, verdict, mirror and fixture-contract",
+            ));
+        }
     };
-    Ok(HttpResponse::Ok().content_type("application/schema+json").body(schema))
+    Ok(HttpResponse::Ok()
+        .content_type("application/schema+json")
+        .body(schema))
 }

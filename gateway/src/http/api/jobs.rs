@@ -17,7 +17,11 @@ use crate::http::{Answer, State};
 use crate::store::{self, DeliveryRecord, JobFilter, JobRecord, JobState, Moment, Note};
 
 pub fn routes(routes: &mut ServiceConfig) {
-    routes.service(list_jobs).service(show_job).service(show_timeline).service(list_campaigns);
+    routes
+        .service(list_jobs)
+        .service(show_job)
+        .service(show_timeline)
+        .service(list_campaigns);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -115,7 +119,10 @@ struct Jobs {
 #[get("/v1/jobs")]
 async fn list_jobs(_: Viewer, filter: Filter<JobFilter>, gateway: State) -> Answer<Json<Jobs>> {
     let page = gateway.store.list_jobs(&filter.0).await?;
-    Ok(Json(Jobs { jobs: page.items.into_iter().map(Job::from).collect(), next: page.next }))
+    Ok(Json(Jobs {
+        jobs: page.items.into_iter().map(Job::from).collect(),
+        next: page.next,
+    }))
 }
 
 /// Show a job
@@ -126,14 +133,19 @@ async fn list_jobs(_: Viewer, filter: Filter<JobFilter>, gateway: State) -> Answ
 async fn show_job(request: HttpRequest, id: web::Path<String>, gateway: State) -> Answer {
     let job = gateway.store.jobs(&[id.into_inner()]).await?.pop();
     if Viewer::of(&request).is_ok() {
-        return Ok(HttpResponse::Ok().json(Job::from(job.ok_or_else(|| Problem::not_found("job"))?)));
+        return Ok(
+            HttpResponse::Ok().json(Job::from(job.ok_or_else(|| Problem::not_found("job"))?))
+        );
     }
     // Another connector's job gets the same answer as one that does not exist.
     let job = job.ok_or_else(access::token_needed)?;
     let connector = gateway.connectors.named(&job.connector).await.ok();
-    let connector =
-        connector.filter(|connector| connector.stored.id == job.connector_id).ok_or_else(access::token_needed)?;
-    access::sender(&request, None, &connector, &gateway).await.map_err(|_| access::token_needed())?;
+    let connector = connector
+        .filter(|connector| connector.stored.id == job.connector_id)
+        .ok_or_else(access::token_needed)?;
+    access::sender(&request, None, &connector, &gateway)
+        .await
+        .map_err(|_| access::token_needed())?;
     Ok(HttpResponse::Ok().json(JobForSender::from(job)))
 }
 
@@ -146,7 +158,12 @@ struct Timeline {
 #[utoipa::path(responses((status = 200, body = Timeline)), security(("role" = ["viewer"])))]
 #[get("/v1/jobs/{id}/timeline")]
 async fn show_timeline(_: Viewer, id: web::Path<String>, gateway: State) -> Answer<Json<Timeline>> {
-    Ok(Json(Timeline { timeline: gateway.store.timeline(&gateway.store.job(&id).await?.id).await? }))
+    Ok(Json(Timeline {
+        timeline: gateway
+            .store
+            .timeline(&gateway.store.job(&id).await?.id)
+            .await?,
+    }))
 }
 
 /// Jobs from one source against one host, with no gap of an hour, over at most a day.
@@ -174,9 +191,21 @@ struct Campaigns {
 /// Only `connector`, `since`, `order`, `after` and `limit` apply.
 #[utoipa::path(params(JobFilter), responses((status = 200, body = Campaigns)), security(("role" = ["viewer"])))]
 #[get("/v1/campaigns")]
-async fn list_campaigns(_: Viewer, filter: Filter<JobFilter>, gateway: State) -> Answer<Json<Campaigns>> {
+async fn list_campaigns(
+    _: Viewer,
+    filter: Filter<JobFilter>,
+    gateway: State,
+) -> Answer<Json<Campaigns>> {
     let page = gateway.store.campaigns(&filter.0).await?;
-    let view = |store::Campaign { id, first_at, last_at, jobs, reproduced, cleared, lead }| Campaign {
+    let view = |store::Campaign {
+                    id,
+                    first_at,
+                    last_at,
+                    jobs,
+                    reproduced,
+                    cleared,
+                    lead,
+                }| Campaign {
         id,
         first_at,
         last_at,
@@ -185,5 +214,8 @@ async fn list_campaigns(_: Viewer, filter: Filter<JobFilter>, gateway: State) ->
         cleared,
         lead: lead.into(),
     };
-    Ok(Json(Campaigns { campaigns: page.items.into_iter().map(view).collect(), next: page.next }))
+    Ok(Json(Campaigns {
+        campaigns: page.items.into_iter().map(view).collect(),
+        next: page.next,
+    }))
 }

@@ -56,7 +56,12 @@ pub fn routes(routes: &mut ServiceConfig) {
 pub fn described(mut api: OpenApi) -> OpenApi {
     api.info = Info::new("SentinelSandbox", env!("CARGO_PKG_VERSION"));
     let bearer = |words| {
-        SecurityScheme::Http(HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(words)).build())
+        SecurityScheme::Http(
+            HttpBuilder::new()
+                .scheme(HttpAuthScheme::Bearer)
+                .description(Some(words))
+                .build(),
+        )
     };
     let components = api.components.get_or_insert_default();
     components.add_security_scheme(
@@ -67,19 +72,34 @@ pub fn described(mut api: OpenApi) -> OpenApi {
         "sender",
         bearer("The connector's own credentials: a signature, unless its `auth` says otherwise."),
     );
-    components.schemas.insert("Problem".to_owned(), ProblemDocument::schema());
+    components
+        .schemas
+        .insert("Problem".to_owned(), ProblemDocument::schema());
 
     let content = Content::new(Some(Ref::from_schema_name("Problem")));
-    let problem =
-        ResponseBuilder::new().description("What went wrong").content("application/problem+json", content).build();
+    let problem = ResponseBuilder::new()
+        .description("What went wrong")
+        .content("application/problem+json", content)
+        .build();
     for path in api.paths.paths.values_mut() {
-        for operation in
-            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete].into_iter().flatten()
+        for operation in [
+            &mut path.get,
+            &mut path.post,
+            &mut path.put,
+            &mut path.patch,
+            &mut path.delete,
+        ]
+        .into_iter()
+        .flatten()
         {
-            operation.responses.responses.insert("default".to_owned(), problem.clone().into());
+            operation
+                .responses
+                .responses
+                .insert("default".to_owned(), problem.clone().into());
             if let Some(tags) = &mut operation.tags {
                 // A handler's tag is its module's path.
-                tags.iter_mut().for_each(|tag| *tag = tag.rsplit("::").next().unwrap_or_default().to_owned());
+                tags.iter_mut()
+                    .for_each(|tag| *tag = tag.rsplit("::").next().unwrap_or_default().to_owned());
             }
         }
     }
@@ -88,6 +108,8 @@ pub fn described(mut api: OpenApi) -> OpenApi {
 
 fn download(content_type: &str, file_name: &str) -> HttpResponseBuilder {
     let mut response = actix_web::HttpResponse::Ok();
-    response.content_type(content_type).insert_header(ContentDisposition::attachment(file_name));
+    response
+        .content_type(content_type)
+        .insert_header(ContentDisposition::attachment(file_name));
     response
 }

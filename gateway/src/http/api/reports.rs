@@ -38,8 +38,14 @@ impl Period {
 /// Count verdicts over time and by class, for 24 hours unless told, with the queue and each connector's health
 #[utoipa::path(params(Period), responses((status = 200, body = Overview)), security(("role" = ["viewer"])))]
 #[get("/v1/overview")]
-async fn show_overview(_: Viewer, period: Filter<Period>, gateway: State) -> Answer<Json<Overview>> {
-    Ok(Json(Overview::of(&gateway.store, period.0.for_overview()).await?))
+async fn show_overview(
+    _: Viewer,
+    period: Filter<Period>,
+    gateway: State,
+) -> Answer<Json<Overview>> {
+    Ok(Json(
+        Overview::of(&gateway.store, period.0.for_overview()).await?,
+    ))
 }
 
 /// One rule on one host, route and parameter.
@@ -65,9 +71,17 @@ pub struct Tuning {
 
 impl Tuning {
     pub async fn of(store: &Store, period: Span) -> anyhow::Result<Self> {
-        let suggest = |Hotspot { place, cleared, reproduced, undecided }| {
-            let draft =
-                if reproduced > 0 { Err("This rule has also caught real attacks here.") } else { place.exclusion() };
+        let suggest = |Hotspot {
+                           place,
+                           cleared,
+                           reproduced,
+                           undecided,
+                       }| {
+            let draft = if reproduced > 0 {
+                Err("This rule has also caught real attacks here.")
+            } else {
+                place.exclusion()
+            };
             Suggestion {
                 withheld: draft.as_ref().err().copied(),
                 exclusion: draft.ok().map(|draft| match undecided {
@@ -85,7 +99,14 @@ impl Tuning {
                 undecided,
             }
         };
-        Ok(Self { suggestions: store.hotspots(period.0).await?.into_iter().map(suggest).collect() })
+        Ok(Self {
+            suggestions: store
+                .hotspots(period.0)
+                .await?
+                .into_iter()
+                .map(suggest)
+                .collect(),
+        })
     }
 }
 
@@ -93,5 +114,7 @@ impl Tuning {
 #[utoipa::path(params(Period), responses((status = 200, body = Tuning)), security(("role" = ["viewer"])))]
 #[get("/v1/tuning")]
 async fn show_tuning(_: Viewer, period: Filter<Period>, gateway: State) -> Answer<Json<Tuning>> {
-    Ok(Json(Tuning::of(&gateway.store, period.0.for_tuning()).await?))
+    Ok(Json(
+        Tuning::of(&gateway.store, period.0.for_tuning()).await?,
+    ))
 }

@@ -12,7 +12,11 @@ use crate::http::access::{Admin, Analyst};
 use crate::http::{Answer, State};
 
 pub fn routes(routes: &mut ServiceConfig) {
-    routes.service(replay_job).service(view_raw_alert).service(overrule_verdict).service(hold_job);
+    routes
+        .service(replay_job)
+        .service(view_raw_alert)
+        .service(overrule_verdict)
+        .service(hold_job);
 }
 
 /// Judge a job's alert or file again, as a new job
@@ -39,7 +43,12 @@ async fn view_raw_alert(
     body: Json<Reason>,
     gateway: State,
 ) -> Answer<Json<Alert>> {
-    Ok(Json(gateway.store.view_raw(&caller.actor, &id, &body.reason).await?))
+    Ok(Json(
+        gateway
+            .store
+            .view_raw(&caller.actor, &id, &body.reason)
+            .await?,
+    ))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -59,7 +68,10 @@ async fn overrule_verdict(
     body: Json<Overruling>,
     gateway: State,
 ) -> Answer<Json<Job>> {
-    gateway.store.overrule(&caller.actor, &id, body.verdict, &body.reason).await?;
+    gateway
+        .store
+        .overrule(&caller.actor, &id, body.verdict, &body.reason)
+        .await?;
     Ok(Json(gateway.store.job(&id).await?.into()))
 }
 
@@ -72,7 +84,12 @@ struct Hold {
 /// Put a job's alert under a legal hold, or lift it
 #[utoipa::path(responses((status = 200, body = Job)), security(("role" = ["admin"])))]
 #[put("/v1/jobs/{id}/hold")]
-async fn hold_job(caller: Admin, id: web::Path<String>, body: Json<Hold>, gateway: State) -> Answer<Json<Job>> {
+async fn hold_job(
+    caller: Admin,
+    id: web::Path<String>,
+    body: Json<Hold>,
+    gateway: State,
+) -> Answer<Json<Job>> {
     gateway.store.hold(&caller.actor, &id, body.held).await?;
     Ok(Json(gateway.store.job(&id).await?.into()))
 }

@@ -25,13 +25,25 @@ pub fn routes(routes: &mut ServiceConfig) {
 
 /// The provider, and the address that it sends browsers back to.
 fn provider<'a>(request: &HttpRequest, gateway: &'a State) -> Answer<(&'a Provider, String)> {
-    let provider = gateway.sso.as_ref().ok_or_else(|| Problem::not_found("identity provider; set `oidc`"))?;
-    Ok((provider, format!("{}/sso/callback", peer::base_url(request, &gateway.settings))))
+    let provider = gateway
+        .sso
+        .as_ref()
+        .ok_or_else(|| Problem::not_found("identity provider; set `oidc`"))?;
+    Ok((
+        provider,
+        format!(
+            "{}/sso/callback",
+            peer::base_url(request, &gateway.settings)
+        ),
+    ))
 }
 
 /// The cause is for the admin: it can quote the provider.
 fn failed(error: anyhow::Error) -> Problem {
-    tracing::warn!("a single sign-on failed: {}", neutralise(&format!("{error:#}")));
+    tracing::warn!(
+        "a single sign-on failed: {}",
+        neutralise(&format!("{error:#}"))
+    );
     Problem::unauthenticated(format!("single sign-on failed: {error}"))
 }
 
@@ -40,12 +52,26 @@ fn failed(error: anyhow::Error) -> Problem {
 #[get("/sso/start")]
 async fn start_sso(request: HttpRequest, next: Filter<Next>, gateway: State) -> Answer {
     let (provider, callback) = provider(&request, &gateway)?;
-    let (url, attempt) = provider.start(callback, next.0.path()).await.map_err(failed)?;
-    let sealed =
-        gateway.store.keys.seal(Purpose::SignIn, "", &serde_json::to_vec(&attempt).map_err(anyhow::Error::from)?)?;
-    let mut cookie = access::cookie(&request, &gateway.settings, ATTEMPT_COOKIE, BASE64_URL_SAFE_NO_PAD.encode(sealed));
+    let (url, attempt) = provider
+        .start(callback, next.0.path())
+        .await
+        .map_err(failed)?;
+    let sealed = gateway.store.keys.seal(
+        Purpose::SignIn,
+        "",
+        &serde_json::to_vec(&attempt).map_err(anyhow::Error::from)?,
+    )?;
+    let mut cookie = access::cookie(
+        &request,
+        &gateway.settings,
+        ATTEMPT_COOKIE,
+        BASE64_URL_SAFE_NO_PAD.encode(sealed),
+    );
     cookie.set_max_age(Duration::seconds(ATTEMPT_SECONDS));
-    Ok(HttpResponse::SeeOther().insert_header((LOCATION, url.as_str())).cookie(cookie).finish())
+    Ok(HttpResponse::SeeOther()
+        .insert_header((LOCATION, url.as_str()))
+        .cookie(cookie)
+        .finish())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -60,19 +86,35 @@ struct Return {
 #[get("/sso/callback")]
 async fn finish_sso(request: HttpRequest, back: Filter<Return>, gateway: State) -> Answer {
     let (provider, callback) = provider(&request, &gateway)?;
-    let attempt = access::cookie_value(&request, &gateway.settings, ATTEMPT_COOKIE).and_then(|cookie| {
-        let opened = gateway.store.keys.open(Purpose::SignIn, "", &BASE64_URL_SAFE_NO_PAD.decode(cookie).ok()?).ok()?;
-        serde_json::from_slice::<Attempt>(&opened).ok()
-    });
-    let attempt = attempt.ok_or_else(|| Problem::unauthenticated("this browser began no sign-in; start again"))?;
+    let attempt =
+        access::cookie_value(&request, &gateway.settings, ATTEMPT_COOKIE).and_then(|cookie| {
+            let opened = gateway
+                .store
+                .keys
+                .open(
+                    Purpose::SignIn,
+                    "",
+                    &BASE64_URL_SAFE_NO_PAD.decode(cookie).ok()?,
+                )
+                .ok()?;
+            serde_json::from_slice::<Attempt>(&opened).ok()
+        });
+    let attempt = attempt
+        .ok_or_else(|| Problem::unauthenticated("this browser began no sign-in; start again"))?;
     let (code, state) = back
         .0
         .code
         .zip(back.0.state)
         .ok_or_else(|| Problem::unauthenticated("the identity provider refused the sign-in"))?;
     let next = attempt.next.clone();
-    let vouched = provider.finish(callback, attempt, &state, code).await.map_err(failed)?;
-    let session = gateway.store.sign_in_vouched(vouched, &visit(&request, &gateway)).await?;
+    let vouched = provider
+        .finish(callback, attempt, &state, code)
+        .await
+        .map_err(failed)?;
+    let session = gateway
+        .store
+        .sign_in_vouched(vouched, &visit(&request, &gateway))
+        .await?;
     let mut spent = access::cookie(&request, &gateway.settings, ATTEMPT_COOKIE, String::new());
     spent.make_removal();
     Ok(HttpResponse::SeeOther()

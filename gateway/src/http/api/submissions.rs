@@ -40,7 +40,12 @@ struct Submitted {
     security(("role" = ["analyst"]))
 )]
 #[post("/v1/submissions")]
-async fn submit_alerts(caller: Analyst, request: HttpRequest, body: web::Payload, gateway: State) -> Answer {
+async fn submit_alerts(
+    caller: Analyst,
+    request: HttpRequest,
+    body: web::Payload,
+    gateway: State,
+) -> Answer {
     let body = input::read_body(&request, body, gateway.settings.max_body_bytes).await?;
     let store = gateway.store.clone();
     let (submission, mut problems) = web::block(move || {
@@ -52,11 +57,22 @@ async fn submit_alerts(caller: Analyst, request: HttpRequest, body: web::Payload
     gateway.jobs_queued.send_replace(());
     gateway
         .store
-        .audit(&caller.actor, Event::AlertsSubmitted { alerts: receipt.job_ids.len() }.about(&receipt.id))
+        .audit(
+            &caller.actor,
+            Event::AlertsSubmitted {
+                alerts: receipt.job_ids.len(),
+            }
+            .about(&receipt.id),
+        )
         .await?;
     let unreadable = problems.len();
     problems.truncate(PROBLEMS_SHOWN);
-    Ok(HttpResponse::Accepted().json(Submitted { id: receipt.id, jobs: receipt.job_ids, unreadable, problems }))
+    Ok(HttpResponse::Accepted().json(Submitted {
+        id: receipt.id,
+        jobs: receipt.job_ids,
+        unreadable,
+        problems,
+    }))
 }
 
 fn read(log: &[u8]) -> Answer<(Vec<Received>, Vec<String>)> {
@@ -74,7 +90,11 @@ fn read(log: &[u8]) -> Answer<(Vec<Received>, Vec<String>)> {
                 "a log may hold {MOST_RECORDS} records and {} MiB of requests; split it, or use `verify`",
                 MOST_BYTES >> 20
             );
-            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_many_alerts", message));
+            return Err(Problem::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "too_many_alerts",
+                message,
+            ));
         }
     }
     if alerts.is_empty() {

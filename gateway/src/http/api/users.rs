@@ -13,8 +13,16 @@ use crate::name::Name;
 use crate::store::{ApiToken, User, UserChange};
 
 pub fn routes(routes: &mut ServiceConfig) {
-    routes.service(list_users).service(add_user).service(change_user).service(remove_user).service(invite_user);
-    routes.service(list_tokens).service(create_token).service(revoke_token);
+    routes
+        .service(list_users)
+        .service(add_user)
+        .service(change_user)
+        .service(remove_user)
+        .service(invite_user);
+    routes
+        .service(list_tokens)
+        .service(create_token)
+        .service(revoke_token);
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -33,7 +41,9 @@ struct Users {
 #[utoipa::path(responses((status = 200, body = Users)), security(("role" = ["admin"])))]
 #[get("/v1/users")]
 async fn list_users(_: Admin, gateway: State) -> Answer<Json<Users>> {
-    Ok(Json(Users { users: gateway.store.users().await? }))
+    Ok(Json(Users {
+        users: gateway.store.users().await?,
+    }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -42,18 +52,38 @@ struct Invitation {
     link: String,
 }
 
-async fn invite(caller: &Admin, request: &HttpRequest, name: &str, gateway: &State) -> Answer<Invitation> {
+async fn invite(
+    caller: &Admin,
+    request: &HttpRequest,
+    name: &str,
+    gateway: &State,
+) -> Answer<Invitation> {
     Ok(Invitation {
-        link: gateway.store.invite(&caller.actor, name).await?.link(&peer::base_url(request, &gateway.settings)),
+        link: gateway
+            .store
+            .invite(&caller.actor, name)
+            .await?
+            .link(&peer::base_url(request, &gateway.settings)),
     })
 }
 
 /// Add a user
 #[utoipa::path(responses((status = 201, body = Invitation)), security(("role" = ["admin"])))]
 #[post("/v1/users")]
-async fn add_user(caller: Admin, request: HttpRequest, body: Json<Grant>, gateway: State) -> Answer {
-    gateway.store.add_user(&caller.actor, &body.name, body.role).await?;
-    Ok(HttpResponse::Created().json(invite(&caller, &request, body.name.as_str(), &gateway).await?))
+async fn add_user(
+    caller: Admin,
+    request: HttpRequest,
+    body: Json<Grant>,
+    gateway: State,
+) -> Answer {
+    gateway
+        .store
+        .add_user(&caller.actor, &body.name, body.role)
+        .await?;
+    Ok(
+        HttpResponse::Created()
+            .json(invite(&caller, &request, body.name.as_str(), &gateway).await?),
+    )
 }
 
 /// Make a new link for a user who has lost their password
@@ -77,7 +107,12 @@ async fn change_user(
     body: Json<UserChange>,
     gateway: State,
 ) -> Answer<Json<User>> {
-    Ok(Json(gateway.store.change_user(&caller.actor, &name, body.into_inner()).await?))
+    Ok(Json(
+        gateway
+            .store
+            .change_user(&caller.actor, &name, body.into_inner())
+            .await?,
+    ))
 }
 
 /// Remove another user
@@ -97,7 +132,9 @@ struct Tokens {
 #[utoipa::path(responses((status = 200, body = Tokens)), security(("role" = ["admin"])))]
 #[get("/v1/tokens")]
 async fn list_tokens(_: Admin, gateway: State) -> Answer<Json<Tokens>> {
-    Ok(Json(Tokens { tokens: gateway.store.tokens().await? }))
+    Ok(Json(Tokens {
+        tokens: gateway.store.tokens().await?,
+    }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -110,8 +147,13 @@ struct NewToken {
 #[utoipa::path(responses((status = 201, body = NewToken)), security(("role" = ["admin"])))]
 #[post("/v1/tokens")]
 async fn create_token(caller: Admin, body: Json<Grant>, gateway: State) -> Answer {
-    let token = gateway.store.create_token(&caller.actor, &body.name, body.role).await?;
-    Ok(HttpResponse::Created().json(NewToken { token: token.expose().to_owned() }))
+    let token = gateway
+        .store
+        .create_token(&caller.actor, &body.name, body.role)
+        .await?;
+    Ok(HttpResponse::Created().json(NewToken {
+        token: token.expose().to_owned(),
+    }))
 }
 
 /// Revoke an API token

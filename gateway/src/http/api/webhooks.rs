@@ -40,9 +40,13 @@ pub struct Patience {
 
 impl Patience {
     pub fn duration(&self) -> Answer<Duration> {
+        let seconds = self
+            .wait
+            .as_deref()
+            .map_or(Some(0.0), |wait| wait.parse::<f64>().ok())
+            .filter(|seconds| *seconds >= 0.0);
         let seconds =
-            self.wait.as_deref().map_or(Some(0.0), |wait| wait.parse::<f64>().ok()).filter(|seconds| *seconds >= 0.0);
-        let seconds = seconds.ok_or_else(|| Problem::bad_request("`wait` must be a number of seconds"))?;
+            seconds.ok_or_else(|| Problem::bad_request("`wait` must be a number of seconds"))?;
         Ok(Duration::from_secs_f64(seconds.min(LONGEST_WAIT)))
     }
 }
@@ -64,14 +68,28 @@ pub struct JobForSender {
 impl JobForSender {
     fn queued(id: &str, alert_id: &str) -> Self {
         let (id, alert_id, state) = (id.to_owned(), plain_id(alert_id), JobState::Queued);
-        Self { id, alert_id, state, verdict: None, reason: None, class: None, summary: None, limitation: None }
+        Self {
+            id,
+            alert_id,
+            state,
+            verdict: None,
+            reason: None,
+            class: None,
+            summary: None,
+            limitation: None,
+        }
     }
 }
 
 impl From<JobRecord> for JobForSender {
     fn from(job: JobRecord) -> Self {
-        let waiting = Self { state: job.state, ..Self::queued(&job.id, &job.alert.id) };
-        let Some((judgement, _)) = job.decision else { return waiting };
+        let waiting = Self {
+            state: job.state,
+            ..Self::queued(&job.id, &job.alert.id)
+        };
+        let Some((judgement, _)) = job.decision else {
+            return waiting;
+        };
         Self {
             verdict: Some(judgement.verdict),
             reason: Some(judgement.reason),
@@ -110,22 +128,50 @@ async fn receive_webhook(
     patience: Filter<Patience>,
     gateway: State,
 ) -> Answer {
-    let (connector, patience) = (gateway.connectors.named(&name).await?, patience.0.duration()?);
+    let (connector, patience) = (
+        gateway.connectors.named(&name).await?,
+        patience.0.duration()?,
+    );
     let accepted = accept(&request, body, &connector, &gateway).await;
-    let (receipt, alert_ids) = accepted.inspect_err(|problem| note_refusal(&request, &connector, problem, &gateway))?;
+    let (receipt, alert_ids) =
+        accepted.inspect_err(|problem| note_refusal(&request, &connector, problem, &gateway))?;
     gateway.jobs_queued.send_replace(());
-    gateway.metrics.alerts_accepted.add(&[("connector", &name)], alert_ids.len());
+    gateway
+        .metrics
+        .alerts_accepted
+        .add(&[("connector", &name)], alert_ids.len());
     tracing::debug!(receipt = receipt.id, alerts = alert_ids.len(), "accepted");
 
     // The alerts are stored, so a database that fails from here on must not turn the answer into a refusal.
-    let looked_up =
-        if receipt.is_new && patience.is_zero() { None } else { progress(&gateway, &receipt, patience).await.ok() };
+    let looked_up = if receipt.is_new && patience.is_zero() {
+        None
+    } else {
+        progress(&gateway, &receipt, patience).await.ok()
+    };
     let progress = looked_up.unwrap_or_else(|| {
-        let jobs = receipt.job_ids.iter().zip(&alert_ids).map(|(id, alert_id)| JobForSender::queued(id, alert_id));
-        Progress { state: JobState::Queued, comment: None, jobs: jobs.collect() }
+        let jobs = receipt
+            .job_ids
+            .iter()
+            .zip(&alert_ids)
+            .map(|(id, alert_id)| JobForSender::queued(id, alert_id));
+        Progress {
+            state: JobState::Queued,
+            comment: None,
+            jobs: jobs.collect(),
+        }
     });
-    let state = if patience.is_zero() { JobState::Queued } else { progress.state };
-    Ok(answer(&request, &connector, &receipt, Progress { state, ..progress }, &gateway))
+    let state = if patience.is_zero() {
+        JobState::Queued
+    } else {
+        progress.state
+    };
+    Ok(answer(
+        &request,
+        &connector,
+        &receipt,
+        Progress { state, ..progress },
+        &gateway,
+    ))
 }
 
 /// Ask what became of a webhook's alerts
@@ -146,7 +192,11 @@ async fn poll_receipt(
     if Viewer::of(&request).is_err() {
         access::sender(&request, None, &connector, &gateway).await?;
     }
-    let receipt = gateway.store.receipt(&id).await?.filter(|receipt| receipt.connector_id == connector.stored.id);
+    let receipt = gateway
+        .store
+        .receipt(&id)
+        .await?
+        .filter(|receipt| receipt.connector_id == connector.stored.id);
     let receipt = receipt.ok_or_else(|| Problem::not_found("receipt"))?;
     let progress = progress(&gateway, &receipt, patience.0.duration()?).await?;
     Ok(answer(&request, &connector, &receipt, progress, &gateway))
@@ -163,7 +213,11 @@ async fn accept(
     let is_small = webhook.body().len() <= LARGEST_INLINE_BODY;
     let (shared, sender) = (gateway.clone(), Arc::clone(connector));
     let normalise = move || normalise(&webhook, &sender, &shared);
-    let (submission, alert_ids) = if is_small { normalise()? } else { web::block(normalise).await?? };
+    let (submission, alert_ids) = if is_small {
+        normalise()?
+    } else {
+        web::block(normalise).await??
+    };
     Ok((gateway.intake.accept(submission).await?, alert_ids))
 }
 
@@ -178,7 +232,10 @@ pub async fn admit(
     // Only now, so that strangers cannot use up the quota.
     if let Some(limiter) = &connector.limiter {
         limiter.check().map_err(|until| {
-            let message = format!("this connector takes {} requests a second", connector.stored.settings.rate_limit);
+            let message = format!(
+                "this connector takes {} requests a second",
+                connector.stored.settings.rate_limit
+            );
             Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", message)
                 .retry_after(until.wait_time_from(limiter.clock().now()))
         })?;
@@ -187,25 +244,63 @@ pub async fn admit(
 }
 
 /// Lets the connector's page and the metrics say why a sender was refused.
-pub fn note_refusal(request: &HttpRequest, connector: &Connector, problem: &Problem, gateway: &Gateway) {
-    gateway.metrics.requests_refused.add(&[("connector", &connector.stored.name), ("code", problem.code)], 1);
+pub fn note_refusal(
+    request: &HttpRequest,
+    connector: &Connector,
+    problem: &Problem,
+    gateway: &Gateway,
+) {
+    gateway.metrics.requests_refused.add(
+        &[
+            ("connector", &connector.stored.name),
+            ("code", problem.code),
+        ],
+        1,
+    );
     let source = peer::source(request, &gateway.settings);
-    gateway.refusals.note(&connector.stored.id, problem.code, &problem.message, source);
+    gateway
+        .refusals
+        .note(&connector.stored.id, problem.code, &problem.message, source);
 }
 
-fn normalise(webhook: &Authenticated, connector: &Connector, gateway: &Gateway) -> Answer<(Submission, Vec<String>)> {
-    let alerts = connector.vendor.receive(webhook.body(), &connector.stored.settings.reading())?;
+fn normalise(
+    webhook: &Authenticated,
+    connector: &Connector,
+    gateway: &Gateway,
+) -> Answer<(Submission, Vec<String>)> {
+    let alerts = connector
+        .vendor
+        .receive(webhook.body(), &connector.stored.settings.reading())?;
     let most = gateway.settings.max_alerts_per_request;
     if alerts.len() > most {
-        let message = format!("the body holds {} alerts; send at most {most} at a time", alerts.len());
-        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_many_alerts", message));
+        let message = format!(
+            "the body holds {} alerts; send at most {most} at a time",
+            alerts.len()
+        );
+        return Err(Problem::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "too_many_alerts",
+            message,
+        ));
     }
-    let submission = gateway.store.webhook(&connector.stored.id, webhook, &alerts)?;
-    Ok((submission, alerts.iter().map(|received| sentinelsandbox_engine::neutralise(&received.alert.id)).collect()))
+    let submission = gateway
+        .store
+        .webhook(&connector.stored.id, webhook, &alerts)?;
+    Ok((
+        submission,
+        alerts
+            .iter()
+            .map(|received| sentinelsandbox_engine::neutralise(&received.alert.id))
+            .collect(),
+    ))
 }
 
 /// A receipt's jobs, once all are done or patience has run out.
-pub async fn progress(gateway: &Gateway, receipt: &Receipt, patience: Duration) -> Answer<Progress> {
+pub async fn progress(
+    gateway: &Gateway,
+    receipt: &Receipt,
+    patience: Duration,
+) -> Answer<Progress> {
     let deadline = Instant::now() + patience;
     let mut done = gateway.jobs_done.subscribe();
     while !gateway.store.are_done(&receipt.job_ids).await? {
@@ -214,10 +309,20 @@ pub async fn progress(gateway: &Gateway, receipt: &Receipt, patience: Duration) 
             break;
         }
     }
-    let jobs: Vec<_> = gateway.store.jobs(&receipt.job_ids).await?.into_iter().map(JobForSender::from).collect();
+    let jobs: Vec<_> = gateway
+        .store
+        .jobs(&receipt.job_ids)
+        .await?
+        .into_iter()
+        .map(JobForSender::from)
+        .collect();
     let is_done = jobs.iter().all(|job| job.state == JobState::Done);
     Ok(Progress {
-        state: if is_done { JobState::Done } else { JobState::Queued },
+        state: if is_done {
+            JobState::Done
+        } else {
+            JobState::Queued
+        },
         comment: is_done.then(|| comment(&jobs)),
         jobs,
     })
@@ -231,23 +336,46 @@ pub fn answer(
     gateway: &Gateway,
 ) -> HttpResponse {
     let base_url = peer::base_url(request, &gateway.settings);
-    let location = (header::LOCATION, format!("{base_url}{}/receipts/{}", connector.stored.path(), receipt.id));
+    let location = (
+        header::LOCATION,
+        format!(
+            "{base_url}{}/receipts/{}",
+            connector.stored.path(),
+            receipt.id
+        ),
+    );
     if progress.state == JobState::Done {
         HttpResponse::Ok().insert_header(location).json(progress)
     } else {
-        HttpResponse::Accepted().insert_header(location).insert_header((header::RETRY_AFTER, "1")).json(progress)
+        HttpResponse::Accepted()
+            .insert_header(location)
+            .insert_header((header::RETRY_AFTER, "1"))
+            .json(progress)
     }
 }
 
 fn comment(jobs: &[JobForSender]) -> String {
     let count = |verdict: Verdict| {
-        let count = jobs.iter().filter(|job| job.verdict == Some(verdict)).count();
+        let count = jobs
+            .iter()
+            .filter(|job| job.verdict == Some(verdict))
+            .count();
         (count > 0).then(|| format!("{count} {}", verdict.code()))
     };
     match jobs {
         [] => "SentinelSandbox: there was no alert to judge.".to_owned(),
-        [JobForSender { verdict: Some(verdict), summary: Some(summary), limitation: Some(limitation), .. }] => {
-            format!("SentinelSandbox: {}. {summary} {limitation}", verdict.code())
+        [
+            JobForSender {
+                verdict: Some(verdict),
+                summary: Some(summary),
+                limitation: Some(limitation),
+                ..
+            },
+        ] => {
+            format!(
+                "SentinelSandbox: {}. {summary} {limitation}",
+                verdict.code()
+            )
         }
         _ => format!(
             "SentinelSandbox: {}. {LIMITATION}",

@@ -34,7 +34,11 @@ pub async fn mirrors(caller: Viewer, request: HttpRequest, gateway: State) -> An
         .iter()
         .map(|mirror| mirror.version())
         .collect();
-    render(&Mirrors { frame: Frame::new(&caller, &request), mirrors: gateway.store.mirrors().await?, in_files })
+    render(&Mirrors {
+        frame: Frame::new(&caller, &request),
+        mirrors: gateway.store.mirrors().await?,
+        in_files,
+    })
 }
 
 #[derive(Template)]
@@ -48,10 +52,18 @@ struct PolicyPage {
 }
 
 pub async fn policy(caller: Viewer, request: HttpRequest, gateway: State) -> Answer {
-    let policy = gateway.store.policy_choices().await?.over(gateway.settings.policy.clone());
-    let classes = contracts()
-        .iter()
-        .map(|class| (class.class.as_str(), class.title.as_str(), policy.forbidden_classes.contains(&class.class)));
+    let policy = gateway
+        .store
+        .policy_choices()
+        .await?
+        .over(gateway.settings.policy.clone());
+    let classes = contracts().iter().map(|class| {
+        (
+            class.class.as_str(),
+            class.title.as_str(),
+            policy.forbidden_classes.contains(&class.class),
+        )
+    });
     render(&PolicyPage {
         frame: Frame::new(&caller, &request),
         classes: classes.collect(),
@@ -104,7 +116,16 @@ impl Audit {
     }
 }
 
-pub async fn audit(caller: Viewer, request: HttpRequest, filter: Filter<AuditFilter>, gateway: State) -> Answer {
+pub async fn audit(
+    caller: Viewer,
+    request: HttpRequest,
+    filter: Filter<AuditFilter>,
+    gateway: State,
+) -> Answer {
     let (entries, next) = gateway.store.audit_page(&filter.0).await?;
-    render(&Audit { frame: Frame::new(&caller, &request), entries, next })
+    render(&Audit {
+        frame: Frame::new(&caller, &request),
+        entries,
+        next,
+    })
 }

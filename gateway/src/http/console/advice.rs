@@ -12,8 +12,18 @@ pub struct Advised {
 
 impl Advised {
     pub async fn of(job_id: &str, gateway: &Gateway) -> Answer<Self> {
-        let approved = gateway.store.approved_rules().await?.into_iter().map(|rule| rule.name).collect();
-        Ok(Self { all: gateway.store.advice(job_id).await?, is_on: gateway.advisor.is_some(), approved })
+        let approved = gateway
+            .store
+            .approved_rules()
+            .await?
+            .into_iter()
+            .map(|rule| rule.name)
+            .collect();
+        Ok(Self {
+            all: gateway.store.advice(job_id).await?,
+            is_on: gateway.advisor.is_some(),
+            approved,
+        })
     }
 
     pub fn is_approved(&self, advice: &Advice) -> bool {

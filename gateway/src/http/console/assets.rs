@@ -7,8 +7,14 @@ use crate::http::problem::Problem;
 
 pub async fn asset(name: web::Path<String>) -> Answer {
     let (content_type, text) = match name.as_str() {
-        "console.js" => ("text/javascript; charset=utf-8", include_str!("../../../assets/console.js")),
-        "console.css" => ("text/css; charset=utf-8", include_str!("../../../assets/console.css")),
+        "console.js" => (
+            "text/javascript; charset=utf-8",
+            include_str!("../../../assets/console.js"),
+        ),
+        "console.css" => (
+            "text/css; charset=utf-8",
+            include_str!("../../../assets/console.css"),
+        ),
         "icon.svg" => ("image/svg+xml", include_str!("../../../assets/icon.svg")),
         _ => return Err(Problem::not_found("file")),
     };

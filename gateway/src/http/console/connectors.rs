@@ -67,18 +67,38 @@ impl ConnectorPage {
     }
 
     fn is_secret(&self, setting: &str) -> bool {
-        ["token", "secret", "key"].iter().any(|word| setting.ends_with(word))
+        ["token", "secret", "key"]
+            .iter()
+            .any(|word| setting.ends_with(word))
     }
 }
 
-pub async fn connector(caller: Viewer, request: HttpRequest, name: web::Path<String>, gateway: State) -> Answer {
-    let (store, stored) = (&gateway.store, gateway.connectors.named(&name).await?.stored.clone());
-    let mut undelivered = store.deliveries(&stored.id, DeliveryState::Dead, DELIVERIES_SHOWN).await?;
-    undelivered.extend(store.deliveries(&stored.id, DeliveryState::Pending, DELIVERIES_SHOWN).await?);
+pub async fn connector(
+    caller: Viewer,
+    request: HttpRequest,
+    name: web::Path<String>,
+    gateway: State,
+) -> Answer {
+    let (store, stored) = (
+        &gateway.store,
+        gateway.connectors.named(&name).await?.stored.clone(),
+    );
+    let mut undelivered = store
+        .deliveries(&stored.id, DeliveryState::Dead, DELIVERIES_SHOWN)
+        .await?;
+    undelivered.extend(
+        store
+            .deliveries(&stored.id, DeliveryState::Pending, DELIVERIES_SHOWN)
+            .await?,
+    );
     undelivered.retain(|delivery| delivery.last_error.is_some());
     render(&ConnectorPage {
         frame: Frame::new(&caller, &request),
-        url: format!("{}{}", peer::base_url(&request, &gateway.settings), stored.path()),
+        url: format!(
+            "{}{}",
+            peer::base_url(&request, &gateway.settings),
+            stored.path()
+        ),
         has_playbook: Playbook::exists_for(&stored.kind),
         refusals: store.refusals(&stored.id).await?,
         undelivered,

@@ -16,7 +16,10 @@ struct SignIn {
 }
 
 pub async fn sign_in(next: Filter<Next>, gateway: State) -> Answer {
-    render(&SignIn { next: next.0.path(), has_sso: gateway.sso.is_some() })
+    render(&SignIn {
+        next: next.0.path(),
+        has_sso: gateway.sso.is_some(),
+    })
 }
 
 #[derive(Template)]
@@ -35,6 +38,14 @@ struct Account {
 }
 
 pub async fn account(caller: Viewer, request: HttpRequest, gateway: State) -> Answer {
-    let has_password = gateway.store.users().await?.iter().any(|user| user.name == caller.name && user.has_password);
-    render(&Account { frame: Frame::new(&caller, &request), has_password })
+    let has_password = gateway
+        .store
+        .users()
+        .await?
+        .iter()
+        .any(|user| user.name == caller.name && user.has_password);
+    render(&Account {
+        frame: Frame::new(&caller, &request),
+        has_password,
+    })
 }

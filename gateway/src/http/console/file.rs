@@ -26,8 +26,16 @@ struct FilePage {
     may_run: bool,
 }
 
-pub async fn file(frame: Frame, job: JobRecord, timeline: Vec<Moment>, gateway: &Gateway) -> Answer {
-    let (file, report) = (gateway.store.file_of(&job.id).await?, gateway.store.file_report(&job.id).await?);
+pub async fn file(
+    frame: Frame,
+    job: JobRecord,
+    timeline: Vec<Moment>,
+    gateway: &Gateway,
+) -> Answer {
+    let (file, report) = (
+        gateway.store.file_of(&job.id).await?,
+        gateway.store.file_report(&job.id).await?,
+    );
     render(&FilePage {
         frame,
         advised: Advised::of(&job.id, gateway).await?,

@@ -40,12 +40,24 @@ impl JobPage {
             worked: false,
         };
         let mut inputs: Vec<_> = self.job.alert.inputs.iter().map(shown).collect();
-        if let Some(Evidence { parameter, input, .. }) = self.evidence() {
-            let worked = Input { location: parameter.clone(), value: input.clone(), worked: true };
-            match inputs.iter().position(|shown| shown.location == *parameter && shown.value == *input) {
+        if let Some(Evidence {
+            parameter, input, ..
+        }) = self.evidence()
+        {
+            let worked = Input {
+                location: parameter.clone(),
+                value: input.clone(),
+                worked: true,
+            };
+            match inputs
+                .iter()
+                .position(|shown| shown.location == *parameter && shown.value == *input)
+            {
                 Some(position) => inputs[position] = worked,
                 None => {
-                    let outer = inputs.iter().rposition(|shown| parameter.starts_with(&shown.location));
+                    let outer = inputs
+                        .iter()
+                        .rposition(|shown| parameter.starts_with(&shown.location));
                     inputs.insert(outer.map_or(0, |position| position + 1), worked);
                 }
             }
@@ -55,17 +67,37 @@ impl JobPage {
 
     /// What a fixture built, as the text before the input that worked, that input, and the text after.
     fn around<'a>(&'a self, built: &'a str) -> (&'a str, &'a str, &'a str) {
-        let input = self.evidence().map(|evidence| evidence.input.as_str()).filter(|input| !input.is_empty());
-        let found = input.and_then(|input| built.split_once(input).map(|(before, after)| (before, input, after)));
+        let input = self
+            .evidence()
+            .map(|evidence| evidence.input.as_str())
+            .filter(|input| !input.is_empty());
+        let found = input.and_then(|input| {
+            built
+                .split_once(input)
+                .map(|(before, after)| (before, input, after))
+        });
         found.unwrap_or((built, "", ""))
     }
 }
 
-pub async fn job(caller: Viewer, request: HttpRequest, id: web::Path<String>, gateway: State) -> Answer {
+pub async fn job(
+    caller: Viewer,
+    request: HttpRequest,
+    id: web::Path<String>,
+    gateway: State,
+) -> Answer {
     let job = gateway.store.job(&id).await?;
-    let (frame, timeline) = (Frame::new(&caller, &request), gateway.store.timeline(&job.id).await?);
+    let (frame, timeline) = (
+        Frame::new(&caller, &request),
+        gateway.store.timeline(&job.id).await?,
+    );
     match job.analysis {
         Some(_) => super::file::file(frame, job, timeline, &gateway).await,
-        None => render(&JobPage { frame, advised: Advised::of(&job.id, &gateway).await?, job, timeline }),
+        None => render(&JobPage {
+            frame,
+            advised: Advised::of(&job.id, &gateway).await?,
+            job,
+            timeline,
+        }),
     }
 }

@@ -45,8 +45,14 @@ struct Jobs {
 
 impl Jobs {
     fn classes(&self) -> Vec<&str> {
-        let mut classes: Vec<_> = contracts().iter().map(|contract| contract.class.as_str()).collect();
-        classes.extend(Some(self.frame.asked("class")).filter(|asked| !asked.is_empty() && !classes.contains(asked)));
+        let mut classes: Vec<_> = contracts()
+            .iter()
+            .map(|contract| contract.class.as_str())
+            .collect();
+        classes.extend(
+            Some(self.frame.asked("class"))
+                .filter(|asked| !asked.is_empty() && !classes.contains(asked)),
+        );
         classes
     }
 }
@@ -68,12 +74,31 @@ pub async fn jobs(
         (page.items.into_iter().map(Row::Job).collect(), page.next)
     } else {
         let page = store.campaigns(&filter).await?;
-        (page.items.into_iter().map(Row::Campaign).collect(), page.next)
+        (
+            page.items.into_iter().map(Row::Campaign).collect(),
+            page.next,
+        )
     };
-    let connectors =
-        store.connectors().await?.into_iter().map(|connector| connector.name).chain([PASTED.to_owned()]).collect();
-    let order = if order == Order::Urgent { "urgent" } else { "newest" };
-    render(&Jobs { frame, rows, next, order, backlog: store.backlog().await?, connectors })
+    let connectors = store
+        .connectors()
+        .await?
+        .into_iter()
+        .map(|connector| connector.name)
+        .chain([PASTED.to_owned()])
+        .collect();
+    let order = if order == Order::Urgent {
+        "urgent"
+    } else {
+        "newest"
+    };
+    render(&Jobs {
+        frame,
+        rows,
+        next,
+        order,
+        backlog: store.backlog().await?,
+        connectors,
+    })
 }
 
 #[derive(Template)]
@@ -84,5 +109,8 @@ struct Submit {
 }
 
 pub async fn submit(caller: Analyst, request: HttpRequest, gateway: State) -> Answer {
-    render(&Submit { frame: Frame::new(&caller, &request), most_mebibytes: gateway.settings.max_body_bytes >> 20 })
+    render(&Submit {
+        frame: Frame::new(&caller, &request),
+        most_mebibytes: gateway.settings.max_body_bytes >> 20,
+    })
 }

@@ -67,7 +67,11 @@ impl Frame {
         Self {
             name: caller.name.to_string(),
             role: caller.role,
-            csrf_token: caller.session.as_ref().map(|session| session.csrf()).unwrap_or_default(),
+            csrf_token: caller
+                .session
+                .as_ref()
+                .map(|session| session.csrf())
+                .unwrap_or_default(),
             path: request.path().to_owned(),
             query: query.filter(|(_, value)| !value.is_empty()).collect(),
         }
@@ -108,7 +112,10 @@ impl Frame {
 
     /// A query parameter's value, or nothing.
     fn asked(&self, name: &str) -> &str {
-        self.query.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
+        self.query
+            .iter()
+            .find(|(key, _)| key == name)
+            .map_or("", |(_, value)| value)
     }
 
     fn chose(&self, name: &str, value: impl AsRef<str>) -> bool {
@@ -117,17 +124,26 @@ impl Frame {
 
     /// This page's query with one parameter changed, from the first page of its list.
     fn with(&self, name: &str, value: impl ToString) -> String {
-        let kept = self.query.iter().filter(|(key, _)| ![name, "after", "before"].contains(&key.as_str()));
+        let kept = self
+            .query
+            .iter()
+            .filter(|(key, _)| ![name, "after", "before"].contains(&key.as_str()));
         let changed = Some((name, value.to_string())).filter(|(_, value)| !value.is_empty());
         format!(
             "?{}",
-            form_urlencoded::Serializer::new(String::new()).extend_pairs(kept).extend_pairs(changed).finish()
+            form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(kept)
+                .extend_pairs(changed)
+                .finish()
         )
     }
 }
 
 fn render(page: &impl Template) -> Answer {
-    Ok(html(StatusCode::OK, page.render().map_err(anyhow::Error::from)?))
+    Ok(html(
+        StatusCode::OK,
+        page.render().map_err(anyhow::Error::from)?,
+    ))
 }
 
 fn html(status: StatusCode, text: String) -> HttpResponse {
@@ -153,21 +169,35 @@ pub async fn show_problems<B: MessageBody>(
 ) -> actix_web::Result<ServiceResponse<EitherBody<B>>> {
     let response = next.call(request).await?;
     let request = response.request();
-    let is_browser = peer::header(request, "accept").is_some_and(|accepted| accepted.starts_with("text/html"));
-    let Some(problem) = Problem::of(&response).filter(|_| is_browser && !request.path().starts_with("/v1/")) else {
+    let is_browser =
+        peer::header(request, "accept").is_some_and(|accepted| accepted.starts_with("text/html"));
+    let Some(problem) =
+        Problem::of(&response).filter(|_| is_browser && !request.path().starts_with("/v1/"))
+    else {
         return Ok(response.map_into_left_body());
     };
     let status = problem.status_code();
-    let page =
-        if status == StatusCode::UNAUTHORIZED && Viewer::of(request).is_err() && !request.path().starts_with("/sso/") {
-            let back: String = form_urlencoded::byte_serialize(
-                request.uri().path_and_query().map_or("/", |back| back.as_str()).as_bytes(),
-            )
-            .collect();
-            HttpResponse::SeeOther().insert_header((header::LOCATION, format!("/sign-in?next={back}"))).finish()
-        } else {
-            let page = ProblemPage { title: status.canonical_reason().unwrap_or_default(), message: &problem.message };
-            html(status, page.render().unwrap_or_default())
+    let page = if status == StatusCode::UNAUTHORIZED
+        && Viewer::of(request).is_err()
+        && !request.path().starts_with("/sso/")
+    {
+        let back: String = form_urlencoded::byte_serialize(
+            request
+                .uri()
+                .path_and_query()
+                .map_or("/", |back| back.as_str())
+                .as_bytes(),
+        )
+        .collect();
+        HttpResponse::SeeOther()
+            .insert_header((header::LOCATION, format!("/sign-in?next={back}")))
+            .finish()
+    } else {
+        let page = ProblemPage {
+            title: status.canonical_reason().unwrap_or_default(),
+            message: &problem.message,
         };
+        html(status, page.render().unwrap_or_default())
+    };
     Ok(response.into_response(page).map_into_right_body())
 }

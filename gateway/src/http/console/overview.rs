@@ -25,12 +25,20 @@ struct Bar {
 
 impl Bar {
     fn new(label: String, counts: Counts, scale: i64) -> Self {
-        let parts = [("reproduced", counts.reproduced), ("undecided", counts.undecided), ("cleared", counts.cleared)];
+        let parts = [
+            ("reproduced", counts.reproduced),
+            ("undecided", counts.undecided),
+            ("cleared", counts.cleared),
+        ];
         let segments = parts.into_iter().scan(0.0, |start, (tone, count)| {
             let length = count as f64 * 100.0 / scale.max(1) as f64;
             Some((tone, std::mem::replace(start, *start + length), length))
         });
-        Self { label, counts, segments: segments.filter(|(.., length)| *length > 0.0).collect() }
+        Self {
+            label,
+            counts,
+            segments: segments.filter(|(.., length)| *length > 0.0).collect(),
+        }
     }
 }
 
@@ -47,22 +55,47 @@ struct OverviewPage {
     by_class: Vec<Bar>,
 }
 
-pub async fn overview(caller: Viewer, request: HttpRequest, period: Filter<Period>, gateway: State) -> Answer {
+pub async fn overview(
+    caller: Viewer,
+    request: HttpRequest,
+    period: Filter<Period>,
+    gateway: State,
+) -> Answer {
     let period = period.0.for_overview();
     let overview = Overview::of(&gateway.store, period).await?;
-    let scale = round_up(overview.over_time.iter().map(|bucket| bucket.counts.total()).max().unwrap_or(0));
-    let format = if period.0.as_secs() > 24 * 3600 { "%b %-d %H:%M" } else { "%H:%M" };
+    let scale = round_up(
+        overview
+            .over_time
+            .iter()
+            .map(|bucket| bucket.counts.total())
+            .max()
+            .unwrap_or(0),
+    );
+    let format = if period.0.as_secs() > 24 * 3600 {
+        "%b %-d %H:%M"
+    } else {
+        "%H:%M"
+    };
     let over_time: Vec<_> = overview
         .over_time
         .iter()
-        .map(|bucket| Bar::new(bucket.start.format(format).to_string(), bucket.counts, scale))
+        .map(|bucket| {
+            Bar::new(
+                bucket.start.format(format).to_string(),
+                bucket.counts,
+                scale,
+            )
+        })
         .collect();
 
     let mut classes = Vec::from_iter(overview.by_class.clone());
     classes.sort_by_key(|(_, counts)| Reverse(counts.total()));
     let widest = classes.first().map_or(0, |(_, counts)| counts.total());
-    let by_class =
-        classes.into_iter().take(CLASSES_SHOWN).map(|(class, counts)| Bar::new(class, counts, widest)).collect();
+    let by_class = classes
+        .into_iter()
+        .take(CLASSES_SHOWN)
+        .map(|(class, counts)| Bar::new(class, counts, widest))
+        .collect();
 
     let share = (overview.totals.cleared * 100).checked_div(overview.totals.total());
     render(&OverviewPage {
@@ -95,7 +128,16 @@ struct TuningPage {
     tuning: Tuning,
 }
 
-pub async fn tuning(caller: Viewer, request: HttpRequest, period: Filter<Period>, gateway: State) -> Answer {
+pub async fn tuning(
+    caller: Viewer,
+    request: HttpRequest,
+    period: Filter<Period>,
+    gateway: State,
+) -> Answer {
     let (frame, period) = (Frame::new(&caller, &request), period.0.for_tuning());
-    render(&TuningPage { frame, period: period.to_string(), tuning: Tuning::of(&gateway.store, period).await? })
+    render(&TuningPage {
+        frame,
+        period: period.to_string(),
+        tuning: Tuning::of(&gateway.store, period).await?,
+    })
 }

@@ -16,7 +16,11 @@ impl<T: Show> Show for Option<T> {
 
 impl Show for String {
     fn shown(&self) -> String {
-        if self.is_empty() { "–".to_owned() } else { self.clone() }
+        if self.is_empty() {
+            "–".to_owned()
+        } else {
+            self.clone()
+        }
     }
 }
 
@@ -57,7 +61,8 @@ impl Show for Value {
             Self::Array(items) => Vec::from_iter(items.iter().map(Show::shown)).join(" "),
             Self::Object(fields) => {
                 let given = fields.iter().filter(|(_, value)| !value.is_null());
-                Vec::from_iter(given.map(|(name, value)| format!("{name}: {}", value.shown()))).join(", ")
+                Vec::from_iter(given.map(|(name, value)| format!("{name}: {}", value.shown())))
+                    .join(", ")
             }
             other => other.to_string(),
         }

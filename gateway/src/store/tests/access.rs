@@ -8,16 +8,25 @@ use crate::store::{UserChange, Visit};
 const PASSWORD: &str = "a long enough password";
 
 fn from(host: u8) -> Visit {
-    Visit { source: Some([192, 0, 2, host].into()), lifetime: Span::hours(1).0 }
+    Visit {
+        source: Some([192, 0, 2, host].into()),
+        lifetime: Span::hours(1).0,
+    }
 }
 
 impl Site {
     async fn accept(&self, link: &Token, name: &str) -> anyhow::Result<Token> {
-        self.store.accept_invitation(link, &Name::like(name), PASSWORD.into(), &from(1)).await
+        self.store
+            .accept_invitation(link, &Name::like(name), PASSWORD.into(), &from(1))
+            .await
     }
 
     async fn role_of(&self, session: &Token) -> Option<Role> {
-        self.store.session_user(session).await.unwrap().map(|user| user.role)
+        self.store
+            .session_user(session)
+            .await
+            .unwrap()
+            .map(|user| user.role)
     }
 }
 
@@ -29,24 +38,68 @@ async fn a_link_works_once_and_a_session_follows_its_user_on_every_gateway() {
             store.invite_first_admin().await.unwrap().unwrap(),
             other.store.invite_first_admin().await.unwrap().unwrap(),
         ];
-        let (ann, eve) = tokio::join!(site.accept(&links[0], "ann"), other.accept(&links[1], "eve"));
+        let (ann, eve) = tokio::join!(
+            site.accept(&links[0], "ann"),
+            other.accept(&links[1], "eve")
+        );
         assert!(ann.is_ok() != eve.is_ok() && store.invite_first_admin().await.unwrap().is_none());
 
-        store.add_user(CLI, &Name::like("Bob"), Role::Viewer).await.unwrap();
+        store
+            .add_user(CLI, &Name::like("Bob"), Role::Viewer)
+            .await
+            .unwrap();
         let link = store.invite(CLI, "bob").await.unwrap();
         assert!(site.accept(&link, "ann").await.is_err());
         let session = site.accept(&link, "bob").await.unwrap();
         assert!(site.accept(&link, "bob").await.is_err());
-        store.change_user(CLI, "bob", UserChange { role: Some(Role::Analyst), disabled: None }).await.unwrap();
+        store
+            .change_user(
+                CLI,
+                "bob",
+                UserChange {
+                    role: Some(Role::Analyst),
+                    disabled: None,
+                },
+            )
+            .await
+            .unwrap();
         assert_eq!(other.role_of(&session).await, Some(Role::Analyst));
-        assert!(store.remove_user(&Actor::User(Name::like("bob")), "BOB").await.is_err());
-
-        let brief =
-            store.sign_in("bob", PASSWORD.into(), &Visit { lifetime: Span::hours(0).0, ..from(1) }).await.unwrap();
-        assert_eq!(other.role_of(&brief).await, None);
-        store.change_user(CLI, "bob", UserChange { role: None, disabled: Some(true) }).await.unwrap();
         assert!(
-            other.role_of(&session).await.is_none() && store.sign_in("bob", PASSWORD.into(), &from(1)).await.is_err()
+            store
+                .remove_user(&Actor::User(Name::like("bob")), "BOB")
+                .await
+                .is_err()
+        );
+
+        let brief = store
+            .sign_in(
+                "bob",
+                PASSWORD.into(),
+                &Visit {
+                    lifetime: Span::hours(0).0,
+                    ..from(1)
+                },
+            )
+            .await
+            .unwrap();
+        assert_eq!(other.role_of(&brief).await, None);
+        store
+            .change_user(
+                CLI,
+                "bob",
+                UserChange {
+                    role: None,
+                    disabled: Some(true),
+                },
+            )
+            .await
+            .unwrap();
+        assert!(
+            other.role_of(&session).await.is_none()
+                && store
+                    .sign_in("bob", PASSWORD.into(), &from(1))
+                    .await
+                    .is_err()
         );
     })
     .await;
@@ -55,19 +108,45 @@ async fn a_link_works_once_and_a_session_follows_its_user_on_every_gateway() {
 #[tokio::test]
 async fn guesses_are_throttled_even_when_made_at_once_and_lock_out_no_other_address() {
     on_each_database(async |site| {
-        site.accept(&site.store.invite_first_admin().await.unwrap().unwrap(), "ann").await.unwrap();
+        site.accept(
+            &site.store.invite_first_admin().await.unwrap().unwrap(),
+            "ann",
+        )
+        .await
+        .unwrap();
         let is_throttled = async |password: &str, host| {
-            let refusal = site.store.sign_in("Ann", password.into(), &from(host)).await.err();
-            matches!(refusal.and_then(|refusal| refusal.downcast().ok()), Some(Rejected::Throttled(_)))
+            let refusal = site
+                .store
+                .sign_in("Ann", password.into(), &from(host))
+                .await
+                .err();
+            matches!(
+                refusal.and_then(|refusal| refusal.downcast().ok()),
+                Some(Rejected::Throttled(_))
+            )
         };
-        let guesses = futures_util::future::join_all((0..8).map(|_| is_throttled("wrong", 2))).await;
+        let guesses =
+            futures_util::future::join_all((0..8).map(|_| is_throttled("wrong", 2))).await;
         assert_eq!(guesses.iter().filter(|throttled| **throttled).count(), 3);
         assert!(is_throttled(PASSWORD, 2).await);
-        assert!(site.store.sign_in("ann", PASSWORD.into(), &from(3)).await.is_ok());
+        assert!(
+            site.store
+                .sign_in("ann", PASSWORD.into(), &from(3))
+                .await
+                .is_ok()
+        );
 
         assert!(is_throttled(PASSWORD, 2).await);
-        site.accept(&site.store.invite(CLI, "ann").await.unwrap(), "ann").await.unwrap();
-        assert!(site.store.sign_in("ann", PASSWORD.into(), &from(2)).await.is_ok(), "a reset lifts the throttle");
+        site.accept(&site.store.invite(CLI, "ann").await.unwrap(), "ann")
+            .await
+            .unwrap();
+        assert!(
+            site.store
+                .sign_in("ann", PASSWORD.into(), &from(2))
+                .await
+                .is_ok(),
+            "a reset lifts the throttle"
+        );
     })
     .await;
 }
@@ -76,24 +155,67 @@ async fn guesses_are_throttled_even_when_made_at_once_and_lock_out_no_other_addr
 async fn writing_to_the_database_grants_nothing() {
     on_each_database(async |site| {
         let store = &site.store;
-        site.accept(&store.invite_first_admin().await.unwrap().unwrap(), "ann").await.unwrap();
-        store.add_user(CLI, &Name::like("eve"), Role::Viewer).await.unwrap();
-        let repointed = site.accept(&store.invite(CLI, "eve").await.unwrap(), "eve").await.unwrap();
-        let link = store.invite(CLI, "eve").await.unwrap();
-        let token = store.create_token(CLI, &Name::like("t"), Role::Viewer).await.unwrap();
-        let ann = "(SELECT id FROM users WHERE name = 'ann')";
-        site.sql(&format!("UPDATE sessions SET user_id = {ann}; UPDATE invitations SET user_id = {ann}"))
+        site.accept(&store.invite_first_admin().await.unwrap().unwrap(), "ann")
             .await
             .unwrap();
-        let session = store.sign_in("eve", PASSWORD.into(), &from(1)).await.unwrap();
-        site.sql("UPDATE users SET role = 'admin'; UPDATE api_tokens SET role = 'admin'").await.unwrap();
+        store
+            .add_user(CLI, &Name::like("eve"), Role::Viewer)
+            .await
+            .unwrap();
+        let repointed = site
+            .accept(&store.invite(CLI, "eve").await.unwrap(), "eve")
+            .await
+            .unwrap();
+        let link = store.invite(CLI, "eve").await.unwrap();
+        let token = store
+            .create_token(CLI, &Name::like("t"), Role::Viewer)
+            .await
+            .unwrap();
+        let ann = "(SELECT id FROM users WHERE name = 'ann')";
+        site.sql(&format!(
+            "UPDATE sessions SET user_id = {ann}; UPDATE invitations SET user_id = {ann}"
+        ))
+        .await
+        .unwrap();
+        let session = store
+            .sign_in("eve", PASSWORD.into(), &from(1))
+            .await
+            .unwrap();
+        site.sql("UPDATE users SET role = 'admin'; UPDATE api_tokens SET role = 'admin'")
+            .await
+            .unwrap();
 
-        assert_eq!([site.role_of(&repointed).await, site.role_of(&session).await], [None, None]);
-        assert!(site.accept(&link, "ann").await.is_err() && store.api_token(&token).await.unwrap().is_none());
-        assert!(store.change_user(CLI, "eve", UserChange { role: None, disabled: Some(false) }).await.is_err());
+        assert_eq!(
+            [site.role_of(&repointed).await, site.role_of(&session).await],
+            [None, None]
+        );
+        assert!(
+            site.accept(&link, "ann").await.is_err()
+                && store.api_token(&token).await.unwrap().is_none()
+        );
+        assert!(
+            store
+                .change_user(
+                    CLI,
+                    "eve",
+                    UserChange {
+                        role: None,
+                        disabled: Some(false)
+                    }
+                )
+                .await
+                .is_err()
+        );
         store.remove_user(CLI, "eve").await.unwrap();
         site.sql("DELETE FROM configuration").await.unwrap();
-        assert!(Store::open(&site.settings).await.err().unwrap().to_string().contains("identity"));
+        assert!(
+            Store::open(&site.settings)
+                .await
+                .err()
+                .unwrap()
+                .to_string()
+                .contains("identity")
+        );
     })
     .await;
 }

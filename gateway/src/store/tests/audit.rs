@@ -6,18 +6,32 @@ use crate::store::RetentionChoices;
 impl Site {
     async fn write_entries(&self, count: usize) {
         for n in 0..count {
-            self.store.audit(CLI, Event::TokenRevoked.about(&format!("t{n}"))).await.unwrap();
+            self.store
+                .audit(CLI, Event::TokenRevoked.about(&format!("t{n}")))
+                .await
+                .unwrap();
         }
     }
 
     /// As the database's owner can.
     async fn drop_guards(&self) {
         let sqlite = "DROP TRIGGER audit_no_update; DROP TRIGGER audit_no_delete; DROP TRIGGER audit_no_replace";
-        self.sql(if self.store.is_postgres() { "DROP FUNCTION audit_guard CASCADE" } else { sqlite }).await.unwrap();
+        self.sql(if self.store.is_postgres() {
+            "DROP FUNCTION audit_guard CASCADE"
+        } else {
+            sqlite
+        })
+        .await
+        .unwrap();
     }
 
     async fn fault(&self) -> Option<String> {
-        self.store.verify_audit().await.unwrap().err().map(|fault| fault.to_string())
+        self.store
+            .verify_audit()
+            .await
+            .unwrap()
+            .err()
+            .map(|fault| fault.to_string())
     }
 }
 
@@ -29,8 +43,19 @@ async fn the_database_refuses_to_change_the_trail() {
             true => "TRUNCATE audit_entries",
             false => "INSERT OR REPLACE INTO audit_entries SELECT * FROM audit_entries",
         };
-        for statement in ["UPDATE audit_entries SET actor = 'x'", "DELETE FROM audit_entries WHERE seq = 1", own] {
-            assert!(site.sql(statement).await.unwrap_err().to_string().contains("append-only"), "{statement}");
+        for statement in [
+            "UPDATE audit_entries SET actor = 'x'",
+            "DELETE FROM audit_entries WHERE seq = 1",
+            own,
+        ] {
+            assert!(
+                site.sql(statement)
+                    .await
+                    .unwrap_err()
+                    .to_string()
+                    .contains("append-only"),
+                "{statement}"
+            );
         }
     })
     .await;
@@ -41,7 +66,10 @@ async fn two_processes_write_one_chain() {
     on_each_database(async |site| {
         let other = site.another().await;
         tokio::join!(site.write_entries(20), other.write_entries(20));
-        assert_eq!(site.store.verify_audit().await.unwrap().unwrap().entries, 40);
+        assert_eq!(
+            site.store.verify_audit().await.unwrap().unwrap().entries,
+            40
+        );
     })
     .await;
 }

@@ -6,8 +6,13 @@ use crate::store::{JobFilter, Order};
 impl Site {
     /// The alerts' own ids, gathered two to a page.
     async fn listed(&self, filter: Value) -> Vec<String> {
-        let (mut filter, mut ids) =
-            (JobFilter { limit: Some(2), ..serde_json::from_value(filter).unwrap() }, Vec::new());
+        let (mut filter, mut ids) = (
+            JobFilter {
+                limit: Some(2),
+                ..serde_json::from_value(filter).unwrap()
+            },
+            Vec::new(),
+        );
         loop {
             let page = self.store.list_jobs(&filter).await.unwrap();
             ids.extend(page.items.into_iter().map(|job| job.alert.id));
@@ -22,16 +27,27 @@ impl Site {
 #[tokio::test]
 async fn jobs_are_ordered_filtered_searched_and_paged() {
     on_each_database(async |site| {
-        let (waf, other) = (site.connector("waf", json!({})).await, site.connector("other", json!({})).await);
+        let (waf, other) = (
+            site.connector("waf", json!({})).await,
+            site.connector("other", json!({})).await,
+        );
         let reproduced = [
             alert("passed", json!({"blocked": false})),
             alert("unknown", json!({})),
             alert("stopped", json!({"blocked": true})),
         ];
         site.judged(&waf, &reproduced, Verdict::Reproduced).await;
-        site.judged(&waf, &[alert("unsure", json!({}))], Verdict::Inconclusive).await;
-        site.judged(&other, &[alert("100%_Ünique", json!({}))], Verdict::NotReproduced).await;
-        site.offer(&waf, &[alert("waiting", json!({}))]).await.unwrap();
+        site.judged(&waf, &[alert("unsure", json!({}))], Verdict::Inconclusive)
+            .await;
+        site.judged(
+            &other,
+            &[alert("100%_Ünique", json!({}))],
+            Verdict::NotReproduced,
+        )
+        .await;
+        site.offer(&waf, &[alert("waiting", json!({}))])
+            .await
+            .unwrap();
 
         assert_eq!(
             site.listed(json!({"order": "urgent"})).await,
@@ -42,11 +58,19 @@ async fn jobs_are_ordered_filtered_searched_and_paged() {
             ["waiting", "unsure", "stopped", "unknown", "passed"]
         );
         assert_eq!(site.listed(json!({"state": "queued"})).await, ["waiting"]);
-        assert_eq!(site.listed(json!({"verdict": "INCONCLUSIVE", "class": "sqli", "since": "1h"})).await, ["unsure"]);
+        assert_eq!(
+            site.listed(json!({"verdict": "INCONCLUSIVE", "class": "sqli", "since": "1h"}))
+                .await,
+            ["unsure"]
+        );
         for words in ["%", "%_ünIQUE /p"] {
             assert_eq!(site.listed(json!({"q": words})).await, ["100%_Ünique"]);
         }
-        for nothing in [json!({"q": "p_ssed"}), json!({"connector": "none"}), json!({"since": "0s"})] {
+        for nothing in [
+            json!({"q": "p_ssed"}),
+            json!({"connector": "none"}),
+            json!({"since": "0s"}),
+        ] {
             assert_eq!(site.listed(nothing).await, [""; 0]);
         }
     })
@@ -57,13 +81,27 @@ async fn jobs_are_ordered_filtered_searched_and_paged() {
 async fn a_flood_is_one_campaign_that_follows_an_overruling() {
     on_each_database(async |site| {
         let (store, waf) = (&site.store, site.connector("waf", json!({})).await);
-        let from = |source: &str, id: &str| alert(id, json!({"source_ip": source, "rule": {"id": "942100"}}));
-        let hit = site.judged(&waf, &[from("192.0.2.1", "hit")], Verdict::Reproduced).await.remove(0);
-        let flood = [from("192.0.2.1", "a"), from("192.0.2.2", "b"), from("192.0.2.1", "c")];
+        let from = |source: &str, id: &str| {
+            alert(id, json!({"source_ip": source, "rule": {"id": "942100"}}))
+        };
+        let hit = site
+            .judged(&waf, &[from("192.0.2.1", "hit")], Verdict::Reproduced)
+            .await
+            .remove(0);
+        let flood = [
+            from("192.0.2.1", "a"),
+            from("192.0.2.2", "b"),
+            from("192.0.2.1", "c"),
+        ];
         site.judged(&waf, &flood, Verdict::NotReproduced).await;
         let rows = async || {
-            let page =
-                store.campaigns(&JobFilter { order: Some(Order::Urgent), ..JobFilter::default() }).await.unwrap();
+            let page = store
+                .campaigns(&JobFilter {
+                    order: Some(Order::Urgent),
+                    ..JobFilter::default()
+                })
+                .await
+                .unwrap();
             json!(Vec::from_iter(page.items.into_iter().map(|row| (
                 row.lead.alert.id,
                 row.jobs,
@@ -80,15 +118,43 @@ async fn a_flood_is_one_campaign_that_follows_an_overruling() {
                 .map(|at| (at.cleared, at.reproduced))
                 .collect::<Vec<_>>()
         };
-        assert_eq!((rows().await, hotspot().await), (json!([["hit", 3, 1, 2], ["b", 1, 0, 1]]), vec![(3, 1)]));
-        assert_eq!(site.listed(json!({"campaign": hit})).await, ["c", "a", "hit"]);
+        assert_eq!(
+            (rows().await, hotspot().await),
+            (json!([["hit", 3, 1, 2], ["b", 1, 0, 1]]), vec![(3, 1)])
+        );
+        assert_eq!(
+            site.listed(json!({"campaign": hit})).await,
+            ["c", "a", "hit"]
+        );
 
-        store.overrule(CLI, &hit, Verdict::NotReproduced, "our own scanner").await.unwrap();
-        assert_eq!((rows().await, hotspot().await), (json!([["c", 3, 0, 3], ["b", 1, 0, 1]]), vec![(4, 0)]));
-        assert_eq!(store.job(&hit).await.unwrap().judgement().unwrap().verdict, Verdict::Reproduced);
+        store
+            .overrule(CLI, &hit, Verdict::NotReproduced, "our own scanner")
+            .await
+            .unwrap();
+        assert_eq!(
+            (rows().await, hotspot().await),
+            (json!([["c", 3, 0, 3], ["b", 1, 0, 1]]), vec![(4, 0)])
+        );
+        assert_eq!(
+            store.job(&hit).await.unwrap().judgement().unwrap().verdict,
+            Verdict::Reproduced
+        );
         let overview = Overview::of(store, Span::hours(24)).await.unwrap();
-        assert_eq!((overview.totals.reproduced, overview.by_class["sqli"].cleared), (1, 3));
-        assert_eq!(overview.over_time.iter().map(|bucket| bucket.counts.total()).sum::<i64>(), 4);
+        assert_eq!(
+            (
+                overview.totals.reproduced,
+                overview.by_class["sqli"].cleared
+            ),
+            (1, 3)
+        );
+        assert_eq!(
+            overview
+                .over_time
+                .iter()
+                .map(|bucket| bucket.counts.total())
+                .sum::<i64>(),
+            4
+        );
     })
     .await;
 }

@@ -28,13 +28,25 @@ struct Site {
 
 async fn on_each_database(test: impl AsyncFn(Site)) {
     let folder = tempfile::tempdir().unwrap();
-    let sqlite =
-        Settings { data_dir: folder.path().to_owned(), keys: Some(crate::keys::new_key()), ..Settings::default() };
-    test(Site { store: Store::open(&sqlite).await.unwrap(), settings: sqlite.clone() }).await;
+    let sqlite = Settings {
+        data_dir: folder.path().to_owned(),
+        keys: Some(crate::keys::new_key()),
+        ..Settings::default()
+    };
+    test(Site {
+        store: Store::open(&sqlite).await.unwrap(),
+        settings: sqlite.clone(),
+    })
+    .await;
 
     let Ok(server) = std::env::var("TESTS_POSTGRES") else {
-        assert!(std::env::var_os("TESTS_STRICT").is_none(), "the store's tests need PostgreSQL");
-        return std::io::stderr().write_all(b"SKIPPED: the store's tests need PostgreSQL\n").unwrap();
+        assert!(
+            std::env::var_os("TESTS_STRICT").is_none(),
+            "the store's tests need PostgreSQL"
+        );
+        return std::io::stderr()
+            .write_all(b"SKIPPED: the store's tests need PostgreSQL\n")
+            .unwrap();
     };
     let name = format!("test_{}", uuid::Uuid::new_v4().simple());
     Database::connect(format!("{server}/postgres"))
@@ -43,18 +55,30 @@ async fn on_each_database(test: impl AsyncFn(Site)) {
         .execute_unprepared(&format!("CREATE DATABASE {name}"))
         .await
         .unwrap();
-    let settings = Settings { database_url: Some(format!("{server}/{name}")), ..sqlite };
-    test(Site { store: Store::open(&settings).await.unwrap(), settings }).await;
+    let settings = Settings {
+        database_url: Some(format!("{server}/{name}")),
+        ..sqlite
+    };
+    test(Site {
+        store: Store::open(&settings).await.unwrap(),
+        settings,
+    })
+    .await;
 }
 
 fn alert(id: &str, more: Value) -> Value {
     let mut alert = json!({"id": id, "request": {"method": "GET", "path": "/p", "query": "q=1"}});
-    alert.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    alert
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().cloned().unwrap_or_default());
     alert
 }
 
 fn numbered(count: usize) -> Vec<Value> {
-    (0..count).map(|n| alert(&n.to_string(), Value::Null)).collect()
+    (0..count)
+        .map(|n| alert(&n.to_string(), Value::Null))
+        .collect()
 }
 
 fn decide(job: Claimed, verdict: Verdict) -> Decided {
@@ -69,37 +93,67 @@ fn decide(job: Claimed, verdict: Verdict) -> Decided {
 impl Site {
     /// Another process on the same database.
     async fn another(&self) -> Self {
-        Self { store: Store::open(&self.settings).await.unwrap(), settings: self.settings.clone() }
+        Self {
+            store: Store::open(&self.settings).await.unwrap(),
+            settings: self.settings.clone(),
+        }
     }
 
     async fn connector(&self, name: &str, settings: Value) -> StoredConnector {
-        let connector =
-            StoredConnector::new(name, "generic", ConnectorSettings::default().changed(&settings).unwrap()).unwrap();
+        let connector = StoredConnector::new(
+            name,
+            "generic",
+            ConnectorSettings::default().changed(&settings).unwrap(),
+        )
+        .unwrap();
         self.store.add_connector(CLI, &connector).await.unwrap();
         connector
     }
 
     async fn offer(&self, to: &StoredConnector, alerts: &[Value]) -> anyhow::Result<Receipt> {
-        let received: Vec<_> =
-            alerts.iter().map(|alert| Received::from(Alert::from_json(alert.clone()).unwrap())).collect();
-        let submission =
-            self.store.submission(&to.id, &[to.id.as_bytes(), json!(alerts).to_string().as_bytes()], &received)?;
-        Intake::start(self.store.clone(), self.settings.max_backlog).accept(submission).await
+        let received: Vec<_> = alerts
+            .iter()
+            .map(|alert| Received::from(Alert::from_json(alert.clone()).unwrap()))
+            .collect();
+        let submission = self.store.submission(
+            &to.id,
+            &[to.id.as_bytes(), json!(alerts).to_string().as_bytes()],
+            &received,
+        )?;
+        Intake::start(self.store.clone(), self.settings.max_backlog)
+            .accept(submission)
+            .await
     }
 
     /// Takes alerts to this verdict, and returns their jobs' ids.
-    async fn judged(&self, to: &StoredConnector, alerts: &[Value], verdict: Verdict) -> Vec<String> {
+    async fn judged(
+        &self,
+        to: &StoredConnector,
+        alerts: &[Value],
+        verdict: Verdict,
+    ) -> Vec<String> {
         let ids = self.offer(to, alerts).await.unwrap().job_ids;
         loop {
             let jobs = self.store.claim("w", &to.id, 200).await.unwrap();
             if jobs.is_empty() {
                 return ids;
             }
-            self.store.finish("w", &to.id, jobs.into_iter().map(|job| decide(job, verdict)).collect()).await.unwrap();
+            self.store
+                .finish(
+                    "w",
+                    &to.id,
+                    jobs.into_iter().map(|job| decide(job, verdict)).collect(),
+                )
+                .await
+                .unwrap();
         }
     }
 
     async fn sql(&self, statement: &str) -> Result<(), sea_orm::DbErr> {
-        self.store.writer.execute_unprepared(statement).await.map(drop)
+        self.store
+            .writer
+            .execute_unprepared(statement)
+            .await
+            .map(drop)
     }
 }

@@ -12,13 +12,27 @@ fn with_destination() -> Value {
 #[tokio::test]
 async fn two_gateways_store_one_alert_once_and_two_workers_never_share_a_job() {
     on_each_database(async |site| {
-        let (other, waf, alerts) = (site.another().await, site.connector("waf", json!({})).await, numbered(40));
-        let (first, second) = tokio::join!(site.offer(&waf, &alerts), other.offer(&waf, &alerts[..30]));
+        let (other, waf, alerts) = (
+            site.another().await,
+            site.connector("waf", json!({})).await,
+            numbered(40),
+        );
+        let (first, second) =
+            tokio::join!(site.offer(&waf, &alerts), other.offer(&waf, &alerts[..30]));
         assert_eq!(first.unwrap().job_ids[..30], second.unwrap().job_ids);
 
-        let (ours, theirs) = tokio::join!(site.store.claim("a", &waf.id, 25), other.store.claim("b", &waf.id, 25));
+        let (ours, theirs) = tokio::join!(
+            site.store.claim("a", &waf.id, 25),
+            other.store.claim("b", &waf.id, 25)
+        );
         let claimed: Vec<_> = ours.unwrap().into_iter().chain(theirs.unwrap()).collect();
-        assert_eq!((claimed.len(), BTreeSet::from_iter(claimed.iter().map(Claimed::id)).len()), (40, 40));
+        assert_eq!(
+            (
+                claimed.len(),
+                BTreeSet::from_iter(claimed.iter().map(Claimed::id)).len()
+            ),
+            (40, 40)
+        );
     })
     .await;
 }
@@ -27,21 +41,42 @@ async fn two_gateways_store_one_alert_once_and_two_workers_never_share_a_job() {
 async fn a_worker_that_lost_its_lease_cannot_add_a_second_verdict() {
     on_each_database(async |site| {
         let (store, waf) = (&site.store, site.connector("waf", with_destination()).await);
-        let id = site.offer(&waf, &numbered(1)).await.unwrap().job_ids.remove(0);
+        let id = site
+            .offer(&waf, &numbered(1))
+            .await
+            .unwrap()
+            .job_ids
+            .remove(0);
         let stale = store.claim("frozen", &waf.id, 9).await.unwrap().remove(0);
         site.sql("UPDATE jobs SET due_at = 1").await.unwrap();
         store.tend_leases(Vec::new()).await.unwrap();
         let fresh = store.claim("living", &waf.id, 9).await.unwrap().remove(0);
         assert_eq!((fresh.failures(), fresh.interruptions()), (0, 1));
 
-        store.finish("frozen", &waf.id, vec![decide(stale, Verdict::NotReproduced)]).await.unwrap();
-        store.finish("living", &waf.id, vec![decide(fresh, Verdict::Reproduced)]).await.unwrap();
+        store
+            .finish(
+                "frozen",
+                &waf.id,
+                vec![decide(stale, Verdict::NotReproduced)],
+            )
+            .await
+            .unwrap();
+        store
+            .finish("living", &waf.id, vec![decide(fresh, Verdict::Reproduced)])
+            .await
+            .unwrap();
         let job = store.job(&id).await.unwrap();
         assert_eq!(
             (job.standing_verdict(), job.delivery.unwrap().state),
             (Some(Verdict::Reproduced), DeliveryState::Pending)
         );
-        assert_eq!((store.timeline(&id).await.unwrap().len(), store.backlog().await.unwrap()), (1, 0));
+        assert_eq!(
+            (
+                store.timeline(&id).await.unwrap().len(),
+                store.backlog().await.unwrap()
+            ),
+            (1, 0)
+        );
     })
     .await;
 }
@@ -52,7 +87,10 @@ async fn a_job_that_has_failed_is_claimed_alone() {
         let (store, waf) = (&site.store, site.connector("waf", json!({})).await);
         let ids = site.offer(&waf, &numbered(5)).await.unwrap().job_ids;
         store.claim("w", &waf.id, 9).await.unwrap();
-        store.postpone("w", &ids[2], 1, Duration::ZERO).await.unwrap();
+        store
+            .postpone("w", &ids[2], 1, Duration::ZERO)
+            .await
+            .unwrap();
         store.hand_back("w").await.unwrap();
         for size in [2, 1, 2] {
             assert_eq!(store.claim("w", &waf.id, 9).await.unwrap().len(), size);
@@ -65,13 +103,20 @@ async fn a_job_that_has_failed_is_claimed_alone() {
 async fn a_full_backlog_refuses_only_its_own_connector_s_new_alerts() {
     on_each_database(async |mut site| {
         site.settings.max_backlog = 3;
-        let (flooded, quiet) = (site.connector("flooded", json!({})).await, site.connector("quiet", json!({})).await);
+        let (flooded, quiet) = (
+            site.connector("flooded", json!({})).await,
+            site.connector("quiet", json!({})).await,
+        );
         site.offer(&flooded, &numbered(3)).await.unwrap();
         let refused = site.offer(&flooded, &numbered(4)).await.err().unwrap();
         assert!(matches!(refused.downcast_ref(), Some(Rejected::Backlog(3))));
-        assert!(site.offer(&flooded, &numbered(3)).await.is_ok(), "a repeat is still recognised");
+        assert!(
+            site.offer(&flooded, &numbered(3)).await.is_ok(),
+            "a repeat is still recognised"
+        );
         assert!(site.offer(&quiet, &numbered(1)).await.is_ok());
-        site.judged(&flooded, &numbered(3), Verdict::NotReproduced).await;
+        site.judged(&flooded, &numbered(3), Verdict::NotReproduced)
+            .await;
         assert!(site.offer(&flooded, &numbered(4)).await.is_ok());
     })
     .await;
@@ -82,13 +127,35 @@ async fn a_delivery_that_fails_past_its_time_is_a_dead_letter_until_it_is_resent
     on_each_database(async |site| {
         let (store, waf) = (&site.store, site.connector("waf", with_destination()).await);
         site.judged(&waf, &numbered(1), Verdict::Reproduced).await;
-        site.sql("UPDATE deliveries SET give_up_at = 0").await.unwrap();
+        site.sql("UPDATE deliveries SET give_up_at = 0")
+            .await
+            .unwrap();
         let fail = async || {
-            let leased = store.claim_deliveries(&waf.id, false).await.unwrap().unwrap();
-            store.change_connector(CLI, "waf", &json!({"rate_limit": 9})).await.unwrap();
-            assert!(store.claim_deliveries(&waf.id, false).await.unwrap().is_none(), "a lease keeps others away");
+            let leased = store
+                .claim_deliveries(&waf.id, false)
+                .await
+                .unwrap()
+                .unwrap();
             store
-                .record_delivery(&leased, &Outcome::Retry { error: "a\0b".to_owned(), pause: Duration::ZERO })
+                .change_connector(CLI, "waf", &json!({"rate_limit": 9}))
+                .await
+                .unwrap();
+            assert!(
+                store
+                    .claim_deliveries(&waf.id, false)
+                    .await
+                    .unwrap()
+                    .is_none(),
+                "a lease keeps others away"
+            );
+            store
+                .record_delivery(
+                    &leased,
+                    &Outcome::Retry {
+                        error: "a\0b".to_owned(),
+                        pause: Duration::ZERO,
+                    },
+                )
                 .await
                 .unwrap();
             store.health().await.unwrap()[&waf.id].dead_letters
@@ -106,8 +173,15 @@ async fn a_removed_connector_s_alerts_are_still_judged_under_its_name() {
         let waf = site.connector("waf", with_destination()).await;
         site.offer(&waf, &numbered(1)).await.unwrap();
         site.store.remove_connector(CLI, "waf").await.unwrap();
-        assert_eq!(site.store.busy_lanes().await.unwrap(), [(waf.id.clone(), 1)]);
-        let job = site.store.job(&site.judged(&waf, &numbered(1), Verdict::Reproduced).await[0]).await.unwrap();
+        assert_eq!(
+            site.store.busy_lanes().await.unwrap(),
+            [(waf.id.clone(), 1)]
+        );
+        let job = site
+            .store
+            .job(&site.judged(&waf, &numbered(1), Verdict::Reproduced).await[0])
+            .await
+            .unwrap();
         assert!(job.connector == "waf" && job.decision.is_some() && job.delivery.is_none());
         site.connector("waf", json!({})).await;
     })
@@ -118,12 +192,25 @@ async fn a_removed_connector_s_alerts_are_still_judged_under_its_name() {
 async fn a_try_that_fails_after_its_connector_was_removed_leaves_nothing_pending() {
     on_each_database(async |site| {
         let (store, waf) = (&site.store, site.connector("waf", with_destination()).await);
-        let id = site.judged(&waf, &numbered(1), Verdict::Reproduced).await.remove(0);
-        let leased = store.claim_deliveries(&waf.id, false).await.unwrap().unwrap();
+        let id = site
+            .judged(&waf, &numbered(1), Verdict::Reproduced)
+            .await
+            .remove(0);
+        let leased = store
+            .claim_deliveries(&waf.id, false)
+            .await
+            .unwrap()
+            .unwrap();
         store.remove_connector(CLI, "waf").await.unwrap();
-        let retry = Outcome::Retry { error: "down".to_owned(), pause: Duration::ZERO };
+        let retry = Outcome::Retry {
+            error: "down".to_owned(),
+            pause: Duration::ZERO,
+        };
         store.record_delivery(&leased, &retry).await.unwrap();
-        assert_eq!(store.job(&id).await.unwrap().delivery.unwrap().state, DeliveryState::Dead);
+        assert_eq!(
+            store.job(&id).await.unwrap().delivery.unwrap().state,
+            DeliveryState::Dead
+        );
     })
     .await;
 }
@@ -140,9 +227,20 @@ async fn a_file_that_was_accepted_cannot_be_discarded() {
             connector_id: PASTED.to_owned(),
             fingerprint: "once".to_owned(),
         };
-        let receipt = site.store.accept_file(CLI, &upload, handover).await.unwrap();
+        let receipt = site
+            .store
+            .accept_file(CLI, &upload, handover)
+            .await
+            .unwrap();
         upload.discard().await;
-        assert_eq!(site.store.open_file(&receipt.job_ids[0]).await.unwrap().content, b"text");
+        assert_eq!(
+            site.store
+                .open_file(&receipt.job_ids[0])
+                .await
+                .unwrap()
+                .content,
+            b"text"
+        );
     })
     .await;
 }
@@ -171,8 +269,15 @@ async fn the_same_alert_in_another_incident_gets_its_own_job() {
             alert: Alert::from_json(numbered(1).remove(0)).unwrap(),
             origin: [("incident".to_owned(), incident.to_owned())].into(),
         };
-        let submission = site.store.submission(&waf.id, &[b"waf"], &["a", "b", "a"].map(from)).unwrap();
-        let ids = Intake::start(site.store.clone(), 9).accept(submission).await.unwrap().job_ids;
+        let submission = site
+            .store
+            .submission(&waf.id, &[b"waf"], &["a", "b", "a"].map(from))
+            .unwrap();
+        let ids = Intake::start(site.store.clone(), 9)
+            .accept(submission)
+            .await
+            .unwrap()
+            .job_ids;
         assert!(ids[0] != ids[1] && ids[0] == ids[2]);
     })
     .await;

@@ -8,9 +8,19 @@ use crate::store::{Expired, JobFilter, RetentionChoices};
 impl Site {
     /// Sweeps under these choices, and checks that the preview foretold it.
     async fn sweep_with(&self, choices: RetentionChoices) -> Expired {
-        let foretold = self.store.preview_sweep(&self.settings, &choices, &BTreeMap::new()).await.unwrap();
-        self.store.choose_retention(CLI, |_| Ok(choices)).await.unwrap();
-        assert_eq!(self.store.sweep(CLI, &self.settings).await.unwrap(), foretold);
+        let foretold = self
+            .store
+            .preview_sweep(&self.settings, &choices, &BTreeMap::new())
+            .await
+            .unwrap();
+        self.store
+            .choose_retention(CLI, |_| Ok(choices))
+            .await
+            .unwrap();
+        assert_eq!(
+            self.store.sweep(CLI, &self.settings).await.unwrap(),
+            foretold
+        );
         foretold
     }
 }
@@ -18,20 +28,50 @@ impl Site {
 #[tokio::test]
 async fn a_connector_s_raw_alerts_go_by_its_own_retention_and_their_verdicts_stay() {
     on_each_database(async |site| {
-        let brief = site.connector("brief", json!({"raw_retention": "0s"})).await;
+        let brief = site
+            .connector("brief", json!({"raw_retention": "0s"}))
+            .await;
         let usual = site.connector("usual", json!({})).await;
-        let purged = site.judged(&brief, &numbered(520), Verdict::Reproduced).await.remove(0);
-        let kept = site.judged(&usual, &numbered(1), Verdict::Reproduced).await.remove(0);
-        let waiting = site.offer(&brief, &[alert("late", Value::Null)]).await.unwrap().job_ids.remove(0);
+        let purged = site
+            .judged(&brief, &numbered(520), Verdict::Reproduced)
+            .await
+            .remove(0);
+        let kept = site
+            .judged(&usual, &numbered(1), Verdict::Reproduced)
+            .await
+            .remove(0);
+        let waiting = site
+            .offer(&brief, &[alert("late", Value::Null)])
+            .await
+            .unwrap()
+            .job_ids
+            .remove(0);
 
         assert_eq!(
             site.sweep_with(RetentionChoices::default()).await,
-            Expired { raw_alerts: 520, ..Expired::default() }
+            Expired {
+                raw_alerts: 520,
+                ..Expired::default()
+            }
         );
-        let jobs = site.store.jobs(&[purged.clone(), kept, waiting]).await.unwrap();
-        assert_eq!(Vec::from_iter(jobs.iter().map(|job| job.raw_available)), [false, true, true]);
+        let jobs = site
+            .store
+            .jobs(&[purged.clone(), kept, waiting])
+            .await
+            .unwrap();
+        assert_eq!(
+            Vec::from_iter(jobs.iter().map(|job| job.raw_available)),
+            [false, true, true]
+        );
         assert_eq!(jobs[0].standing_verdict(), Some(Verdict::Reproduced));
-        assert!(site.store.replay(CLI, &purged).await.unwrap_err().to_string().contains("purged"));
+        assert!(
+            site.store
+                .replay(CLI, &purged)
+                .await
+                .unwrap_err()
+                .to_string()
+                .contains("purged")
+        );
     })
     .await;
 }
@@ -41,24 +81,70 @@ async fn a_hold_or_a_waiting_delivery_keeps_what_would_otherwise_go() {
     on_each_database(async |mut site| {
         let plain = site.connector("plain", json!({})).await;
         let hooked = site
-            .connector("hooked", json!({"destination": {"kind": "shuffle_webhook", "url": "http://127.0.0.1:9/"}}))
+            .connector(
+                "hooked",
+                json!({"destination": {"kind": "shuffle_webhook", "url": "http://127.0.0.1:9/"}}),
+            )
             .await;
         let ids = site.judged(&plain, &numbered(3), Verdict::Reproduced).await;
-        let undelivered = site.judged(&hooked, &numbered(1), Verdict::Reproduced).await.remove(0);
+        let undelivered = site
+            .judged(&hooked, &numbered(1), Verdict::Reproduced)
+            .await
+            .remove(0);
         site.store.hold(CLI, &ids[0], true).await.unwrap();
-        site.store.overrule(CLI, &ids[1], Verdict::Inconclusive, "unsure").await.unwrap();
+        site.store
+            .overrule(CLI, &ids[1], Verdict::Inconclusive, "unsure")
+            .await
+            .unwrap();
 
         site.settings.verdict_retention = Span::hours(0);
-        let brief = RetentionChoices { raw: Some(Span::hours(0)), ..Default::default() };
-        assert_eq!(site.sweep_with(RetentionChoices { legal_hold: true, ..brief.clone() }).await, Expired::default());
-        assert_eq!(site.sweep_with(brief).await, Expired { raw_alerts: 3, verdicts: 2, audit_entries: 0 });
-        let left = site.store.list_jobs(&JobFilter::default()).await.unwrap().items;
+        let brief = RetentionChoices {
+            raw: Some(Span::hours(0)),
+            ..Default::default()
+        };
+        assert_eq!(
+            site.sweep_with(RetentionChoices {
+                legal_hold: true,
+                ..brief.clone()
+            })
+            .await,
+            Expired::default()
+        );
+        assert_eq!(
+            site.sweep_with(brief).await,
+            Expired {
+                raw_alerts: 3,
+                verdicts: 2,
+                audit_entries: 0
+            }
+        );
+        let left = site
+            .store
+            .list_jobs(&JobFilter::default())
+            .await
+            .unwrap()
+            .items;
         assert_eq!(
             Vec::from_iter(left.iter().map(|job| (&job.id, job.raw_available))),
             [(&undelivered, false), (&ids[0], true)]
         );
-        assert_eq!(site.store.campaigns(&JobFilter::default()).await.unwrap().items.len(), 2);
-        assert!(site.store.timeline(&ids[1]).await.unwrap().iter().all(|moment| moment.reason.is_none()));
+        assert_eq!(
+            site.store
+                .campaigns(&JobFilter::default())
+                .await
+                .unwrap()
+                .items
+                .len(),
+            2
+        );
+        assert!(
+            site.store
+                .timeline(&ids[1])
+                .await
+                .unwrap()
+                .iter()
+                .all(|moment| moment.reason.is_none())
+        );
     })
     .await;
 }
@@ -67,16 +153,46 @@ async fn a_hold_or_a_waiting_delivery_keeps_what_would_otherwise_go() {
 async fn after_a_reseal_the_old_key_is_not_needed_and_no_other_ring_opens_the_database() {
     on_each_database(async |site| {
         let waf = site.connector("waf", json!({})).await;
-        let id = site.judged(&waf, &numbered(2), Verdict::Reproduced).await.remove(0);
+        let id = site
+            .judged(&waf, &numbered(2), Verdict::Reproduced)
+            .await
+            .remove(0);
         let (old, new) = (site.settings.keys.clone().unwrap(), new_key());
-        let with_ring = async |keys: String| Store::open(&Settings { keys: Some(keys), ..site.settings.clone() }).await;
-        assert!(with_ring(new.clone()).await.err().unwrap().to_string().contains("not this database's"));
+        let with_ring = async |keys: String| {
+            Store::open(&Settings {
+                keys: Some(keys),
+                ..site.settings.clone()
+            })
+            .await
+        };
+        assert!(
+            with_ring(new.clone())
+                .await
+                .err()
+                .unwrap()
+                .to_string()
+                .contains("not this database's")
+        );
 
-        assert_eq!(with_ring(format!("{old},{new}")).await.unwrap().reseal(CLI).await.unwrap(), 4);
+        assert_eq!(
+            with_ring(format!("{old},{new}"))
+                .await
+                .unwrap()
+                .reseal(CLI)
+                .await
+                .unwrap(),
+            4
+        );
         let store = with_ring(new.clone()).await.unwrap();
-        assert_eq!(Vec::from_iter(store.key_use().await.unwrap().into_keys()), KeyRing::from_text(&new).unwrap().ids());
+        assert_eq!(
+            Vec::from_iter(store.key_use().await.unwrap().into_keys()),
+            KeyRing::from_text(&new).unwrap().ids()
+        );
         assert_eq!(store.view_raw(CLI, &id, "a test").await.unwrap().id, "0");
-        assert_eq!(store.connector("waf").await.unwrap().unwrap().secrets, waf.secrets);
+        assert_eq!(
+            store.connector("waf").await.unwrap().unwrap().secrets,
+            waf.secrets
+        );
         assert!(store.verify_audit().await.unwrap().is_ok());
     })
     .await;
@@ -85,8 +201,17 @@ async fn after_a_reseal_the_old_key_is_not_needed_and_no_other_ring_opens_the_da
 #[tokio::test]
 async fn a_database_from_a_newer_release_is_refused() {
     on_each_database(async |site| {
-        site.sql("INSERT INTO seaql_migrations VALUES ('m9999_from_the_future', 0)").await.unwrap();
-        assert!(Store::open(&site.settings).await.err().unwrap().to_string().contains("a newer release wrote"));
+        site.sql("INSERT INTO seaql_migrations VALUES ('m9999_from_the_future', 0)")
+            .await
+            .unwrap();
+        assert!(
+            Store::open(&site.settings)
+                .await
+                .err()
+                .unwrap()
+                .to_string()
+                .contains("a newer release wrote")
+        );
     })
     .await;
 }
