@@ -3,9 +3,7 @@
 use std::collections::VecDeque;
 
 use futures_util::Stream;
-use sentinelsandbox_fixtures::protocol::{
-    Doubt, Exhibit, Finding, Interpreter, Report, Trial, Wear,
-};
+use sentinelsandbox_protocol::replay::{Doubt, Exhibit, Finding, Interpreter, Report, Trial, Wear};
 use serde::Serialize;
 
 use crate::alert::Alert;

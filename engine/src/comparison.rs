@@ -1,7 +1,7 @@
 //! The one trial that an analyst sees beside a verdict, with no secret in it.
 
 use sentinelsandbox_fixtures::contracts;
-use sentinelsandbox_fixtures::protocol::{Exhibit, Interpreter, Trial};
+use sentinelsandbox_protocol::replay::{Exhibit, Interpreter, Trial};
 use serde::{Deserialize, Serialize};
 
 use crate::policy::Approved;

@@ -51,8 +51,8 @@ pub use redaction::{RedactedAlert, neutralise};
 pub use sandbox::{
     BackendChoice, ImageKind, Isolation, Proof, SandboxError, SandboxSettings, build_image,
 };
-pub use sentinelsandbox_fixtures::protocol::{Exhibit, Interpreter};
 pub use sentinelsandbox_fixtures::{CONTRACT_SCHEMA, Contract, contracts};
+pub use sentinelsandbox_protocol::replay::{Exhibit, Interpreter};
 pub use validation::Invalid;
 pub use verdict::{Evidence, Judgement, LIMITATION, VERDICT_SCHEMA, Verdict, Versions};
 

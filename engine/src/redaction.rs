@@ -123,13 +123,14 @@ impl RedactedAlert {
         });
         let (path, inputs): (Vec<_>, Vec<_>) = shown.partition(|(location, _)| location == "path");
         let addresses_a_model = all.iter().any(|candidate| {
-            ADDRESSES_A_MODEL
-                .is_match(&INVISIBLE.replace_all(&candidate.text, |found: &Captures| {
+            ADDRESSES_A_MODEL.is_match(&INVISIBLE.replace_all(
+                &candidate.text,
+                |found: &Captures| {
                     if &found[0] == "\n" { "\n" } else { "" }
-                }))
-                || candidate
-                    .text
-                    .contains(|c| ('\u{e0000}'..='\u{e007f}').contains(&c))
+                },
+            )) || candidate
+                .text
+                .contains(|c| ('\u{e0000}'..='\u{e007f}').contains(&c))
         });
         Self {
             path: path.into_iter().next().map(|(_, path)| path),

@@ -1,7 +1,7 @@
 //! The verdicts, and the rules that lead to each for an alert.
 
 use sentinelsandbox_fixtures::contracts;
-use sentinelsandbox_fixtures::protocol::{Doubt, Finding, Interpreter, Report, Site};
+use sentinelsandbox_protocol::replay::{Doubt, Finding, Interpreter, Report, Site};
 use serde::{Deserialize, Serialize};
 
 use crate::alert::Part;

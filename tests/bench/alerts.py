@@ -10,7 +10,8 @@ from urllib.parse import quote
 
 Alert = dict[str, Any]
 
-CASES = Path(__file__).resolve().parents[1] / "cases"
+TOP = Path(__file__).resolve().parents[2]
+CASE_FILES = sorted([*TOP.glob("fixtures/src/classes/*/cases.jsonl"), *TOP.glob("tests/cases/*.jsonl")])
 BROWSER = {
     "Host": "shop.example.com",
     "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
@@ -33,7 +34,7 @@ def repeated() -> Iterator[Alert]:
 
 
 def _cases() -> list[dict[str, Any]]:
-    cases = [json.loads(line) for file in sorted(CASES.glob("*.jsonl")) for line in file.read_bytes().splitlines()]
+    cases = [json.loads(line) for file in CASE_FILES for line in file.read_bytes().splitlines()]
     random.Random(1).shuffle(cases)
     return cases
 

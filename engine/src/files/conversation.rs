@@ -6,7 +6,7 @@ use std::time::Duration;
 use bollard::models::ContainerCreateBody;
 use sentinelsandbox_analysers::ANALYSER_VERSION;
 use sentinelsandbox_analysers::entry::ENTRY;
-use sentinelsandbox_analysers::protocol::{Event, Greeting, Obstacle, Request};
+use sentinelsandbox_protocol::analysis::{Event, Greeting, Obstacle, Request};
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;

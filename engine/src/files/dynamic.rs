@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bollard::models::ContainerCreateBody;
-use sentinelsandbox_analysers::protocol::{Obstacle, Request, Task, WRITABLE_FOLDERS};
+use sentinelsandbox_protocol::analysis::{Obstacle, Request, Task, WRITABLE_FOLDERS};
 
 use super::conversation::Conversation;
 use super::report::WINDOWS_PROGRAM;

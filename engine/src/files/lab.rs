@@ -11,7 +11,7 @@ use bollard::query_parameters::{
     AttachContainerOptions, RemoveContainerOptions, ResizeContainerTTYOptions,
 };
 use futures_util::TryStreamExt;
-use sentinelsandbox_analysers::protocol::{Change, ChangeKind};
+use sentinelsandbox_protocol::analysis::{Change, ChangeKind};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
 use crate::neutralise;

@@ -13,11 +13,11 @@ use std::time::Duration;
 
 pub use lab::Lab;
 pub use report::{Artifact, FILE_LIMITATION, FileReport, Member, Run};
-pub use sentinelsandbox_analysers::protocol::{
+pub use sentinelsandbox_protocol::analysis::{
     Change, ChangeKind, Concern, Entry, Finding, Gap, Indicator, IndicatorKind, Limits, Obstacle,
     Source, Step,
 };
-use sentinelsandbox_analysers::protocol::{Inspection, Request, Task};
+use sentinelsandbox_protocol::analysis::{Inspection, Request, Task};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sentinelsandbox_analysers::ANALYSER_VERSION;
-use sentinelsandbox_analysers::protocol::{
+use sentinelsandbox_protocol::analysis::{
     Change, Entry, Event, Finding, Gap, Indicator, Obstacle, Step,
 };
 use serde::{Deserialize, Serialize};
@@ -284,7 +284,7 @@ fn sentence<'a>(opening: &str, parts: impl Iterator<Item = &'a str>) -> Option<S
 
 #[cfg(test)]
 mod tests {
-    use sentinelsandbox_analysers::protocol::Concern;
+    use sentinelsandbox_protocol::analysis::Concern;
 
     use super::*;
 

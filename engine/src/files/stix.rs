@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sentinelsandbox_analysers::protocol::IndicatorKind;
+use sentinelsandbox_protocol::analysis::IndicatorKind;
 use serde_json::{Value, json};
 use uuid::Uuid;
 

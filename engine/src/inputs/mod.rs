@@ -8,7 +8,7 @@ mod xml;
 
 use std::collections::HashSet;
 
-use sentinelsandbox_fixtures::protocol::Role;
+use sentinelsandbox_protocol::replay::Role;
 
 use crate::alert::Alert;
 

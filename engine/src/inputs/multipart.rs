@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use sentinelsandbox_fixtures::protocol::Role;
+use sentinelsandbox_protocol::replay::Role;
 
 use super::{Field, Kind, MOST_INPUTS, descend};
 

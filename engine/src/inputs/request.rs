@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sentinelsandbox_fixtures::protocol::Role;
+use sentinelsandbox_protocol::replay::Role;
 
 use super::decoding::{form_decoded, percent_decoded};
 use super::{Field, Kind, MOST_INPUTS, descend, json, multipart, xml};

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 pub use openapi::skeleton_from_openapi;
 use sentinelsandbox_fixtures::contracts;
-use sentinelsandbox_fixtures::protocol::{Binding, Interpreter};
+use sentinelsandbox_protocol::replay::{Binding, Interpreter};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 

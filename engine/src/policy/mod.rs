@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::RegexSet;
 use sentinelsandbox_fixtures::contracts;
-use sentinelsandbox_fixtures::protocol::{Input, Plan, Role, Turn};
+use sentinelsandbox_protocol::replay::{Input, Plan, Role, Turn};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use sentinelsandbox_fixtures::RUNNER_VERSION;
-use sentinelsandbox_fixtures::challenge::{Challenge, Outcome};
-use sentinelsandbox_fixtures::protocol::{
+use sentinelsandbox_protocol::challenge::{Challenge, Outcome};
+use sentinelsandbox_protocol::replay::{
     Greeting, Interpreter, MAX_REPORT_BYTES, Order, Report, Wear,
 };
 use serde::Serialize;

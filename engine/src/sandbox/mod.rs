@@ -17,7 +17,7 @@ pub use image::{ImageKind, build_image};
 pub use link::{Sandbox, Streams};
 pub use pool::Pool;
 pub use proofs::{Proof, prove};
-use sentinelsandbox_fixtures::protocol::Interpreter;
+use sentinelsandbox_protocol::replay::Interpreter;
 use serde::{Deserialize, Serialize};
 
 /// A way to start a runner in isolation.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::FutureExt;
-use sentinelsandbox_fixtures::protocol::Wear;
+use sentinelsandbox_protocol::replay::Wear;
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 

@@ -3,9 +3,9 @@
 use std::io;
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 
-use sentinelsandbox_fixtures::challenge::{Attempt, Challenge, LINKED_MEMORY_MB, Outcome, Stage};
-use sentinelsandbox_fixtures::protocol::MAX_REPORT_BYTES;
 use sentinelsandbox_fixtures::runner::CHALLENGED;
+use sentinelsandbox_protocol::challenge::{Attempt, Challenge, LINKED_MEMORY_MB, Outcome, Stage};
+use sentinelsandbox_protocol::replay::MAX_REPORT_BYTES;
 use serde::Serialize;
 
 use super::container::MOST_PROCESSES;
