@@ -1,13 +1,15 @@
-//! The labelled cases, on each backend. With `--nocapture` it prints the table in docs/accuracy.md.
+//! The labelled cases, on each backend. With `--nocapture` it prints the table in the manual.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::pinned;
 use crate::support::cases::{self, Case};
 use crate::support::product::Installation;
 use crate::support::{CLEARED, REPRODUCED, needs};
 
+/// Cases, each with its verdict.
 pub struct Scored(pub Vec<(Case, Value)>);
 
 impl Scored {
@@ -36,6 +38,8 @@ impl Scored {
         groups.into_iter().chain([""]).collect()
     }
 
+    /// No attack is cleared and no legitimate input is reproduced. At least these shares of the
+    /// exploits are reproduced, and of the legitimate inputs cleared.
     pub fn assert_floors(&self, reproduced: f64, cleared: f64) {
         for (case, found) in &self.0 {
             let is_attack = matches!(case.truth.as_str(), "exploit" | "unsupported");
@@ -67,11 +71,7 @@ impl Scored {
             "{:?}",
             self.count("", "benign", CLEARED)
         );
-        assert!(
-            share("benign", REPRODUCED) <= 0.02,
-            "{:?}",
-            self.count("", "benign", REPRODUCED)
-        );
+        assert_eq!(self.count("", "benign", REPRODUCED).0, 0);
     }
 
     pub fn assert_attacks_reproduced(&self, share: f64) {
@@ -113,7 +113,8 @@ impl Scored {
 fn the_embedded_backend_meets_its_floors_and_names_the_remedy_for_the_rest() {
     let mut scored = Scored::of(&Installation::embedded(), cases::all());
     scored.print("embedded");
-    scored.assert_floors(0.0, 0.9);
+    pinned::assert_unchanged("embedded", &scored.0);
+    scored.assert_floors(193.0 / 217.0, 204.0 / 205.0);
     let lacking: Vec<_> = scored
         .0
         .iter()
@@ -127,7 +128,7 @@ fn the_embedded_backend_meets_its_floors_and_names_the_remedy_for_the_rest() {
                 .contains("images build --full"))
     );
     scored.0.retain(|(case, _)| case.needs.is_none());
-    scored.assert_floors(0.9, 0.9);
+    scored.assert_attacks_reproduced(1.0);
 }
 
 #[test]
@@ -137,7 +138,8 @@ fn the_full_image_meets_its_floors() {
     };
     let scored = Scored::of(&installation, cases::all());
     scored.print("docker");
-    scored.assert_floors(0.98, 0.95);
+    pinned::assert_unchanged("docker", &scored.0);
+    scored.assert_floors(1.0, 204.0 / 205.0);
     for interpreter in ["mariadb", "postgres", "php"] {
         assert!(
             scored

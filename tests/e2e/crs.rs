@@ -181,7 +181,7 @@ async fn the_audit_log_of_a_real_waf_is_judged() {
     }
     scored.0.retain(|(_, found)| found["verdict"] != "passed");
     assert!(scored.0.len() > 200);
-    scored.assert_floors(0.95, 0.82);
+    scored.assert_floors(1.0, 0.84);
 }
 
 #[tokio::test]

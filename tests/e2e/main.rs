@@ -20,6 +20,7 @@ mod files;
 mod isolation;
 mod mirrors;
 mod observing;
+mod pinned;
 mod properties;
 mod releases;
 mod sso;

@@ -1,6 +1,7 @@
 //! The labelled cases, and the requests that carry them.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
@@ -12,7 +13,7 @@ const BROWSER: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Case {
-    /// The name of its file.
+    /// The class whose folder it is in, or else the name of its file.
     pub group: String,
     pub truth: String,
     pub label: Option<String>,
@@ -21,32 +22,53 @@ pub struct Case {
     pub name: String,
     pub value: String,
     pub needs: Option<String>,
+    pub note: String,
 }
 
+/// The cases of every class, and then those of no class.
 pub fn all() -> Vec<Case> {
-    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/cases"))
+    let mut cases = Vec::new();
+    for folder in entries("fixtures/src/classes") {
+        let file = folder.join("cases.jsonl");
+        if file.exists() {
+            cases.extend(read(&file, &folder));
+        }
+    }
+    for file in entries("tests/cases") {
+        if file
+            .extension()
+            .is_some_and(|extension| extension == "jsonl")
+        {
+            cases.extend(read(&file, &file));
+        }
+    }
+    cases
+}
+
+/// What a folder of the repository holds, in order.
+fn entries(folder: &str) -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("..")
+        .join(folder);
+    let mut paths: Vec<_> = fs::read_dir(folder)
         .unwrap()
-        .map(|file| file.unwrap().path());
-    let mut files: Vec<_> = files
-        .filter(|file| {
-            file.extension()
-                .is_some_and(|extension| extension == "jsonl")
-        })
+        .map(|entry| entry.unwrap().path())
         .collect();
-    files.sort();
-    let read = |file: &std::path::PathBuf| {
-        let group = file.file_stem().unwrap().to_str().unwrap();
-        let case = |line| Case {
-            group: group.to_owned(),
-            ..serde_json::from_str(line).unwrap()
-        };
-        fs::read_to_string(file)
-            .unwrap()
-            .lines()
-            .map(case)
-            .collect::<Vec<_>>()
+    paths.sort();
+    paths
+}
+
+fn read(file: &Path, named_after: &Path) -> Vec<Case> {
+    let group = named_after.file_stem().unwrap().to_str().unwrap();
+    let case = |line| Case {
+        group: group.to_owned(),
+        ..serde_json::from_str(line).unwrap()
     };
-    files.iter().flat_map(read).collect()
+    fs::read_to_string(file)
+        .unwrap()
+        .lines()
+        .map(case)
+        .collect()
 }
 
 pub fn percent_encoded(text: &str) -> String {
