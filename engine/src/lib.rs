@@ -25,36 +25,24 @@
 //! }
 //! ```
 
-mod alert;
-mod batch;
-mod cache;
-mod comparison;
-mod engine;
 pub mod files;
-mod inputs;
-mod investigation;
 mod mirror;
 mod policy;
-mod redaction;
+mod replay;
 mod sandbox;
-mod validation;
-mod verdict;
 
-pub use alert::{ALERT_SCHEMA, Alert, Fidelity, Part, Request, Rule};
-pub use batch::{Batch, Explanation};
-pub use comparison::Comparison;
-pub use engine::{Engine, Statistics};
-pub use investigation::InvestigationSpec;
 pub use mirror::{MIRROR_SCHEMA, Mirror, skeleton_from_openapi};
 pub use policy::Policy;
-pub use redaction::{RedactedAlert, neutralise};
+pub use replay::{Batch, Engine, Explanation, InvestigationSpec, Statistics};
 pub use sandbox::{
     BackendChoice, ImageKind, Isolation, Proof, SandboxError, SandboxSettings, build_image,
 };
 pub use sentinelsandbox_fixtures::{CONTRACT_SCHEMA, Contract, contracts};
+pub use sentinelsandbox_model::{
+    ALERT_SCHEMA, Alert, Comparison, Evidence, Fidelity, Invalid, Judgement, LIMITATION, Part,
+    RedactedAlert, Request, Rule, VERDICT_SCHEMA, Verdict, Versions, neutralise,
+};
 pub use sentinelsandbox_protocol::replay::{Exhibit, Interpreter};
-pub use validation::Invalid;
-pub use verdict::{Evidence, Judgement, LIMITATION, VERDICT_SCHEMA, Verdict, Versions};
 
 /// Serves as a sandbox's runner or analyser, if this process was started as one.
 ///

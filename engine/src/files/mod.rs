@@ -6,13 +6,12 @@ mod dynamic;
 mod lab;
 mod report;
 mod stix;
-mod uploads;
 
-use std::fmt;
 use std::time::Duration;
 
 pub use lab::Lab;
 pub use report::{Artifact, FILE_LIMITATION, FileReport, Member, Run};
+pub use sentinelsandbox_model::Sample;
 pub use sentinelsandbox_protocol::analysis::{
     Change, ChangeKind, Concern, Entry, Finding, Gap, Indicator, IndicatorKind, Limits, Obstacle,
     Source, Step,
@@ -24,30 +23,6 @@ use sha2::{Digest, Sha256};
 use crate::sandbox::{Host, SandboxError};
 use crate::{Engine, Verdict};
 use conversation::Conversation;
-
-/// A file as it was handed in. It prints only its size.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Sample {
-    pub name: String,
-    /// The media type that its sender gave.
-    pub claimed_type: Option<String>,
-    /// For encrypted archives and PDFs.
-    pub passwords: Vec<String>,
-    /// A detached signature, by cosign or OpenPGP.
-    pub signature: Option<Vec<u8>>,
-    /// It came from a log that may have cut or changed it.
-    pub is_partial: bool,
-    #[serde(skip)]
-    pub content: Vec<u8>,
-}
-
-impl fmt::Debug for Sample {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "Sample({} bytes)", self.content.len())
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Analysis {

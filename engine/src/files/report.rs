@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sentinelsandbox_analysers::ANALYSER_VERSION;
+use sentinelsandbox_model::build;
+use sentinelsandbox_model::redaction::redact;
 use sentinelsandbox_protocol::analysis::{
     Change, Entry, Event, Finding, Gap, Indicator, Obstacle, Step,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{FileSettings, sha256};
-use crate::redaction::redact;
-use crate::{Isolation, Judgement, Verdict, Versions, neutralise};
+use crate::{Isolation, Judgement, Verdict, neutralise};
 
 /// Goes with every report on a file. No setting changes it.
 pub const FILE_LIMITATION: &str = "File analysis is triage evidence. No findings means that these checks saw nothing, \
@@ -87,27 +88,14 @@ impl FileReport {
         isolation: &Isolation,
         settings: &FileSettings,
     ) -> Self {
-        let versions = Versions {
-            fixture: None,
-            policy: sha256(settings.fingerprint().to_string().as_bytes())[..12].to_owned(),
-            runner: ANALYSER_VERSION.to_owned(),
-            image: isolation.image.clone(),
-        };
+        let policy = sha256(settings.fingerprint().to_string().as_bytes())[..12].to_owned();
+        let versions = build::versions(policy, ANALYSER_VERSION, isolation.image.clone());
+        let mut judgement =
+            build::judgement(Verdict::Inconclusive, "", "", versions, isolation.backend);
+        judgement.class = Some("file".to_owned());
+        judgement.limitation = FILE_LIMITATION.to_owned();
         Self {
-            judgement: Judgement {
-                verdict: Verdict::Inconclusive,
-                reason: String::new(),
-                class: Some("file".to_owned()),
-                summary: String::new(),
-                evidence: None,
-                comparison: None,
-                missing: Vec::new(),
-                trials: 0,
-                mirror: None,
-                versions,
-                isolation: isolation.backend.to_owned(),
-                limitation: FILE_LIMITATION.to_owned(),
-            },
+            judgement,
             name: neutralise(name),
             size,
             sha256: None,
@@ -261,12 +249,9 @@ impl FileReport {
     }
 
     pub(super) fn with_verdict(mut self, verdict: Verdict, reason: &str, summary: &str) -> Self {
-        self.judgement = Judgement {
-            verdict,
-            reason: reason.to_owned(),
-            summary: summary.to_owned(),
-            ..self.judgement
-        };
+        self.judgement.verdict = verdict;
+        self.judgement.reason = reason.to_owned();
+        self.judgement.summary = summary.to_owned();
         self
     }
 }

@@ -11,8 +11,8 @@ use sentinelsandbox_protocol::replay::{Binding, Interpreter};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use crate::alert::Request;
-use crate::validation::{self, Invalid};
+use sentinelsandbox_model::validation::{self, Schema};
+use sentinelsandbox_model::{Invalid, Request, host};
 
 /// The mirror file's format, as JSON Schema.
 pub const MIRROR_SCHEMA: &str = include_str!("schema.json");
@@ -93,21 +93,17 @@ impl MirroredRoute {
 impl Mirror {
     /// Reads a mirror file, and reports all that is wrong with it.
     pub fn parse(toml: &str) -> Result<Self, Invalid> {
-        static VALIDATOR: LazyLock<jsonschema::Validator> =
-            LazyLock::new(|| validation::validator(MIRROR_SCHEMA));
+        static SCHEMA: LazyLock<Schema> = LazyLock::new(|| Schema::built_in(MIRROR_SCHEMA));
         let document: serde_json::Value =
-            toml::from_str(toml.trim_start_matches('\u{feff}')).map_err(Invalid::because)?;
+            toml::from_str(toml.trim_start_matches('\u{feff}')).map_err(validation::invalid)?;
         let digest = hex::encode(&Sha256::digest(document.to_string())[..4]);
         let mirror = Self {
             digest,
-            ..validation::read(&VALIDATOR, document)?
+            ..SCHEMA.read(document)?
         };
         let problems: Vec<_> = mirror.routes.iter().flat_map(Route::problems).collect();
-        if problems.is_empty() {
-            Ok(mirror)
-        } else {
-            Err(Invalid { problems })
-        }
+        validation::require_none(problems)?;
+        Ok(mirror)
     }
 
     pub fn name(&self) -> &str {
@@ -136,7 +132,7 @@ impl Mirror {
             return None;
         }
         let (host, method, path) = (
-            request.host()?,
+            host::of(request)?,
             request.method.as_deref()?,
             request.path.as_deref()?,
         );
@@ -307,12 +303,11 @@ mod tests {
         let fits = |path: &str, header: (&str, &str)| {
             let headers = [("Host", "SHOP.example.com:443"), header]
                 .map(|(name, value)| (name.to_owned(), value.to_owned()));
-            let request = Request {
-                method: Some("GET".into()),
-                path: Some(path.into()),
-                headers: Some(headers.into()),
-                ..Request::default()
-            };
+            let mut request = Request::default();
+            request.method = Some("GET".into());
+            request.path = Some(path.into());
+            request.headers = Some(headers.into());
+
             mirror.route_for(&request).is_some()
         };
         assert!(fits("/item/7", ("Accept", "*/*")));
@@ -331,13 +326,12 @@ mod tests {
     fn an_encoded_method_override_has_no_mirror() {
         let mirror = Mirror::parse(HEAD).unwrap();
         for (query, fits) in [("a=1", true), ("%5Fmethod=PUT", false)] {
-            let request = Request {
-                method: Some("GET".into()),
-                path: Some("/item/7".into()),
-                query: Some(query.into()),
-                headers: Some(vec![("Host".into(), "shop.example.com".into())]),
-                ..Request::default()
-            };
+            let mut request = Request::default();
+            request.method = Some("GET".into());
+            request.path = Some("/item/7".into());
+            request.query = Some(query.into());
+            request.headers = Some(vec![("Host".into(), "shop.example.com".into())]);
+
             assert_eq!(mirror.route_for(&request).is_some(), fits, "{query}");
         }
     }

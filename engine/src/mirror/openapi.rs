@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{Mirror, UNKNOWN};
-use crate::validation::Invalid;
+use sentinelsandbox_model::validation::{Invalid, invalid};
 
 const METHODS: [&str; 7] = ["get", "put", "post", "delete", "patch", "head", "options"];
 /// Schemas may refer to themselves.
@@ -23,10 +23,10 @@ pub fn skeleton_from_openapi(
     let description = description.trim_start_matches('\u{feff}');
     let api: Value = serde_json::from_str(description)
         .or_else(|_| serde_norway::from_str(description))
-        .map_err(Invalid::because)?;
-    let paths = api["paths"].as_object().ok_or_else(|| {
-        Invalid::because("it has no `paths`, so it is not an OpenAPI description")
-    })?;
+        .map_err(invalid)?;
+    let paths = api["paths"]
+        .as_object()
+        .ok_or_else(|| invalid("it has no `paths`, so it is not an OpenAPI description"))?;
     let server = api["servers"][0]["url"].as_str().unwrap_or_default();
     let (authority, base) = match server.split_once("://") {
         Some((_, rest)) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
@@ -39,8 +39,7 @@ pub fn skeleton_from_openapi(
         .split(':')
         .next()
         .filter(|host| !host.is_empty() && !host.contains('{')));
-    let host =
-        host.ok_or_else(|| Invalid::because("it names no server; give the host yourself"))?;
+    let host = host.ok_or_else(|| invalid("it names no server; give the host yourself"))?;
 
     let quoted = |text: &str| Value::from(text).to_string();
     let mut file = format!("version = 1\nname = {}\n", quoted(name));
@@ -60,7 +59,7 @@ pub fn skeleton_from_openapi(
                     .any(|segment| super::placeholder(segment) == Some(name))
             };
             let unplaced = || {
-                Invalid::because(format!(
+                invalid(format!(
                     "{method} {path}: a parameter lacks a `name` or a known `in`, or is in another file"
                 ))
             };

@@ -12,10 +12,9 @@ use sentinelsandbox_protocol::replay::{Input, Plan, Role, Turn};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::alert::{Alert, Part};
-use crate::inputs::{self, Candidate, Kind, Overflow};
 use crate::mirror::{Mirror, MirroredRoute, Sink};
-use crate::validation::Invalid;
+use sentinelsandbox_model::inputs::{Candidate, InputKind, Inputs, Overflow, is_matched_header};
+use sentinelsandbox_model::{Alert, Invalid, Part, host, validation};
 
 /// Raised whenever the rules here could give the same alert another verdict.
 const REVISION: u32 = 1;
@@ -116,11 +115,7 @@ impl Policy {
             (!(1..=60_000).contains(&self.deadline_ms))
                 .then(|| "policy.deadline_ms must be from 1 to 60000".to_owned()),
         );
-        if problems.is_empty() {
-            Ok(())
-        } else {
-            Err(Invalid { problems })
-        }
+        validation::require_none(problems)
     }
 
     /// The rules' revision, and a digest of these settings.
@@ -136,7 +131,10 @@ impl Policy {
         if alert.size() > self.max_alert_bytes {
             return Err(Refusal::TooLarge);
         }
-        let (all, overflow) = inputs::candidates(alert);
+        let Inputs {
+            candidates: all,
+            overflow,
+        } = Inputs::of(alert);
         if let Some(overflow) = overflow {
             return Err(Refusal::Overflow(overflow));
         }
@@ -148,8 +146,8 @@ impl Policy {
         let sink = |candidate: &Candidate| {
             route
                 .as_ref()
-                .filter(|_| candidate.kind != Kind::Name)
-                .and_then(|route| route.sink(&candidate.location))
+                .filter(|_| candidate.kind != InputKind::Name)
+                .and_then(|route| route.sink(candidate.location.as_str()))
         };
         let (positions, live): (Vec<_>, Vec<_>) = all
             .iter()
@@ -197,6 +195,7 @@ impl Policy {
                 inputs.push(Input {
                     name: candidate.name.clone(),
                     text: candidate.text.clone(),
+                    bytes: candidate.bytes.clone(),
                     role: candidate.role,
                     binding,
                 });
@@ -215,7 +214,7 @@ impl Policy {
                 labelled: label.as_deref() == Some(class),
             })
             .collect();
-        let host = alert.request.as_ref().and_then(|request| request.host());
+        let host = alert.request.as_ref().and_then(host::of);
         let hint = contracts()
             .iter()
             .position(|contract| Some(&contract.class) == likely_class.as_ref());
@@ -251,8 +250,8 @@ fn scores(
     let is_telling = |candidate: &&&Candidate| {
         candidate
             .location
-            .strip_prefix("header.")
-            .is_none_or(|name| alert.matched_header(name))
+            .header_name()
+            .is_none_or(|name| is_matched_header(&alert.rule, name))
     };
     let hinted: HashSet<usize> = candidates
         .iter()
@@ -279,8 +278,10 @@ fn scores(
 fn sign_in(candidates: &[&Candidate]) -> Option<&'static str> {
     candidates.iter().find_map(|candidate| {
         // A nested key's meaning is in its path.
-        let in_path =
-            || (candidate.kind == Kind::Value).then(|| signs::suspected(&candidate.location))?;
+        let in_path = || {
+            (candidate.kind == InputKind::Value)
+                .then(|| signs::suspected(candidate.location.as_str()))?
+        };
         signs::suspected(&candidate.text)
             .filter(|class| candidate.role != Role::Document || *class != "header_injection")
             .or_else(in_path)
@@ -288,7 +289,7 @@ fn sign_in(candidates: &[&Candidate]) -> Option<&'static str> {
 }
 
 fn is_plain_name(candidate: &Candidate) -> bool {
-    candidate.kind == Kind::Name
+    candidate.kind == InputKind::Name
         && candidate.text.len() < 40
         && candidate
             .text

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use crate::alert::Alert;
-use crate::inputs::{Candidate, Kind};
-use crate::redaction::may_be_quoted;
+use sentinelsandbox_model::Alert;
+use sentinelsandbox_model::inputs::Candidate;
+use sentinelsandbox_model::redaction::may_be_quoted;
 
 const MOST_CONSIDERED: usize = 4;
 
@@ -16,7 +16,7 @@ pub fn choose(
     is_hinted: impl Fn(&str) -> bool,
 ) -> Option<usize> {
     let suspicion = |candidate: &Candidate| {
-        let is_header = candidate.location.starts_with("header.");
+        let is_header = candidate.location.header_name().is_some();
         let is_named = |matched: &String| {
             matched
                 .rsplit([':', '.'])
@@ -32,7 +32,7 @@ pub fn choose(
             alert.rule.matched.iter().any(is_named),
             !is_header && is_hinted(&candidate.text),
             !is_header,
-            candidate.kind == Kind::Value && candidate.decodings.is_empty(),
+            candidate.is_given_value(),
             punctuation,
             candidate.text.len(),
         )

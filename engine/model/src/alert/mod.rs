@@ -1,0 +1,12 @@
+//! The raw view of an alert, and the one schema that every log and sender is read into.
+
+pub mod host;
+mod lenient;
+mod part;
+mod raw;
+mod request;
+mod request_json;
+
+pub use part::{Fidelity, Part};
+pub use raw::{ALERT_SCHEMA, Alert, Rule};
+pub use request::Request;

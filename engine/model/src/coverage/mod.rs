@@ -1,0 +1,4 @@
+//! Clear only what was seen: how much of a request its log holds, and how much it must hold.
+
+mod fidelity;
+mod missing;

@@ -1,0 +1,21 @@
+//! Finds every input of a request, and every form that an application could decode it into.
+//!
+//! The request is first split into fields: by `request`, with a reader for each format. Each field
+//! then becomes a [`Candidate`], and so does all that [`decoders`] and containers make of it.
+
+mod body;
+mod candidates;
+pub mod decoders;
+mod field;
+mod form;
+mod headers;
+mod json;
+pub(crate) mod multipart;
+mod path;
+mod request;
+pub(crate) mod text;
+mod xml;
+
+pub use candidates::{Candidate, DEEPEST_WRAPPING, Inputs, Overflow};
+pub use field::{InputKind, MOST_INPUTS};
+pub use headers::is_matched_header;

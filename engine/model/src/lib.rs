@@ -1,0 +1,30 @@
+//! What SentinelSandbox reasons about: an alert, its inputs, its redacted view and its verdict.
+//!
+//! Nothing here does I/O or needs a sandbox, so code that only reads logs or posts verdicts can
+//! depend on this crate alone. It is internal: a program should use the same types through
+//! `sentinelsandbox-engine`.
+//!
+//! The engine re-exports the types at this root, so each of their public methods is public API.
+//! What only this project's crates need is therefore a free function in one of the public modules.
+//! [`Location`] is not re-exported.
+
+#![deny(missing_docs)]
+
+mod alert;
+mod coverage;
+pub mod inputs;
+mod location;
+mod pattern;
+pub mod redaction;
+mod uploads;
+pub mod validation;
+mod verdict;
+
+pub use alert::{ALERT_SCHEMA, Alert, Fidelity, Part, Request, Rule, host};
+pub use location::Location;
+pub use redaction::{RedactedAlert, neutralise};
+pub use uploads::Sample;
+pub use validation::Invalid;
+pub use verdict::{
+    Comparison, Evidence, Judgement, LIMITATION, VERDICT_SCHEMA, Verdict, Versions, build,
+};

@@ -1,0 +1,11 @@
+//! The redacted view: all that the API, the console, logs and a model may see of an alert.
+
+mod hostile;
+mod quoting;
+mod secrets;
+mod view;
+
+pub use hostile::neutralise;
+pub use quoting::may_be_quoted;
+pub use secrets::MASK;
+pub use view::{MOST_INPUTS_SHOWN, RedactedAlert, redact};

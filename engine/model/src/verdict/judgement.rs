@@ -1,0 +1,99 @@
+//! A verdict with its grounds, as the API, the command line and a SIEM are given it.
+
+use sentinelsandbox_protocol::replay::{Exhibit, Interpreter};
+use serde::{Deserialize, Serialize};
+
+use super::code::Verdict;
+use crate::alert::Part;
+
+/// A [`Judgement`], as JSON Schema.
+pub const VERDICT_SCHEMA: &str = include_str!("schema.json");
+
+/// The caution that goes with every verdict on an alert. No setting changes it.
+pub const LIMITATION: &str = "Synthetic reproduction is triage evidence, not proof about production. The input ran against \
+    deliberately vulnerable fixtures and never against your application, which may be safe from an input that acted here, \
+    or vulnerable in a way that no fixture models.";
+
+/// A verdict with its grounds.
+///
+/// Only `comparison` and the evidence's `parameter` and `input` come from the request.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Judgement {
+    /// What became of the alert or the file.
+    pub verdict: Verdict,
+    /// Why, as a stable code such as `effect_observed`.
+    pub reason: String,
+    /// The class that acted, or else the one suspected.
+    pub class: Option<String>,
+    /// Why, in one plain sentence.
+    pub summary: String,
+    /// What a reproduction rests on. Other verdicts have none.
+    pub evidence: Option<Evidence>,
+    /// The trial that decided it, or else one on the input that the WAF most likely flagged.
+    #[serde(default)]
+    pub comparison: Option<Comparison>,
+    /// Parts of the request that would have to be whole to clear it, and are not.
+    pub missing: Vec<Part>,
+    /// How many times an input ran on a fixture and on its control.
+    pub trials: u32,
+    /// The mirror that described the route, as `name@digest`.
+    pub mirror: Option<String>,
+    /// The versions of all that decided it.
+    pub versions: Versions,
+    /// The name of the backend that confined the work.
+    pub isolation: String,
+    /// What the verdict does not prove.
+    pub limitation: String,
+}
+
+/// The input that had an effect, and what the effect was.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// Where the input stands in the request, such as `query.id`. It is redacted.
+    pub parameter: String,
+    /// The input that acted, redacted.
+    pub input: String,
+    /// The encodings and containers that were undone to reach it, outermost first.
+    pub decoding: Vec<String>,
+    /// Where the fixture put the input: one of its contract's contexts.
+    pub context: String,
+    /// The program that gave the input its meaning.
+    pub interpreter: Interpreter,
+    /// The code of one of the contract's effects.
+    pub effect: String,
+    /// How the control differed. It showed no effect.
+    pub control: String,
+}
+
+/// What the vulnerable fixture and its control each made of one input.
+///
+/// It is redacted, but is still the request's text: escape it, and keep it from a SIEM.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    /// Where the input stands in the request, such as `query.id`.
+    pub parameter: String,
+    /// Where the fixture put the input: one of its contract's contexts.
+    pub context: String,
+    /// The program that read it.
+    pub interpreter: Interpreter,
+    /// The run on the vulnerable fixture.
+    pub vulnerable: Exhibit,
+    /// The run on the patched control.
+    pub control: Exhibit,
+}
+
+/// The versions of all that decides a verdict. With the same ones, an alert gets the same verdict.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Versions {
+    /// The contract of the verdict's class, as `class@version`.
+    pub fixture: Option<String>,
+    /// The revision of the policy's rules and a digest of its settings.
+    pub policy: String,
+    /// The release and a fingerprint of the code that ran in the sandbox.
+    pub runner: String,
+    /// The container image, if the backend uses one.
+    pub image: Option<String>,
+}
