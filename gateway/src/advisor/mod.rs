@@ -14,10 +14,10 @@ use sentinelsandbox_engine::InvestigationSpec;
 use serde_json::{Value, json};
 
 use crate::audit::Actor;
-use crate::metrics::Metrics;
-use crate::rejected::Rejected;
 use crate::settings::Settings;
 use crate::store::{Advice, Answer, Purpose, Question, Store};
+use crate::support::error::UserError;
+use crate::support::metrics::Metrics;
 
 /// How often it looks for alerts that have no fixture.
 pub const PERIOD: Duration = Duration::from_secs(2);
@@ -65,7 +65,7 @@ impl Advisor {
                 .await
             {
                 // Another gateway took this alert, or the last call.
-                Err(error) if error.is::<Rejected>() => break,
+                Err(error) if error.is::<UserError>() => break,
                 asked => asked?,
             };
         }
@@ -81,7 +81,7 @@ impl Advisor {
         let job = self.store.job(job_id).await?;
         let judgement = job
             .judgement()
-            .ok_or_else(|| Rejected::conflict("this job has no verdict yet"))?;
+            .ok_or_else(|| UserError::conflict("this job has no verdict yet"))?;
         let prompt = match self.store.file_report(job_id).await? {
             Some(report) => prompts::file_summary(&report),
             None => prompts::alert_summary(&job.alert, judgement),
@@ -107,11 +107,11 @@ impl Advisor {
         let has_file = self.store.job(job_id).await?.raw_available;
         let report = self.store.file_report(job_id).await?;
         let report = report.ok_or_else(|| {
-            Rejected::conflict("only a file that has been analysed can have a rule")
+            UserError::conflict("only a file that has been analysed can have a rule")
         })?;
         ensure!(
             has_file,
-            Rejected::conflict("the file has been purged, so a rule could not be tried on it")
+            UserError::conflict("the file has been purged, so a rule could not be tried on it")
         );
         let read = |reply| {
             rule::written(reply, report.sha256.as_deref().unwrap_or_default()).map(Answer::FollowUp)

@@ -5,8 +5,8 @@ use sentinelsandbox_connectors::delivery::Transport;
 use serde_json::{Value, json};
 
 use super::prompts::Prompt;
-use crate::client::HttpClient;
 use crate::settings::Settings;
+use crate::support::http_client::HttpClient;
 
 const MOST_TOKENS: u32 = 400;
 const LONGEST_REPLY: usize = 16 << 10;

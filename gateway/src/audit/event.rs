@@ -7,8 +7,8 @@ use sentinelsandbox_engine::Verdict;
 use serde::Serialize;
 
 use crate::auth::Role;
-use crate::name::Name;
 use crate::settings::Span;
+use crate::support::name::Name;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Actor {

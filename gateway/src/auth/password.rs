@@ -7,7 +7,7 @@ use argon2::password_hash::{PasswordHasher, PasswordVerifier};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Semaphore;
 
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
 
 const LENGTHS: std::ops::RangeInclusive<usize> = 12..=256;
 
@@ -16,7 +16,7 @@ pub struct Hashed(pub String);
 pub async fn hash(password: SecretString) -> Result<Hashed> {
     ensure!(
         LENGTHS.contains(&password.expose_secret().chars().count()),
-        Rejected::invalid(format!(
+        UserError::invalid(format!(
             "a password needs {} to {} characters",
             LENGTHS.start(),
             LENGTHS.end()

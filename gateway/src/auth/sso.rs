@@ -19,8 +19,8 @@ use subtle::ConstantTimeEq;
 use url::Url;
 
 use super::Role;
-use crate::client::HttpClient;
-use crate::name::Name;
+use crate::support::http_client::HttpClient;
+use crate::support::name::Name;
 
 /// How long a user may take at the provider.
 pub const ATTEMPT_SECONDS: i64 = 600;

@@ -11,9 +11,9 @@ use serde_json::{Map, Value, json};
 use super::{retention, say, sources};
 use crate::audit::Actor;
 use crate::connector::{ConnectorSettings, StoredConnector};
-use crate::name::Name;
 use crate::settings::{Settings, from_toml};
 use crate::store::{PolicyChoices, RetentionChoices, Store, StoredMirror};
+use crate::support::name::Name;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -10,9 +10,9 @@ use url::Url;
 
 use super::{say, sources};
 use crate::audit::Actor;
+use crate::connector::playbook::Playbook;
 use crate::connector::{Connector, ConnectorSettings, DEFAULT_RATE_LIMIT, StoredConnector};
-use crate::overview::{self, ConnectorView};
-use crate::playbook::Playbook;
+use crate::reports::overview::{self, ConnectorView};
 use crate::settings::Settings;
 use crate::store::Store;
 

@@ -10,11 +10,11 @@ use serde_json::Value;
 use super::report::{self, Tally};
 use super::{BackendFlag, say};
 use crate::audit::Actor;
-use crate::client::HttpClient;
 use crate::connector::{ConnectorSettings, StoredConnector};
-use crate::id::new_id;
-use crate::running::{Parts, Running, termination};
+use crate::process::lifecycle::{Parts, Process, termination};
 use crate::settings::Settings;
+use crate::support::http_client::HttpClient;
+use crate::support::id::new_id;
 
 const ALERTS: &str = include_str!("demo-alerts.json");
 const CONNECTOR: &str = "demo";
@@ -42,7 +42,7 @@ pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
         database_url: None,
         ..settings
     };
-    let running = Running::start(settings, Parts::All).await?;
+    let running = Process::start(settings, Parts::All).await?;
     let outcome = tokio::select! {
         outcome = show(&running, arguments.once) => outcome,
         () = termination => Ok(()),
@@ -51,7 +51,7 @@ pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
     outcome
 }
 
-async fn show(running: &Running, once: bool) -> Result<()> {
+async fn show(running: &Process, once: bool) -> Result<()> {
     let (store, url) = (
         &running.gateway.store,
         running.url.as_deref().unwrap_or_default(),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use sentinelsandbox_engine::Proof;
 
 use super::say;
-use crate::overview;
+use crate::reports::overview;
 use crate::settings::Settings;
 use crate::store::Store;
 

@@ -11,7 +11,7 @@ use sentinelsandbox_engine::Verdict;
 use sentinelsandbox_engine::files::{Analysis, FileReport, Sample};
 
 use super::{BackendFlag, say};
-use crate::running::termination;
+use crate::process::lifecycle::termination;
 use crate::settings::{Settings, read_source};
 
 const MEMBERS_SHOWN: usize = 40;

@@ -10,7 +10,7 @@ use sentinelsandbox_engine::files::Lab;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::say;
-use crate::running::termination;
+use crate::process::lifecycle::termination;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]

@@ -31,8 +31,8 @@ use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use sentinelsandbox_engine::BackendChoice;
 
+use crate::process::telemetry::Telemetry;
 use crate::settings::Settings;
-use crate::telemetry::Telemetry;
 
 /// Replays WAF alerts against synthetic vulnerable fixtures in throw-away sandboxes, and reports what they really do.
 #[derive(Parser)]

@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::say;
 use crate::audit::Actor;
-use crate::name::Name;
 use crate::settings::Settings;
 use crate::store::{PolicyChoices, Store};
+use crate::support::name::Name;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use anyhow::Result;
 
 use super::{BackendFlag, say};
-use crate::gateway::Gateway;
-use crate::running::{Parts, Running, termination};
+use crate::http::state::AppState;
+use crate::process::lifecycle::{Parts, Process, termination};
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -64,7 +64,7 @@ pub async fn worker(Worker { listen, backend }: Worker, settings: Settings) -> R
 async fn run(listen: Option<SocketAddr>, settings: Settings, parts: Parts) -> Result<()> {
     let termination = termination()?;
     let listen = listen.unwrap_or(settings.listen);
-    let running = Running::start(Settings { listen, ..settings }, parts).await?;
+    let running = Process::start(Settings { listen, ..settings }, parts).await?;
     let greeting = greeting(&running, parts).await;
     // A process whose output nobody reads still serves.
     if let Ok(greeting) = &greeting {
@@ -75,7 +75,7 @@ async fn run(listen: Option<SocketAddr>, settings: Settings, parts: Parts) -> Re
     greeting.map(drop)
 }
 
-async fn greeting(running: &Running, parts: Parts) -> Result<String> {
+async fn greeting(running: &Process, parts: Parts) -> Result<String> {
     let Some(url) = &running.url else {
         return Ok("waiting for jobs".to_owned());
     };
@@ -93,8 +93,8 @@ async fn greeting(running: &Running, parts: Parts) -> Result<String> {
     ))
 }
 
-pub async fn first_admin_link(running: &Running) -> Result<Option<String>> {
-    let Gateway {
+pub async fn first_admin_link(running: &Process) -> Result<Option<String>> {
+    let AppState {
         settings, store, ..
     } = &*running.gateway;
     // With single sign-on the provider names the admins, and a link would only sit in a log.

@@ -5,9 +5,9 @@ use anyhow::Result;
 use super::say;
 use crate::audit::Actor;
 use crate::auth::Role;
-use crate::name::Name;
 use crate::settings::Settings;
 use crate::store::Store;
+use crate::support::name::Name;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -5,9 +5,9 @@ use anyhow::{Context, Result};
 use super::say;
 use crate::audit::Actor;
 use crate::auth::{Role, password};
-use crate::name::Name;
 use crate::settings::Settings;
 use crate::store::{Store, User, UserChange};
+use crate::support::name::Name;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

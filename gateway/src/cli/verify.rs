@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 
 use super::report::{self, Tally};
 use super::{BackendFlag, say, sources};
-use crate::running::termination;
+use crate::process::lifecycle::termination;
 use crate::settings::Settings;
 
 /// How far reading may run ahead of printing, in alerts and in bytes of request.

@@ -1,6 +1,8 @@
 //! A connector: one sender's way in, and its verdicts' way back.
 
 mod entra;
+pub mod playbook;
+pub mod registry;
 mod sender;
 
 use std::collections::BTreeMap;
@@ -22,12 +24,12 @@ use utoipa::ToSchema;
 
 use self::entra::EntraKeys;
 pub use self::sender::{Authenticated, Credentials, Refusal, SenderAuth};
-use crate::client::HttpClient;
-use crate::id::new_id;
-use crate::name::Name;
-use crate::patch::patched;
-use crate::rejected::Rejected;
 use crate::settings::{Network, Span};
+use crate::support::error::UserError;
+use crate::support::http_client::HttpClient;
+use crate::support::id::new_id;
+use crate::support::name::Name;
+use crate::support::patch::patched;
 
 pub const DEFAULT_RATE_LIMIT: u32 = 200;
 /// The current secret and the one before it.
@@ -68,16 +70,16 @@ impl Default for ConnectorSettings {
 }
 
 impl ConnectorSettings {
-    pub fn changed(&self, changes: &Value) -> Result<Self, Rejected> {
+    pub fn changed(&self, changes: &Value) -> Result<Self, UserError> {
         let settings = patched(self, changes)?;
         settings
             .reading()
             .validate()
-            .map_err(|error| Rejected::Invalid(format!("`field_map`: {error}")))?;
+            .map_err(|error| UserError::Invalid(format!("`field_map`: {error}")))?;
         settings
             .auth
             .validate()
-            .map_err(|problem| Rejected::Invalid(format!("`auth`: {problem}")))?;
+            .map_err(|problem| UserError::Invalid(format!("`auth`: {problem}")))?;
         if let Some(route) = settings
             .destination
             .clone()
@@ -86,7 +88,7 @@ impl ConnectorSettings {
             .filter(|route| route.ca_pem.is_some())
         {
             HttpClient::new(route.ca_pem.as_deref(), None)
-                .map_err(|error| Rejected::Invalid(format!("`destination`: {error}")))?;
+                .map_err(|error| UserError::Invalid(format!("`destination`: {error}")))?;
         }
         Ok(settings)
     }
@@ -137,13 +139,13 @@ pub struct StoredConnector {
 }
 
 impl StoredConnector {
-    pub fn new(name: &str, kind: &str, settings: ConnectorSettings) -> Result<Self, Rejected> {
+    pub fn new(name: &str, kind: &str, settings: ConnectorSettings) -> Result<Self, UserError> {
         let is_name = (1..=64).contains(&name.len())
             && name
                 .chars()
                 .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         if !is_name {
-            return Err(Rejected::invalid(
+            return Err(UserError::invalid(
                 "a connector's name is up to 64 letters, digits, dashes and underscores",
             ));
         }
@@ -180,9 +182,9 @@ impl StoredConnector {
     }
 }
 
-fn vendor(kind: &str) -> Result<&'static Vendor, Rejected> {
+fn vendor(kind: &str) -> Result<&'static Vendor, UserError> {
     sentinelsandbox_connectors::vendor(kind).ok_or_else(|| {
-        Rejected::Invalid(format!(
+        UserError::Invalid(format!(
             "the kind must be one of: {}",
             VENDORS
                 .iter()
@@ -200,13 +202,13 @@ pub struct Route {
 }
 
 impl Route {
-    fn new(mut settings: Value) -> Result<Self, Rejected> {
+    fn new(mut settings: Value) -> Result<Self, UserError> {
         let ca_pem = settings
             .as_object_mut()
             .and_then(|settings| settings.remove("ca_pem"))
             .filter(|pem| !pem.is_null());
         let destination = delivery::destination(settings)
-            .map_err(|problem| Rejected::Invalid(format!("`destination`: {problem}")))?;
+            .map_err(|problem| UserError::Invalid(format!("`destination`: {problem}")))?;
         Ok(Self {
             destination,
             ca_pem: ca_pem.map(|pem| pem.as_str().unwrap_or_default().to_owned()),
@@ -226,7 +228,7 @@ pub struct Connector {
 }
 
 impl Connector {
-    pub fn new(stored: StoredConnector, proxy: Option<Url>) -> Result<Self, Rejected> {
+    pub fn new(stored: StoredConnector, proxy: Option<Url>) -> Result<Self, UserError> {
         Ok(Self {
             vendor: vendor(&stored.kind)?,
             route: stored

@@ -17,9 +17,9 @@ use super::{Answer, State, input, peer};
 use crate::audit::Actor;
 use crate::auth::{Role, Token};
 use crate::connector::{Authenticated, Connector, Credentials};
-use crate::gateway::Gateway;
-use crate::name::Name;
+use crate::http::state::AppState;
 use crate::settings::{Network, Settings};
+use crate::support::name::Name;
 
 pub const SESSION_COOKIE: &str = "sentinelsandbox-session";
 const CSRF_HEADER: &str = "x-csrf-token";
@@ -111,7 +111,7 @@ pub async fn identify<B: MessageBody>(
     Ok(next.call(request).await?.map_into_left_body())
 }
 
-async fn caller(request: &HttpRequest, gateway: &Gateway) -> Answer<Option<Caller>> {
+async fn caller(request: &HttpRequest, gateway: &AppState) -> Answer<Option<Caller>> {
     let bearer = peer::header(request, "authorization").and_then(|value| value.split_once(' '));
     if let Some(token) = bearer
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
@@ -171,7 +171,7 @@ pub async fn sender(
     request: &HttpRequest,
     body: Option<web::Payload>,
     connector: &Connector,
-    gateway: &Gateway,
+    gateway: &AppState,
 ) -> Answer<Authenticated> {
     tracing::Span::current().record("connector", &connector.stored.name);
     let allowed = &connector.stored.settings.allowed_sources;

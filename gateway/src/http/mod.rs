@@ -6,6 +6,7 @@ mod console;
 mod input;
 mod peer;
 mod problem;
+pub mod state;
 mod upload;
 
 use std::net::{SocketAddr, TcpListener};
@@ -23,12 +24,12 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tracing::Instrument;
 use utoipa_actix_web::AppExt;
 
-use crate::gateway::Gateway;
+use crate::http::state::AppState;
 use crate::settings::{Settings, Tls};
 
 const SHUTDOWN_SECONDS: u64 = 3;
 
-type State = web::Data<Gateway>;
+type State = web::Data<AppState>;
 type Answer<T = HttpResponse> = Result<T, Problem>;
 
 /// A bound socket. Binding comes first, so that a port in use is reported before any sandbox starts.
@@ -54,7 +55,7 @@ impl Listener {
     }
 
     /// A process that is no gateway answers only health checks and metrics.
-    pub fn serve(self, gateway: Arc<Gateway>, is_gateway: bool) -> Result<ServerHandle> {
+    pub fn serve(self, gateway: Arc<AppState>, is_gateway: bool) -> Result<ServerHandle> {
         let server = HttpServer::new(move || {
             let routes = if is_gateway {
                 api::routes

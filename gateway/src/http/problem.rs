@@ -10,7 +10,7 @@ use sentinelsandbox_connectors::intake::Unreadable;
 use serde::Serialize;
 
 use crate::connector::Refusal;
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
 
 const TRY_AGAIN: Duration = Duration::from_secs(5);
 
@@ -115,7 +115,7 @@ impl ResponseError for Problem {
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
         error
-            .downcast::<Rejected>()
+            .downcast::<UserError>()
             .map(Self::from)
             .unwrap_or_else(|error| {
                 tracing::error!("the store failed: {error:#}");
@@ -124,20 +124,22 @@ impl From<anyhow::Error> for Problem {
     }
 }
 
-impl From<Rejected> for Problem {
-    fn from(rejected: Rejected) -> Self {
+impl From<UserError> for Problem {
+    fn from(rejected: UserError) -> Self {
         let message = rejected.to_string();
         match rejected {
-            Rejected::Invalid(_) => Self::bad_request(message),
-            Rejected::Missing(what) => Self::not_found(what),
-            Rejected::Conflict(_) => Self::new(StatusCode::CONFLICT, "conflict", message),
-            Rejected::Backlog(_) | Rejected::FileBacklog(_) => {
+            UserError::Invalid(_) => Self::bad_request(message),
+            UserError::Missing(what) => Self::not_found(what),
+            UserError::Conflict(_) => Self::new(StatusCode::CONFLICT, "conflict", message),
+            UserError::Backlog(_) | UserError::FileBacklog(_) => {
                 Self::new(StatusCode::TOO_MANY_REQUESTS, "backlog_full", message)
                     .retry_after(TRY_AGAIN)
             }
-            Rejected::ModelCap(_) => Self::new(StatusCode::TOO_MANY_REQUESTS, "model_cap", message),
-            Rejected::Unproven(_) => Self::unauthenticated(message),
-            Rejected::Throttled(pause) => {
+            UserError::ModelCap(_) => {
+                Self::new(StatusCode::TOO_MANY_REQUESTS, "model_cap", message)
+            }
+            UserError::Unproven(_) => Self::unauthenticated(message),
+            UserError::Throttled(pause) => {
                 Self::new(StatusCode::TOO_MANY_REQUESTS, "throttled", message).retry_after(pause)
             }
         }

@@ -22,9 +22,9 @@ use super::review::{find, raw_of};
 use super::{JobRecord, Purpose, Store};
 use crate::audit::{Actor, Event};
 use crate::evidence::sha256;
-use crate::id::{aged, made_at, new_id};
-use crate::name::Name;
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
+use crate::support::id::{aged, made_at, new_id};
+use crate::support::name::Name;
 
 /// The name that a drafted rule is tried under.
 pub const DRAFT: &str = "draft";
@@ -162,7 +162,7 @@ impl Store {
         let change = self.change().await?;
         ensure!(
             calls_in_last_hour(&*change).await? < calls_per_hour.into(),
-            Rejected::ModelCap(calls_per_hour)
+            UserError::ModelCap(calls_per_hour)
         );
         let earlier = Entity::find()
             .filter(Column::JobId.eq(job_id))
@@ -170,7 +170,7 @@ impl Store {
         let is_repeat = purpose == Purpose::Investigation && earlier.one(&*change).await?.is_some();
         ensure!(
             !is_repeat,
-            Rejected::conflict("the model has been asked about this alert already")
+            UserError::conflict("the model has been asked about this alert already")
         );
         let row = Model {
             id: new_id(),
@@ -209,7 +209,7 @@ impl Store {
         let asked = Entity::find_by_id(id)
             .one(&*change)
             .await?
-            .ok_or(Rejected::Missing("job"))?;
+            .ok_or(UserError::Missing("job"))?;
         let outcome = answer.outcome();
         let (text, follow_up_id) = match answer {
             Answer::Summary(text) | Answer::Failed(text) => (Some(neutralise(&text)), None),
@@ -257,23 +257,23 @@ impl Store {
             ..
         }) = draft
         else {
-            return Err(Rejected::Missing("drafted rule").into());
+            return Err(UserError::Missing("drafted rule").into());
         };
         let report = self
             .file_report(&trial_id)
             .await?
-            .ok_or_else(|| Rejected::conflict("the rule is still being tried; wait a moment"))?;
+            .ok_or_else(|| UserError::conflict("the rule is still being tried; wait a moment"))?;
         let is_broken = report
             .gaps
             .iter()
             .any(|gap| gap.code == Obstacle::InvalidRules);
-        ensure!(!is_broken, Rejected::conflict("the rule does not compile"));
+        ensure!(!is_broken, UserError::conflict("the rule does not compile"));
         let matched = report.findings.iter().any(|found| {
             found.code == Concern::RuleMatch && found.detail.starts_with(&format!("{DRAFT}/"))
         });
         ensure!(
             matched,
-            Rejected::conflict("the rule does not match the file that it was written for")
+            UserError::conflict("the rule does not match the file that it was written for")
         );
         let tried = find(&self.reader, &trial_id)
             .await?

@@ -15,7 +15,7 @@ use super::entities::campaign::{Column, Entity, Model};
 use super::entities::listing;
 use super::listings::{Finished, urgency};
 use super::{JobFilter, JobRecord, Page, Store, by_id};
-use crate::id::made_at;
+use crate::support::id::made_at;
 
 /// A longer silence ends a campaign.
 const LONGEST_GAP: TimeDelta = TimeDelta::hours(1);

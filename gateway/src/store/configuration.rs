@@ -16,9 +16,9 @@ use super::Store;
 use super::entities::configuration::{Column, Entity, Model};
 use crate::audit::{Actor, Event};
 use crate::keys::{KeyRing, Purpose};
-use crate::name::Name;
-use crate::rejected::Rejected;
 use crate::settings::Span;
+use crate::support::error::UserError;
+use crate::support::name::Name;
 
 pub(super) const IDENTITY: &str = "identity";
 const RETENTION: &str = "retention";
@@ -41,13 +41,13 @@ pub struct RetentionChoices {
 
 impl RetentionChoices {
     /// A slip of the unit must not wipe the records, nor an admin their own tracks.
-    pub fn validate(&self) -> Result<(), Rejected> {
+    pub fn validate(&self) -> Result<(), UserError> {
         for (name, chosen, least) in [
             ("verdicts", self.verdicts, Span::hours(1)),
             ("audit", self.audit, Span::hours(7 * 24)),
         ] {
             if chosen.is_some_and(|chosen| chosen.0 < least.0) {
-                return Err(Rejected::invalid(format!(
+                return Err(UserError::invalid(format!(
                     "`{name}` must be at least {least}; `m` is minutes, so write months in days"
                 )));
             }
@@ -80,9 +80,9 @@ pub struct StoredMirror {
 }
 
 impl StoredMirror {
-    pub fn parse(toml: String) -> Result<Self, Rejected> {
+    pub fn parse(toml: String) -> Result<Self, UserError> {
         Ok(Self {
-            mirror: Mirror::parse(&toml).map_err(Rejected::invalid)?,
+            mirror: Mirror::parse(&toml).map_err(UserError::invalid)?,
             toml,
         })
     }
@@ -105,7 +105,7 @@ impl Store {
     pub async fn choose_retention(
         &self,
         actor: &Actor,
-        choose: impl FnOnce(&RetentionChoices) -> Result<RetentionChoices, Rejected>,
+        choose: impl FnOnce(&RetentionChoices) -> Result<RetentionChoices, UserError>,
     ) -> Result<()> {
         let change = self.change().await?;
         let chosen = choose(&self.retention_choices_in(&*change).await?)?;
@@ -140,7 +140,7 @@ impl Store {
     pub async fn choose_policy(
         &self,
         actor: &Actor,
-        choose: impl FnOnce(&PolicyChoices) -> Result<PolicyChoices, Rejected>,
+        choose: impl FnOnce(&PolicyChoices) -> Result<PolicyChoices, UserError>,
     ) -> Result<()> {
         let change = self.change().await?;
         let chosen = choose(
@@ -151,7 +151,7 @@ impl Store {
         chosen
             .over(Policy::default())
             .validate()
-            .map_err(Rejected::invalid)?;
+            .map_err(UserError::invalid)?;
         write(&*change, &self.keys, POLICY, &chosen).await?;
         self.revise(&*change).await?;
         let PolicyChoices {
@@ -212,7 +212,7 @@ impl Store {
         let removed = Entity::delete_by_id(format!("{MIRROR}{name}"))
             .exec(&*change)
             .await?;
-        ensure!(removed.rows_affected > 0, Rejected::Missing("mirror"));
+        ensure!(removed.rows_affected > 0, UserError::Missing("mirror"));
         self.revise(&*change).await?;
         change
             .commit(actor, [Event::MirrorRemoved.about(name)])
@@ -253,7 +253,7 @@ impl Store {
         let removed = Entity::delete_by_id(format!("{RULE}{id}"))
             .exec(&*change)
             .await?;
-        ensure!(removed.rows_affected > 0, Rejected::Missing("rule"));
+        ensure!(removed.rows_affected > 0, UserError::Missing("rule"));
         change
             .commit(actor, [Event::RuleRemoved.about(&format!("rule.{id}"))])
             .await
@@ -266,7 +266,13 @@ impl Store {
     }
 
     async fn revise(&self, database: &impl ConnectionTrait) -> Result<()> {
-        write(database, &self.keys, REVISION, &crate::id::new_id()).await
+        write(
+            database,
+            &self.keys,
+            REVISION,
+            &crate::support::id::new_id(),
+        )
+        .await
     }
 }
 

@@ -18,8 +18,8 @@ use super::{DeliveryState, Store, now};
 use crate::audit::{Actor, Event};
 use crate::connector::{ConnectorSettings, StoredConnector};
 use crate::keys::Purpose;
-use crate::name::Name;
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
+use crate::support::name::Name;
 
 /// How long a gateway may use a connector that it has read. A change waits this out before it reports success, so a
 /// revoked secret is then dead on every gateway, and yet a webhook costs no read.
@@ -36,7 +36,7 @@ impl Store {
         let change = self.change().await?;
         ensure!(
             named(&new.name).one(&*change).await?.is_none(),
-            Rejected::conflict(format!("there is a connector named {} already", new.name))
+            UserError::conflict(format!("there is a connector named {} already", new.name))
         );
         let row = Model {
             id: new.id.clone(),
@@ -141,13 +141,13 @@ impl Store {
         &self,
         actor: &Actor,
         name: &str,
-        edit: impl FnOnce(&mut StoredConnector) -> Result<Event, Rejected>,
+        edit: impl FnOnce(&mut StoredConnector) -> Result<Event, UserError>,
     ) -> Result<StoredConnector> {
         let change = self.change().await?;
         let row = named(name)
             .one(&*change)
             .await?
-            .ok_or(Rejected::Missing("connector"))?;
+            .ok_or(UserError::Missing("connector"))?;
         let mut edited = self.unseal(row.clone())?;
         let event = edit(&mut edited)?;
         let is_removed = matches!(event, Event::ConnectorRemoved);

@@ -8,8 +8,8 @@ use super::entities::verdict;
 use super::review::{add_note, find, raw_of};
 use crate::audit::{Actor, Event};
 use crate::evidence::{self, Attestation, INDICATORS, INPUT, REPORT, VERDICT};
-use crate::name::Name;
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
+use crate::support::name::Name;
 
 impl Store {
     /// The signed statement, and each sanitised artifact by its name.
@@ -21,11 +21,11 @@ impl Store {
         let row = verdict::Entity::find_by_id(&job.id)
             .one(&self.reader)
             .await?;
-        let row = row.ok_or_else(|| Rejected::conflict("this job has no verdict yet"))?;
+        let row = row.ok_or_else(|| UserError::conflict("this job has no verdict yet"))?;
         let (statement, signature) = row
             .statement
             .zip(row.signature)
-            .ok_or(Rejected::Missing("evidence"))?;
+            .ok_or(UserError::Missing("evidence"))?;
         let mut artifacts = vec![(VERDICT, row.judgement.into_bytes())];
         for name in [REPORT, INDICATORS] {
             artifacts.extend(
@@ -51,7 +51,7 @@ impl Store {
         name: &str,
         reason: &str,
     ) -> Result<Vec<u8>> {
-        ensure!(evidence::is_raw(name), Rejected::Missing("raw artifact"));
+        ensure!(evidence::is_raw(name), UserError::Missing("raw artifact"));
         let job = find(&self.reader, job_id).await?;
         let raw = raw_of(&self.reader, &job).await?;
         let bytes = match (name, &job.analysis) {
@@ -62,7 +62,7 @@ impl Store {
             _ => self
                 .artifact(job_id, name)
                 .await?
-                .ok_or(Rejected::Missing("raw artifact"))?,
+                .ok_or(UserError::Missing("raw artifact"))?,
         };
         let change = self.change().await?;
         let note = add_note(&change, actor, job_id, None, reason).await?;

@@ -17,10 +17,10 @@ use super::intake::queued_job;
 use super::{JobState, Receipt, Store, Upload};
 use crate::audit::{Actor, Event, Record};
 use crate::evidence::{INPUT, REPORT, sha256};
-use crate::id::new_id;
 use crate::keys::Purpose;
-use crate::name::Name;
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
+use crate::support::id::new_id;
+use crate::support::name::Name;
 
 /// Files have a backlog of their own, so that they can never fill a connector's and have its alerts refused.
 const MOST_WAITING: u64 = 1000;
@@ -76,7 +76,7 @@ impl Store {
             return (&repeat).try_into();
         }
         let waiting = file_jobs(JobState::Queued).count(&*change).await?;
-        ensure!(waiting < MOST_WAITING, Rejected::FileBacklog(waiting));
+        ensure!(waiting < MOST_WAITING, UserError::FileBacklog(waiting));
 
         upload.flush(&*change).await?;
         let (id, size, sha256) = (
@@ -251,7 +251,7 @@ impl Store {
     pub(super) async fn open_file(&self, id: &str) -> Result<Sample> {
         let raw = raw_alert::Entity::find_by_id(id).one(&self.reader).await?;
         let raw = raw.ok_or_else(|| {
-            Rejected::conflict("the file is past its retention and has been purged")
+            UserError::conflict("the file is past its retention and has been purged")
         })?;
         let Sealed {
             sha256: expected,
@@ -270,11 +270,11 @@ impl Store {
         let job = job::Entity::find_by_id(job_id)
             .one(&self.reader)
             .await?
-            .ok_or(Rejected::Missing("job"))?;
+            .ok_or(UserError::Missing("job"))?;
         let file = file::Entity::find_by_id(job.alert_id)
             .one(&self.reader)
             .await?;
-        Ok(file.ok_or_else(|| Rejected::conflict("this job is an alert's, not a file's"))?)
+        Ok(file.ok_or_else(|| UserError::conflict("this job is an alert's, not a file's"))?)
     }
 
     /// `None` until the job is done.

@@ -17,7 +17,7 @@ use super::entities::tally::Model as Tally;
 use super::entities::{delivery, job, lane, refusal, tally};
 use super::listings::Finished;
 use super::{DeliveryState, JobState, Store, before, begin, time_of};
-use crate::id::made_at;
+use crate::support::id::made_at;
 
 const HOUR: i64 = 3_600_000;
 const REFUSALS_SHOWN: u64 = 20;

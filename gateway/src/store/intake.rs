@@ -15,9 +15,9 @@ use tokio::sync::{mpsc, oneshot};
 use super::entities::{alert, job, lane, raw_alert, receipt};
 use super::{JobState, Lock, ROWS_PER_STATEMENT, Store, Writes, begin, by_id, now};
 use crate::connector::Authenticated;
-use crate::id::new_id;
 use crate::keys::Purpose;
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
+use crate::support::id::new_id;
 
 /// Stands for a connector's id on what an analyst submits. No connector can have it as a name.
 pub const PASTED: &str = "(pasted)";
@@ -252,7 +252,7 @@ impl Group {
         }
         let queued = self.queued.entry(receipt.connector_id.clone()).or_default();
         let backlog = self.backlogs.get(&receipt.connector_id).unwrap_or(&0) + *queued;
-        anyhow::ensure!(backlog < max_backlog, Rejected::Backlog(backlog));
+        anyhow::ensure!(backlog < max_backlog, UserError::Backlog(backlog));
 
         let (mut job_ids, jobs_before) = (Vec::new(), self.jobs.len());
         for (alert, raw) in alerts {

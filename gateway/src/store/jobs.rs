@@ -11,8 +11,8 @@ use super::entities::{alert, delivery, job, note, raw_alert, verdict};
 use super::{
     DeliveryRecord, JobState, Note, ROWS_PER_STATEMENT, Store, by_id, connectors, time_of,
 };
-use crate::id::made_at;
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
+use crate::support::id::made_at;
 
 #[derive(Clone)]
 pub struct JobRecord {
@@ -61,7 +61,7 @@ impl Store {
             .jobs(&[id.to_owned()])
             .await?
             .pop()
-            .ok_or(Rejected::Missing("job"))?)
+            .ok_or(UserError::Missing("job"))?)
     }
 
     /// The jobs with these ids, in that order, as of one moment.

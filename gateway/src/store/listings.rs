@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::entities::job;
 use super::entities::listing::{Column, Entity, Model};
 use super::{JobRecord, JobState, Store, connectors, health, insert_all};
-use crate::id::aged;
 use crate::settings::Span;
+use crate::support::id::aged;
 
 const USUAL_PAGE: u64 = 50;
 const LARGEST_PAGE: u64 = 500;

@@ -17,7 +17,7 @@ use super::entities::job;
 use super::{DeliveryState, JobState, Lock, Store, after, begin, now, time_of};
 use crate::audit::{Actor, Event};
 use crate::connector::StoredConnector;
-use crate::id::new_id;
+use crate::support::id::new_id;
 
 const RETRY_FOR: Duration = Duration::from_hours(72);
 const LEASE: Duration = Duration::from_secs(8);

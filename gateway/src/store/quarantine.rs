@@ -14,8 +14,8 @@ use super::entities::chunk::{Column, Entity, Model};
 use super::entities::{alert, raw_alert};
 use super::{ROWS_PER_STATEMENT, Store};
 use crate::evidence::{self, INPUT};
-use crate::id::{aged, new_id};
 use crate::keys::Purpose;
+use crate::support::id::{aged, new_id};
 
 const CHUNK: usize = 128 << 10;
 const CHUNKS_PER_READ: u64 = 32;

@@ -20,7 +20,7 @@ use super::listings::Finished;
 use super::{JobRecord, JobState, Store, Writes, after, begin, by_id, now, outbox};
 use crate::audit::{Actor, Event};
 use crate::keys::Purpose;
-use crate::name::Name;
+use crate::support::name::Name;
 
 const LEASE: Duration = Duration::from_secs(5);
 /// A job that has seen this many workers vanish may be what kills them. Like one that has failed, it goes alone.

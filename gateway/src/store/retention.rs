@@ -22,8 +22,8 @@ use super::{
     quarantine,
 };
 use crate::audit::{Actor, Event};
-use crate::id::aged;
 use crate::settings::{Settings, Span};
+use crate::support::id::aged;
 
 const BATCH: u64 = ROWS_PER_STATEMENT as u64;
 const REFUSALS_KEPT: Duration = Duration::from_hours(7 * 24);

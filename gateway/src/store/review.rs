@@ -19,9 +19,9 @@ use super::intake::queued_job;
 use super::queue::grow_backlog;
 use super::{AuditFilter, Store, campaigns, listings};
 use crate::audit::{Actor, Event};
-use crate::id::{made_at, new_id};
-use crate::name::Name;
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
+use crate::support::id::{made_at, new_id};
+use crate::support::name::Name;
 
 const LONGEST_REASON: usize = 500;
 
@@ -113,7 +113,7 @@ impl Store {
         let job = find(&*change, id).await?;
         ensure!(
             job.analysis.is_none(),
-            Rejected::conflict("this job is a file's; download its `input` artifact")
+            UserError::conflict("this job is a file's; download its `input` artifact")
         );
         let alert = self.open_raw(&raw_of(&*change, &job).await?)?;
         let note = add_note(&change, actor, id, None, reason).await?;
@@ -146,7 +146,7 @@ impl Store {
             ],
         };
         let refusal = || {
-            Rejected::invalid(format!(
+            UserError::invalid(format!(
                 "`verdict` must be one of: {}",
                 choices.map(Verdict::code).join(", ")
             ))
@@ -156,9 +156,9 @@ impl Store {
             .one(&*change)
             .await?;
         let alert: RedactedAlert =
-            serde_json::from_str(&alert.ok_or(Rejected::Missing("job"))?.redacted)?;
+            serde_json::from_str(&alert.ok_or(UserError::Missing("job"))?.redacted)?;
         let listed = listing::Entity::find_by_id(id).one(&*change).await?;
-        let listed = listed.ok_or_else(|| Rejected::conflict("this job has no verdict yet"))?;
+        let listed = listed.ok_or_else(|| UserError::conflict("this job has no verdict yet"))?;
         listing::Entity::update_many()
             .col_expr(listing::Column::Verdict, Expr::value(verdict.code()))
             .col_expr(
@@ -220,7 +220,7 @@ pub(super) async fn find(database: &impl ConnectionTrait, id: &str) -> Result<jo
     Ok(job::Entity::find_by_id(id)
         .one(database)
         .await?
-        .ok_or(Rejected::Missing("job"))?)
+        .ok_or(UserError::Missing("job"))?)
 }
 
 pub(super) async fn raw_of(
@@ -231,7 +231,7 @@ pub(super) async fn raw_of(
         .one(database)
         .await?;
     Ok(raw.ok_or_else(|| {
-        Rejected::conflict("the raw alert or file is past its retention and has been purged")
+        UserError::conflict("the raw alert or file is past its retention and has been purged")
     })?)
 }
 
@@ -244,7 +244,7 @@ pub(super) async fn add_note(
 ) -> Result<Name> {
     ensure!(
         (1..=LONGEST_REASON).contains(&reason.trim().chars().count()),
-        Rejected::invalid(format!(
+        UserError::invalid(format!(
             "give a reason, of up to {LONGEST_REASON} characters"
         ))
     );

@@ -16,8 +16,8 @@ use super::{Store, User, after, by_id, now, users};
 use crate::audit::{Actor, Event, Record, SignInMethod};
 use crate::auth::sso::Vouched;
 use crate::auth::{Role, Token, password};
-use crate::name::Name;
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
+use crate::support::name::Name;
 
 /// How long wrong passwords are remembered after the last that was tried.
 const THROTTLE_LASTS: Duration = Duration::from_mins(15);
@@ -108,7 +108,9 @@ impl Store {
                 .filter(invitation::Column::ExpiresAt.gt(now()))
         };
         let spent = || {
-            Rejected::Unproven("this link has been used or has expired; ask an admin for a new one")
+            UserError::Unproven(
+                "this link has been used or has expired; ask an admin for a new one",
+            )
         };
         ensure!(live().one(&self.reader).await?.is_some(), spent());
         let password = password::hash(password).await?;
@@ -124,7 +126,7 @@ impl Store {
                     .await?
                     .filter(|user| user.id == id && !user.disabled);
                 (
-                    user.ok_or_else(|| Rejected::invalid("this link is for another name"))?,
+                    user.ok_or_else(|| UserError::invalid("this link is for another name"))?,
                     Vec::new(),
                 )
             }
@@ -154,7 +156,7 @@ impl Store {
             .filter(user::Column::SsoSubject.eq(&subject))
             .one(&*change)
             .await?;
-        let altered = Rejected::Unproven("your account is damaged; ask an admin to remove it");
+        let altered = UserError::Unproven("your account is damaged; ask an admin to remove it");
         let known = known
             .map(|user| user.if_genuine(&self.identity).ok_or(altered))
             .transpose()?;
@@ -264,7 +266,7 @@ impl Store {
         let raised = |counted: Vec<Model>| {
             let counted = by_id(counted, |row| &row.id);
             let raise = |(id, limit): &(String, i32)| match counted.get(id) {
-                Some(row) if row.attempts >= *limit => Err(Rejected::Throttled(
+                Some(row) if row.attempts >= *limit => Err(UserError::Throttled(
                     Duration::from_millis(row.expires_at.abs_diff(now())),
                 )),
                 row => {
@@ -345,5 +347,5 @@ async fn refuse(
     }
     .about(name.as_deref().unwrap_or("unknown"));
     change.commit(&Actor::Stranger, [refused]).await?;
-    Err(Rejected::Unproven(reason).into())
+    Err(UserError::Unproven(reason).into())
 }

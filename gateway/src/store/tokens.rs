@@ -10,9 +10,9 @@ use super::proofs::Grant;
 use super::{Store, now, time_of};
 use crate::audit::{Actor, Event};
 use crate::auth::{Role, Token};
-use crate::id::new_id;
-use crate::name::Name;
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
+use crate::support::id::new_id;
+use crate::support::name::Name;
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct ApiToken {
@@ -40,7 +40,7 @@ impl Store {
                 .one(&*change)
                 .await?
                 .is_none(),
-            Rejected::conflict(
+            UserError::conflict(
                 "there is a token of that name already; choose another, or revoke it first"
             )
         );
@@ -71,7 +71,7 @@ impl Store {
             .await?;
         ensure!(
             revoked.rows_affected > 0,
-            Rejected::Missing("token; see the list of tokens")
+            UserError::Missing("token; see the list of tokens")
         );
         change
             .commit(actor, [Event::TokenRevoked.about(name)])

@@ -10,7 +10,7 @@ use sentinelsandbox_engine::Verdict;
 
 use super::Store;
 use super::entities::listing::{Column, Entity};
-use crate::id::aged;
+use crate::support::id::aged;
 
 const MOST_SHOWN: u64 = 50;
 

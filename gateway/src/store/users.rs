@@ -19,10 +19,10 @@ use super::{Store, after, time_of};
 use crate::audit::{Actor, Event};
 use crate::auth::password::Hashed;
 use crate::auth::{Role, Token};
-use crate::id::new_id;
 use crate::keys::Identity;
-use crate::name::Name;
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
+use crate::support::id::new_id;
+use crate::support::name::Name;
 
 const INVITATION_LASTS: Duration = Duration::from_hours(24);
 
@@ -94,7 +94,7 @@ impl Store {
         let user = other_than(actor, named(&*change, &self.identity, name).await?)?;
         ensure!(
             user.sso_subject.is_none() || wanted.role.is_none_or(|role| role == user.role),
-            Rejected::conflict(
+            UserError::conflict(
                 "this user's role comes from the identity provider; change it there"
             )
         );
@@ -149,7 +149,7 @@ impl Store {
         let user = local(&change, name).await?;
         ensure!(
             !user.disabled,
-            Rejected::conflict("this user is disabled; enable them first")
+            UserError::conflict("this user is disabled; enable them first")
         );
         let token = add_invitation(&change, Some(user.id)).await?;
         change
@@ -191,7 +191,7 @@ pub(super) async fn named(
 pub(super) async fn insert(change: &Change<'_>, name: &Name, role: Role) -> Result<Model> {
     ensure!(
         by_name(name.as_str()).one(&**change).await?.is_none(),
-        Rejected::conflict("there is a user of that name already")
+        UserError::conflict("there is a user of that name already")
     );
     // From now on, no link makes a first admin.
     invitation::Entity::delete_many()
@@ -255,10 +255,10 @@ pub(super) async fn shut_out(change: &Change<'_>, user: &Model) -> Result<()> {
 
 /// So the last admin cannot lock everyone out.
 fn other_than(actor: &Actor, user: Option<Model>) -> Result<Model> {
-    let user = user.ok_or(Rejected::Missing("user; see the list of users"))?;
+    let user = user.ok_or(UserError::Missing("user; see the list of users"))?;
     ensure!(
         *actor != Actor::User(Name::like(&user.name)),
-        Rejected::conflict("ask another admin to change your own account")
+        UserError::conflict("ask another admin to change your own account")
     );
     Ok(user)
 }
@@ -266,10 +266,10 @@ fn other_than(actor: &Actor, user: Option<Model>) -> Result<Model> {
 async fn local(change: &Change<'_>, name: &str) -> Result<Model> {
     let user = named(&**change, change.identity, name)
         .await?
-        .ok_or(Rejected::Missing("user; see the list of users"))?;
+        .ok_or(UserError::Missing("user; see the list of users"))?;
     ensure!(
         user.sso_subject.is_none(),
-        Rejected::conflict("this user signs in at the identity provider, and has no password")
+        UserError::conflict("this user signs in at the identity provider, and has no password")
     );
     Ok(user)
 }

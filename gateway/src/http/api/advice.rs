@@ -10,8 +10,8 @@ use crate::advisor::Advisor;
 use crate::http::access::{Admin, Analyst, Viewer};
 use crate::http::problem::Problem;
 use crate::http::{Answer, State};
-use crate::rejected::Rejected;
 use crate::store::Advice;
+use crate::support::error::UserError;
 
 type Id = web::Path<String>;
 
@@ -30,7 +30,7 @@ fn advisor(gateway: &State) -> Result<&Advisor, Problem> {
     Ok(gateway
         .advisor
         .as_ref()
-        .ok_or_else(|| Rejected::conflict("the advisor is off; see docs/advisor.md"))?)
+        .ok_or_else(|| UserError::conflict("the advisor is off; see docs/advisor.md"))?)
 }
 
 #[derive(Serialize, ToSchema)]

@@ -11,9 +11,9 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::http::access::{Admin, Viewer};
 use crate::http::{Answer, State};
-use crate::patch::patched;
 use crate::settings::Span;
 use crate::store::{Expired, PolicyChoices, Retention, RetentionChoices, StoredMirror};
+use crate::support::patch::patched;
 
 pub fn routes(routes: &mut ServiceConfig) {
     routes

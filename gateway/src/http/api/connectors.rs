@@ -7,12 +7,12 @@ use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use crate::connector::playbook::Playbook;
 use crate::connector::{ConnectorSettings, Preview, StoredConnector};
 use crate::http::access::{Admin, Viewer};
 use crate::http::input::{self, Filter};
 use crate::http::{Answer, State, peer};
-use crate::overview::{self, ConnectorView};
-use crate::playbook::Playbook;
+use crate::reports::overview::{self, ConnectorView};
 use crate::store::{DeliveryRecord, DeliveryState, Refused};
 
 const MOST_DELIVERIES: u64 = 1000;

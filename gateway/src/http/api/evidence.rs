@@ -9,7 +9,7 @@ use super::review::Reason;
 use crate::evidence::{self, ENVELOPE};
 use crate::http::access::{Analyst, Viewer};
 use crate::http::{Answer, State};
-use crate::zipped::zipped;
+use crate::support::archive::zipped;
 
 pub fn routes(routes: &mut ServiceConfig) {
     routes

@@ -12,15 +12,15 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::jobs::Job;
 use super::webhooks::{self, Patience, Progress};
 use crate::audit::Actor;
-use crate::gateway::Gateway;
 use crate::http::access::{Analyst, Viewer};
 use crate::http::input::Filter;
 use crate::http::problem::Problem;
+use crate::http::state::AppState;
 use crate::http::upload::{self, Fields, FileForm};
 use crate::http::{Answer, State};
-use crate::id::new_id;
-use crate::rejected::Rejected;
 use crate::store::{FileRecord, Handover, PASTED, Receipt};
+use crate::support::error::UserError;
+use crate::support::id::new_id;
 
 pub fn routes(routes: &mut ServiceConfig) {
     routes
@@ -130,7 +130,7 @@ async fn receive_file(
 
 /// Streams a form's file into quarantine and queues it. A refused or repeated one leaves nothing behind.
 async fn accept(
-    gateway: &Gateway,
+    gateway: &AppState,
     actor: &Actor,
     form: Multipart,
     handover: impl AsyncFnOnce(Fields) -> Answer<Handover>,
@@ -176,7 +176,7 @@ async fn show_report(_: Viewer, id: web::Path<String>, gateway: State) -> Answer
 async fn run_file(caller: Analyst, id: web::Path<String>, gateway: State) -> Answer {
     gateway.store.file_of(&id).await?;
     if !gateway.settings.files.dynamic.enabled {
-        return Err(Rejected::conflict(
+        return Err(UserError::conflict(
             "dynamic analysis is off; an admin can set `files.dynamic.enabled`",
         )
         .into());

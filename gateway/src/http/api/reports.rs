@@ -9,7 +9,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::http::access::Viewer;
 use crate::http::input::Filter;
 use crate::http::{Answer, State};
-use crate::overview::Overview;
+use crate::reports::overview::Overview;
 use crate::settings::Span;
 use crate::store::{Hotspot, Store};
 

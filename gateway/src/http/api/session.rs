@@ -10,12 +10,12 @@ use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::auth::{Role, Token, password};
-use crate::gateway::Gateway;
 use crate::http::access::{self, SESSION_COOKIE, Viewer};
 use crate::http::problem::Problem;
+use crate::http::state::AppState;
 use crate::http::{Answer, State, peer};
-use crate::name::Name;
 use crate::store::Visit;
+use crate::support::name::Name;
 
 pub fn routes(routes: &mut ServiceConfig) {
     routes
@@ -26,7 +26,7 @@ pub fn routes(routes: &mut ServiceConfig) {
         .service(sign_out);
 }
 
-pub fn visit(request: &HttpRequest, gateway: &Gateway) -> Visit {
+pub fn visit(request: &HttpRequest, gateway: &AppState) -> Visit {
     Visit {
         source: peer::source(request, &gateway.settings),
         lifetime: gateway.settings.session_lifetime.0,
@@ -35,7 +35,7 @@ pub fn visit(request: &HttpRequest, gateway: &Gateway) -> Visit {
 
 pub fn session_cookie(
     request: &HttpRequest,
-    gateway: &Gateway,
+    gateway: &AppState,
     session: &Token,
 ) -> Cookie<'static> {
     access::cookie(
@@ -52,7 +52,7 @@ struct SignedIn {
     csrf_token: String,
 }
 
-fn signed_in(request: &HttpRequest, gateway: &Gateway, session: &Token) -> HttpResponse {
+fn signed_in(request: &HttpRequest, gateway: &AppState, session: &Token) -> HttpResponse {
     HttpResponse::Ok()
         .cookie(session_cookie(request, gateway, session))
         .json(SignedIn {

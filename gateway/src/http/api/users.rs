@@ -9,8 +9,8 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use crate::auth::Role;
 use crate::http::access::Admin;
 use crate::http::{Answer, State, peer};
-use crate::name::Name;
 use crate::store::{ApiToken, User, UserChange};
+use crate::support::name::Name;
 
 pub fn routes(routes: &mut ServiceConfig) {
     routes

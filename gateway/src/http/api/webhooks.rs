@@ -14,10 +14,10 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::connector::{Authenticated, Connector};
-use crate::gateway::Gateway;
 use crate::http::access::{self, Viewer};
 use crate::http::input::Filter;
 use crate::http::problem::Problem;
+use crate::http::state::AppState;
 use crate::http::{Answer, State, peer};
 use crate::store::{JobRecord, JobState, Receipt, Submission};
 
@@ -226,7 +226,7 @@ pub async fn admit(
     request: &HttpRequest,
     body: web::Payload,
     connector: &Connector,
-    gateway: &Gateway,
+    gateway: &AppState,
 ) -> Answer<Authenticated> {
     let webhook = access::sender(request, Some(body), connector, gateway).await?;
     // Only now, so that strangers cannot use up the quota.
@@ -248,7 +248,7 @@ pub fn note_refusal(
     request: &HttpRequest,
     connector: &Connector,
     problem: &Problem,
-    gateway: &Gateway,
+    gateway: &AppState,
 ) {
     gateway.metrics.requests_refused.add(
         &[
@@ -266,7 +266,7 @@ pub fn note_refusal(
 fn normalise(
     webhook: &Authenticated,
     connector: &Connector,
-    gateway: &Gateway,
+    gateway: &AppState,
 ) -> Answer<(Submission, Vec<String>)> {
     let alerts = connector
         .vendor
@@ -297,7 +297,7 @@ fn normalise(
 
 /// A receipt's jobs, once all are done or patience has run out.
 pub async fn progress(
-    gateway: &Gateway,
+    gateway: &AppState,
     receipt: &Receipt,
     patience: Duration,
 ) -> Answer<Progress> {
@@ -333,7 +333,7 @@ pub fn answer(
     connector: &Connector,
     receipt: &Receipt,
     progress: Progress,
-    gateway: &Gateway,
+    gateway: &AppState,
 ) -> HttpResponse {
     let base_url = peer::base_url(request, &gateway.settings);
     let location = (

@@ -1,7 +1,7 @@
 //! The part of a job's page that a model wrote.
 
-use crate::gateway::Gateway;
 use crate::http::Answer;
+use crate::http::state::AppState;
 use crate::store::Advice;
 
 pub struct Advised {
@@ -11,7 +11,7 @@ pub struct Advised {
 }
 
 impl Advised {
-    pub async fn of(job_id: &str, gateway: &Gateway) -> Answer<Self> {
+    pub async fn of(job_id: &str, gateway: &AppState) -> Answer<Self> {
         let approved = gateway
             .store
             .approved_rules()

@@ -8,10 +8,10 @@ use serde_json::json;
 
 use super::show::Show;
 use super::{Frame, render};
+use crate::connector::playbook::Playbook;
 use crate::http::access::Viewer;
 use crate::http::{Answer, State, peer};
-use crate::overview::{self, ConnectorView};
-use crate::playbook::Playbook;
+use crate::reports::overview::{self, ConnectorView};
 use crate::store::{DeliveryRecord, DeliveryState, Refused};
 
 const DELIVERIES_SHOWN: u64 = 10;

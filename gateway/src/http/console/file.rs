@@ -7,8 +7,8 @@ use sentinelsandbox_engine::files::{Analysis, FileReport};
 use super::advice::Advised;
 use super::show::{Show, Tone};
 use super::{Frame, render};
-use crate::gateway::Gateway;
 use crate::http::Answer;
+use crate::http::state::AppState;
 use crate::store::{DeliveryState, FileRecord, JobRecord, JobState, Moment};
 
 /// A page shows this many members and steps. The report has them all.
@@ -30,7 +30,7 @@ pub async fn file(
     frame: Frame,
     job: JobRecord,
     timeline: Vec<Moment>,
-    gateway: &Gateway,
+    gateway: &AppState,
 ) -> Answer {
     let (file, report) = (
         gateway.store.file_of(&job.id).await?,

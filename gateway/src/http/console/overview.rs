@@ -11,7 +11,7 @@ use crate::http::access::Viewer;
 use crate::http::api::reports::{Period, Tuning};
 use crate::http::input::Filter;
 use crate::http::{Answer, State};
-use crate::overview::{Counts, Overview};
+use crate::reports::overview::{Counts, Overview};
 
 const CLASSES_SHOWN: usize = 10;
 const TIMES_SHOWN: usize = 6;

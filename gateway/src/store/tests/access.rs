@@ -1,9 +1,9 @@
 use super::*;
 use crate::auth::{Role, Token};
-use crate::name::Name;
-use crate::rejected::Rejected;
 use crate::settings::Span;
 use crate::store::{UserChange, Visit};
+use crate::support::error::UserError;
+use crate::support::name::Name;
 
 const PASSWORD: &str = "a long enough password";
 
@@ -122,7 +122,7 @@ async fn guesses_are_throttled_even_when_made_at_once_and_lock_out_no_other_addr
                 .err();
             matches!(
                 refusal.and_then(|refusal| refusal.downcast().ok()),
-                Some(Rejected::Throttled(_))
+                Some(UserError::Throttled(_))
             )
         };
         let guesses =

@@ -1,5 +1,5 @@
 use super::*;
-use crate::overview::Overview;
+use crate::reports::overview::Overview;
 use crate::settings::Span;
 use crate::store::{JobFilter, Order};
 

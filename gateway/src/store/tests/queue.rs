@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::*;
-use crate::rejected::Rejected;
 use crate::store::{DeliveryState, Handover, Outcome, PASTED};
+use crate::support::error::UserError;
 
 fn with_destination() -> Value {
     json!({"destination": {"kind": "shuffle_webhook", "url": "http://127.0.0.1:9/hook"}})
@@ -109,7 +109,10 @@ async fn a_full_backlog_refuses_only_its_own_connector_s_new_alerts() {
         );
         site.offer(&flooded, &numbered(3)).await.unwrap();
         let refused = site.offer(&flooded, &numbered(4)).await.err().unwrap();
-        assert!(matches!(refused.downcast_ref(), Some(Rejected::Backlog(3))));
+        assert!(matches!(
+            refused.downcast_ref(),
+            Some(UserError::Backlog(3))
+        ));
         assert!(
             site.offer(&flooded, &numbered(3)).await.is_ok(),
             "a repeat is still recognised"

@@ -4,15 +4,15 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
 
 pub fn patched<T: Clone + Default + Serialize + DeserializeOwned>(
     settings: &T,
     changes: &Value,
-) -> Result<T, Rejected> {
+) -> Result<T, UserError> {
     let changes = changes
         .as_object()
-        .ok_or_else(|| Rejected::invalid("the settings must be a JSON object"))?;
+        .ok_or_else(|| UserError::invalid("the settings must be a JSON object"))?;
     // Key by key, so that an error can name its key.
     changes
         .iter()
@@ -24,6 +24,6 @@ pub fn patched<T: Clone + Default + Serialize + DeserializeOwned>(
                 value.clone()
             };
             serde_json::from_value(merged)
-                .map_err(|error| Rejected::invalid(format!("`{key}`: {error}")))
+                .map_err(|error| UserError::invalid(format!("`{key}`: {error}")))
         })
 }

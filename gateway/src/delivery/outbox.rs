@@ -10,9 +10,9 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
 use crate::connector::Connector;
-use crate::gateway::Gateway;
-use crate::rejected::Rejected;
+use crate::http::state::AppState;
 use crate::store::{JobRecord, Outcome};
+use crate::support::error::UserError;
 
 const POLL: Duration = Duration::from_millis(500);
 const RENEWAL: Duration = Duration::from_secs(2);
@@ -22,7 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(900);
 const LONGEST_LANE_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(6 * 3600);
 
-pub async fn run(gateway: Arc<Gateway>) {
+pub async fn run(gateway: Arc<AppState>) {
     let mut lanes = JoinSet::new();
     let mut by_name: HashMap<String, AbortHandle> = HashMap::new();
     let mut was_failing = false;
@@ -57,7 +57,7 @@ pub async fn run(gateway: Arc<Gateway>) {
     while lanes.join_next().await.is_some() {}
 }
 
-async fn lane(gateway: Arc<Gateway>, name: String) {
+async fn lane(gateway: Arc<AppState>, name: String) {
     let mut done = gateway.jobs_done.subscribe();
     let mut pace = Pace::default();
     loop {
@@ -65,7 +65,7 @@ async fn lane(gateway: Arc<Gateway>, name: String) {
         let worked = match step(&gateway, &name, &mut pace).await {
             Ok(worked) => worked,
             // The connector has been removed.
-            Err(error) if error.is::<Rejected>() => return,
+            Err(error) if error.is::<UserError>() => return,
             Err(error) => {
                 tracing::error!(
                     connector = name,
@@ -89,7 +89,7 @@ struct Pace {
 }
 
 /// Makes one try, if one is due, and says whether it did.
-async fn step(gateway: &Gateway, name: &str, pace: &mut Pace) -> Result<bool> {
+async fn step(gateway: &AppState, name: &str, pace: &mut Pace) -> Result<bool> {
     let connector = gateway.connectors.named(name).await?;
     if pace.paused.is_some_and(|(until, revision)| {
         Instant::now() < until && revision == connector.stored.revision

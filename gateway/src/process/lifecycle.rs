@@ -14,14 +14,16 @@ use tokio_util::sync::CancellationToken;
 use crate::advisor::{self, Advisor};
 use crate::audit::Actor;
 use crate::auth::sso;
-use crate::gateway::Gateway;
-use crate::id::new_id;
-use crate::registry::Registry;
-use crate::replayer::Replayer;
+use crate::connector::registry::Registry;
+use crate::delivery::outbox;
+use crate::http::state::AppState;
+use crate::judging::engine::EngineHandle;
+use crate::judging::worker;
+use crate::judging::worker::Work;
 use crate::settings::Settings;
 use crate::store::{Intake, Store};
-use crate::worker::Work;
-use crate::{http, keys, outbox, worker};
+use crate::support::id::new_id;
+use crate::{http, keys};
 
 const LEASE_PERIOD: Duration = Duration::from_secs(1);
 const REFUSALS_PERIOD: Duration = Duration::from_secs(1);
@@ -41,8 +43,8 @@ pub enum Parts {
     },
 }
 
-pub struct Running {
-    pub gateway: Arc<Gateway>,
+pub struct Process {
+    pub gateway: Arc<AppState>,
     /// Where it listens, such as `http://127.0.0.1:8080`.
     pub url: Option<String>,
     server: Option<ServerHandle>,
@@ -50,7 +52,7 @@ pub struct Running {
     tasks: JoinSet<()>,
 }
 
-impl Running {
+impl Process {
     pub async fn start(mut settings: Settings, parts: Parts) -> Result<Self> {
         let is_gateway = matches!(parts, Parts::All | Parts::Gateway);
         let store = Store::open(&settings).await?;
@@ -62,7 +64,7 @@ impl Running {
             settings.listen = listener.address()?;
         }
         let proxy = settings.outbound_proxy.clone();
-        let gateway = Arc::new(Gateway {
+        let gateway = Arc::new(AppState {
             sso: settings
                 .oidc
                 .clone()
@@ -76,7 +78,7 @@ impl Running {
             replayer: if parts == Parts::Gateway {
                 None
             } else {
-                Some(Replayer::start(&settings).await?)
+                Some(EngineHandle::start(&settings).await?)
             },
             intake: Intake::start(store.clone(), settings.max_backlog),
             connectors: Registry::new(store.clone(), proxy),
@@ -176,7 +178,7 @@ impl Running {
         &mut self,
         period: Duration,
         chore: &'static str,
-        work: impl Fn(Arc<Gateway>) -> F + Send + 'static,
+        work: impl Fn(Arc<AppState>) -> F + Send + 'static,
     ) {
         let gateway = Arc::clone(&self.gateway);
         self.tasks.spawn(async move {

@@ -9,10 +9,10 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::connector::{ConnectorSettings, DestinationView, StoredConnector};
-use crate::id::made_at;
-use crate::rejected::Rejected;
 use crate::settings::Span;
 use crate::store::{Health, Store};
+use crate::support::error::UserError;
+use crate::support::id::made_at;
 
 const MOST_BUCKETS: u64 = 42;
 const LONGEST_PERIOD: Span = Span::hours(400 * 24);
@@ -64,7 +64,7 @@ impl Overview {
     pub async fn of(store: &Store, period: Span) -> Result<Self> {
         ensure!(
             period.0 <= LONGEST_PERIOD.0,
-            Rejected::invalid(format!("the longest period is {LONGEST_PERIOD}"))
+            UserError::invalid(format!("the longest period is {LONGEST_PERIOD}"))
         );
         let hours = period.0.as_secs().div_ceil(3600).max(1);
         let bucket_hours = if hours > 14 * 24 {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, DirEntry, include_dir};
 
 use crate::connector::StoredConnector;
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
 
 static PLAYBOOKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../playbooks");
 
@@ -26,7 +26,7 @@ impl Playbook {
 
     pub fn new(connector: &StoredConnector, base_url: &str) -> Result<Self> {
         let kind = connector.kind.as_str();
-        let playbook = PLAYBOOKS.get_dir(kind).ok_or(Rejected::Missing(
+        let playbook = PLAYBOOKS.get_dir(kind).ok_or(UserError::Missing(
             "playbook for this kind; see docs/generic.md",
         ))?;
         // It is pasted into code and templates.
@@ -36,7 +36,7 @@ impl Playbook {
                 .all(|c| c.is_ascii_alphanumeric() || "-._~:/[]".contains(c));
         ensure!(
             is_plain,
-            Rejected::invalid(
+            UserError::invalid(
                 "the address must be a plain http or https URL, with no query or password"
             )
         );
@@ -132,7 +132,7 @@ fn tarball(files: &Files) -> Result<Vec<u8>> {
 }
 
 fn zipped(files: &Files) -> Result<Vec<u8>> {
-    crate::zipped::zipped(
+    crate::support::archive::zipped(
         files
             .iter()
             .map(|(path, content)| (path.display(), content)),

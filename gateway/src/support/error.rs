@@ -1,7 +1,7 @@
 //! A mistake in what someone asked for, as opposed to a fault of ours.
 
 #[derive(Debug, thiserror::Error)]
-pub enum Rejected {
+pub enum UserError {
     #[error("{0}")]
     Invalid(String),
     #[error("there is no such {0}")]
@@ -23,7 +23,7 @@ pub enum Rejected {
     Throttled(std::time::Duration),
 }
 
-impl Rejected {
+impl UserError {
     pub fn invalid(problem: impl std::fmt::Display) -> Self {
         Self::Invalid(problem.to_string())
     }

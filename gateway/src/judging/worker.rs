@@ -10,11 +10,11 @@ use sentinelsandbox_engine::files::Source;
 use sentinelsandbox_engine::{InvestigationSpec, Judgement, RedactedAlert, Verdict};
 use tracing::Instrument;
 
-use crate::gateway::Gateway;
-use crate::id::made_at;
+use crate::http::state::AppState;
+use crate::judging::engine::EngineHandle;
 use crate::keys::MissingKey;
-use crate::replayer::Replayer;
 use crate::store::{Claimed, DRAFT, Decided};
+use crate::support::id::made_at;
 
 const POLL: Duration = Duration::from_millis(200);
 const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(1);
@@ -34,7 +34,7 @@ pub enum Work {
     Files,
 }
 
-pub async fn run(gateway: Arc<Gateway>, id: String, work: Work) {
+pub async fn run(gateway: Arc<AppState>, id: String, work: Work) {
     let Some(replayer) = &gateway.replayer else {
         return;
     };
@@ -70,8 +70,8 @@ enum Attempt {
 }
 
 struct Worker<'a> {
-    gateway: &'a Gateway,
-    replayer: &'a Replayer,
+    gateway: &'a AppState,
+    replayer: &'a EngineHandle,
     id: String,
 }
 
@@ -283,7 +283,7 @@ impl Worker<'_> {
     /// Returns whether there was one.
     async fn analyse_a_file(&self) -> Result<bool> {
         let (
-            Gateway {
+            AppState {
                 store,
                 metrics,
                 stopping,

@@ -8,8 +8,8 @@ use anyhow::Result;
 use url::Url;
 
 use crate::connector::Connector;
-use crate::rejected::Rejected;
 use crate::store::{CONNECTOR_LEASE, Store};
+use crate::support::error::UserError;
 
 pub struct Registry {
     store: Store,
@@ -40,7 +40,7 @@ impl Registry {
             .store
             .connector(name)
             .await?
-            .ok_or(Rejected::Missing("connector"))?;
+            .ok_or(UserError::Missing("connector"))?;
         let mut known = self.known();
         // The same revision keeps its rate limiter, keys and connections.
         let same = known.get(name).filter(|(same, _)| {

@@ -7,8 +7,8 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::overview;
-use crate::replayer::Replayer;
+use crate::judging::engine::EngineHandle;
+use crate::reports::overview;
 use crate::store::Store;
 
 const PREFIX: &str = "sentinelsandbox";
@@ -86,7 +86,7 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    pub async fn render(&self, store: &Store, replayer: Option<&Replayer>) -> Result<String> {
+    pub async fn render(&self, store: &Store, replayer: Option<&EngineHandle>) -> Result<String> {
         use prometheus_client::encoding::text::{encode_eof, encode_registry};
         let mut now = Registry::with_prefix(PREFIX);
         // The counters are wanted most while the database is down.

@@ -7,14 +7,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::advisor::Advisor;
 use crate::auth::sso;
-use crate::metrics::Metrics;
-use crate::refusals::Refusals;
-use crate::registry::Registry;
-use crate::replayer::Replayer;
+use crate::connector::registry::Registry;
+use crate::intake::refusals::Refusals;
+use crate::judging::engine::EngineHandle;
 use crate::settings::Settings;
 use crate::store::{Intake, Store};
+use crate::support::metrics::Metrics;
 
-pub struct Gateway {
+pub struct AppState {
     pub settings: Settings,
     pub store: Store,
     pub intake: Intake,
@@ -24,14 +24,14 @@ pub struct Gateway {
     pub sso: Option<sso::Provider>,
     pub advisor: Option<Advisor>,
     /// None where other processes run the sandboxes.
-    pub replayer: Option<Replayer>,
+    pub replayer: Option<EngineHandle>,
     /// These only cut waiting short: the database is polled as well.
     pub jobs_queued: watch::Sender<()>,
     pub jobs_done: watch::Sender<()>,
     pub stopping: CancellationToken,
 }
 
-impl Gateway {
+impl AppState {
     /// Waits for a signal, a pause or the end, whichever is first. Returns whether to go on.
     pub async fn rest(&self, signal: &mut watch::Receiver<()>, pause: Duration) -> bool {
         self.stopping

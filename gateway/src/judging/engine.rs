@@ -7,7 +7,7 @@ use tokio::sync::Mutex;
 use crate::settings::Settings;
 use crate::store::Store;
 
-pub struct Replayer {
+pub struct EngineHandle {
     pub engine: Engine,
     sources: Mutex<Sources>,
 }
@@ -19,7 +19,7 @@ struct Sources {
     revision: Option<String>,
 }
 
-impl Replayer {
+impl EngineHandle {
     pub async fn start(settings: &Settings) -> Result<Self> {
         let sources = Sources {
             local: settings.policy_with_mirrors(&[])?,

@@ -16,8 +16,8 @@ use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer, fmt};
 use url::Url;
 
-use crate::client::HttpClient;
 use crate::settings::{LogFormat, Settings};
+use crate::support::http_client::HttpClient;
 
 const NAME: &str = "sentinelsandbox";
 const LAST_EXPORT: Duration = Duration::from_secs(1);
@@ -34,7 +34,7 @@ impl Telemetry {
         let quiet = if is_server {
             ""
         } else {
-            ",sentinelsandbox::worker=warn,sentinelsandbox::gateway=warn"
+            ",sentinelsandbox::judging::worker=warn"
         };
         let log = fmt::layer()
             .with_writer(io::stderr)

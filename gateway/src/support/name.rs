@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::rejected::Rejected;
+use crate::support::error::UserError;
 
 const LONGEST: usize = 100;
 
@@ -36,14 +36,14 @@ impl Name {
 }
 
 impl FromStr for Name {
-    type Err = Rejected;
+    type Err = UserError;
 
-    fn from_str(text: &str) -> Result<Self, Rejected> {
+    fn from_str(text: &str) -> Result<Self, UserError> {
         let name = Self::like(text);
         if name.0 == text && text.starts_with(|first: char| first.is_ascii_alphanumeric()) {
             Ok(name)
         } else {
-            Err(Rejected::invalid(format!(
+            Err(UserError::invalid(format!(
                 "a name is up to {LONGEST} letters, digits and -_.@+, and starts with a letter or digit"
             )))
         }
@@ -51,9 +51,9 @@ impl FromStr for Name {
 }
 
 impl TryFrom<String> for Name {
-    type Error = Rejected;
+    type Error = UserError;
 
-    fn try_from(text: String) -> Result<Self, Rejected> {
+    fn try_from(text: String) -> Result<Self, UserError> {
         text.parse()
     }
 }

@@ -1,0 +1,3 @@
+//! The last stage: sends verdicts back to the SIEM.
+
+pub mod outbox;

@@ -1,0 +1,3 @@
+//! The first stage: takes in what senders and analysts send.
+
+pub mod refusals;

@@ -1,0 +1,3 @@
+//! Summaries of what has been judged.
+
+pub mod overview;
