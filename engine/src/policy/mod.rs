@@ -1,13 +1,13 @@
 //! The gate between an alert and a sandbox. Only it can make a plan.
 
 mod showcase;
-mod signs;
 
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use regex::RegexSet;
 use sentinelsandbox_fixtures::contracts;
+use sentinelsandbox_protocol::classes;
 use sentinelsandbox_protocol::replay::{Input, Plan, Role, Turn};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -280,11 +280,13 @@ fn sign_in(candidates: &[&Candidate]) -> Option<&'static str> {
         // A nested key's meaning is in its path.
         let in_path = || {
             (candidate.kind == InputKind::Value)
-                .then(|| signs::suspected(candidate.location.as_str()))?
+                .then(|| classes::suspected(candidate.location.as_str()))?
         };
-        signs::suspected(&candidate.text)
-            .filter(|class| candidate.role != Role::Document || *class != "header_injection")
-            .or_else(in_path)
+        let in_text = match candidate.role {
+            Role::Document => classes::suspected_in_document(&candidate.text),
+            _ => classes::suspected(&candidate.text),
+        };
+        in_text.or_else(in_path)
     })
 }
 

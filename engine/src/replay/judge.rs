@@ -3,7 +3,8 @@
 use sentinelsandbox_fixtures::{Contract, RUNNER_VERSION, contracts};
 use sentinelsandbox_model::inputs::{DEEPEST_WRAPPING, MOST_INPUTS, Overflow};
 use sentinelsandbox_model::{Judgement, Part, Verdict, Versions, build};
-use sentinelsandbox_protocol::replay::{Doubt, Finding, Interpreter, Report, Site};
+use sentinelsandbox_protocol::classes;
+use sentinelsandbox_protocol::replay::{Doubt, Finding, Report, Site};
 
 use super::comparison;
 use crate::policy::{Approved, Policy, Refusal, as_code};
@@ -227,7 +228,10 @@ fn full_image_would_run(class: &str, finding: &Finding) -> bool {
         Finding::Withheld {
             doubt: Doubt::Needs(needed),
             ..
-        } => *needed == Interpreter::Php || class == "sql_statement",
+        } => {
+            needed.name().outranks_signs()
+                || classes::named(class).is_some_and(|class| class.runs_in_full_image)
+        }
         _ => false,
     }
 }
@@ -246,7 +250,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::Alert;
+    use crate::{Alert, Interpreter};
 
     fn verdict(finding: Finding, query: &str, body: Option<&str>) -> Verdict {
         let request = json!({"path": "/", "query": query, "headers": [], "body": body});
