@@ -1,5 +1,9 @@
 //! Replays a WAF alert against synthetic vulnerable fixtures in a sandbox, and says what it did.
 //!
+//! An [`Alert`] goes to a [`Batch`] of an [`Engine`]. The [`Policy`] finds its inputs and plans their
+//! replay, a sandbox runs the plan, and the result is a [`Judgement`]. Show people only that and the
+//! [`RedactedAlert`]: the alert itself may hold secrets.
+//!
 //! ```standalone_crate
 //! use std::process::ExitCode;
 //!

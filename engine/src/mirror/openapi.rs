@@ -1,14 +1,17 @@
-//! A mirror's skeleton, from an OpenAPI description.
+//! Drafts a mirror file from an OpenAPI description.
 
 use std::collections::BTreeSet;
 
+use sentinelsandbox_encoding::text::without_mark;
+use sentinelsandbox_model::Location;
+use sentinelsandbox_model::validation::{Invalid, invalid};
 use serde_json::Value;
 
-use super::{Mirror, UNKNOWN};
-use sentinelsandbox_model::validation::{Invalid, invalid};
+use super::file::Mirror;
+use super::route::{UNKNOWN, placeholder};
 
 const METHODS: [&str; 7] = ["get", "put", "post", "delete", "patch", "head", "options"];
-/// Schemas may refer to themselves.
+/// How far a body's schema is followed. It needs a limit because it may refer to itself.
 const DEEPEST_SCHEMA: usize = 6;
 const MOST_PARAMETERS: usize = 500;
 
@@ -20,123 +23,157 @@ pub fn skeleton_from_openapi(
     name: &str,
     host: Option<&str>,
 ) -> Result<String, Invalid> {
-    let description = description.trim_start_matches('\u{feff}');
+    let description = without_mark(description);
     let api: Value = serde_json::from_str(description)
         .or_else(|_| serde_norway::from_str(description))
         .map_err(invalid)?;
-    let paths = api["paths"]
-        .as_object()
-        .ok_or_else(|| invalid("it has no `paths`, so it is not an OpenAPI description"))?;
-    let server = api["servers"][0]["url"].as_str().unwrap_or_default();
-    let (authority, base) = match server.split_once("://") {
-        Some((_, rest)) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
-        None => (
-            api["host"].as_str().unwrap_or_default(),
-            api["basePath"].as_str().unwrap_or(server),
-        ),
+    let Some(paths) = api["paths"].as_object() else {
+        return Err(invalid(
+            "it has no `paths`, so it is not an OpenAPI description",
+        ));
     };
-    let host = host.or(authority
-        .split(':')
-        .next()
-        .filter(|host| !host.is_empty() && !host.contains('{')));
-    let host = host.ok_or_else(|| invalid("it names no server; give the host yourself"))?;
+    let (server_host, base_path) = server_of(&api);
+    let Some(host) = host.or(server_host) else {
+        return Err(invalid("it names no server; give the host yourself"));
+    };
 
-    let quoted = |text: &str| Value::from(text).to_string();
     let mut file = format!("version = 1\nname = {}\n", quoted(name));
-    for (path, item) in paths.iter().filter(|(path, _)| path.starts_with('/')) {
+    for (path, item) in paths {
+        // Any other key is an extension.
+        if !path.starts_with('/') {
+            continue;
+        }
         let item = resolve(&api, item);
-        for (method, operation) in METHODS
-            .iter()
-            .filter_map(|method| Some((method.to_uppercase(), item.get(method)?)))
-        {
-            let full_path = quoted(&format!("{}{path}", base.trim_end_matches('/')));
-            file += &format!(
-                "\n[[routes]]\nhost = {}\nmethod = \"{method}\"\npath = {full_path}\n\n[routes.parameters]\n",
-                quoted(host)
-            );
-            let is_segment = |name: &str| {
-                path.split('/')
-                    .any(|segment| super::placeholder(segment) == Some(name))
+        for method in METHODS {
+            let Some(operation) = item.get(method) else {
+                continue;
             };
-            let unplaced = || {
-                invalid(format!(
+            let method = method.to_uppercase();
+            let Some(mut keys) = parameter_keys(&api, item, operation) else {
+                return Err(invalid(format!(
                     "{method} {path}: a parameter lacks a `name` or a known `in`, or is in another file"
-                ))
+                )));
             };
-            for key in parameters(&api, item, operation)
-                .ok_or_else(unplaced)?
-                .iter()
-                .filter(|key| key.strip_prefix("path.").is_none_or(is_segment))
-            {
-                file += &format!("{} = {{ sink = \"{UNKNOWN}\" }}\n", quoted(key));
-            }
+            keys.retain(|key| can_be_mirrored(key, path));
+            file += &route_table(host, &method, &format!("{base_path}{path}"), &keys);
         }
     }
-    Mirror::parse(&file).map(|_| file)
+    Mirror::parse(&file)?;
+    Ok(file)
 }
 
-/// `None` if one of them cannot be placed.
-fn parameters(api: &Value, item: &Value, operation: &Value) -> Option<BTreeSet<String>> {
-    let mut keys = BTreeSet::new();
-    for parameter in [item, operation]
-        .into_iter()
-        .filter_map(|owner| owner["parameters"].as_array())
-        .flatten()
-    {
-        let parameter = resolve(api, parameter);
-        match (parameter["in"].as_str(), parameter["name"].as_str()) {
-            (Some("body"), _) => leaves(api, &parameter["schema"], "body", 0, &mut keys),
-            (Some("formData"), Some(name)) => keys.extend([format!("body.{name}")]),
-            (Some(place @ ("query" | "header" | "cookie" | "path")), Some(name)) => {
-                keys.extend([format!("{place}.{name}")])
-            }
-            _ => return None,
-        }
+/// The host of the first server, unless it is absent or a variable, and the path that all its
+/// routes start with.
+fn server_of(api: &Value) -> (Option<&str>, &str) {
+    let url = api["servers"][0]["url"].as_str().unwrap_or_default();
+    let (authority, base_path) = match url.split_once("://") {
+        Some((_, rest)) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
+        // OpenAPI 2 has these two keys, and in OpenAPI 3 the URL may be a path alone.
+        None => (
+            api["host"].as_str().unwrap_or_default(),
+            api["basePath"].as_str().unwrap_or(url),
+        ),
+    };
+    let host = authority.split(':').next();
+    let host = host.filter(|host| !host.is_empty() && !host.contains('{'));
+    (host, base_path.trim_end_matches('/'))
+}
+
+/// Whether a mirror can have this key. It cannot name a part of a segment, as in `/{name}.json`.
+fn can_be_mirrored(key: &str, path: &str) -> bool {
+    match Location::parse(key).path_segment() {
+        Some(name) => path
+            .split('/')
+            .any(|segment| placeholder(segment) == Some(name)),
+        None => true,
     }
-    for media in resolve(api, &operation["requestBody"])["content"]
-        .as_object()
-        .into_iter()
-        .flat_map(|content| content.values())
-    {
-        leaves(api, &media["schema"], "body", 0, &mut keys);
+}
+
+/// One route in TOML, with every sink unknown.
+fn route_table(host: &str, method: &str, path: &str, keys: &BTreeSet<String>) -> String {
+    let mut table = format!(
+        "\n[[routes]]\nhost = {}\nmethod = \"{method}\"\npath = {}\n\n[routes.parameters]\n",
+        quoted(host),
+        quoted(path)
+    );
+    for key in keys {
+        table += &format!("{} = {{ sink = \"{UNKNOWN}\" }}\n", quoted(key));
+    }
+    table
+}
+
+/// A TOML string. JSON's way of writing one is also TOML's.
+fn quoted(text: &str) -> String {
+    Value::from(text).to_string()
+}
+
+/// A mirror's key for each of an operation's parameters. `None` if one of them cannot be placed.
+fn parameter_keys(api: &Value, item: &Value, operation: &Value) -> Option<BTreeSet<String>> {
+    let mut keys = BTreeSet::new();
+    let shared = elements(&item["parameters"]);
+    for parameter in shared.iter().chain(elements(&operation["parameters"])) {
+        let parameter = resolve(api, parameter);
+        let root = match parameter["in"].as_str()? {
+            "body" => {
+                add_leaves(api, &parameter["schema"], "body", 0, &mut keys);
+                continue;
+            }
+            "formData" => "body",
+            root @ ("query" | "header" | "cookie" | "path") => root,
+            _ => return None,
+        };
+        keys.insert(format!("{root}.{}", parameter["name"].as_str()?));
+    }
+    if let Some(content) = resolve(api, &operation["requestBody"])["content"].as_object() {
+        for media_type in content.values() {
+            add_leaves(api, &media_type["schema"], "body", 0, &mut keys);
+        }
     }
     Some(keys)
 }
 
-fn leaves(api: &Value, schema: &Value, path: &str, depth: usize, keys: &mut BTreeSet<String>) {
+/// Adds a key for each value in a body's schema that holds no others.
+fn add_leaves(api: &Value, schema: &Value, path: &str, depth: usize, keys: &mut BTreeSet<String>) {
     let schema = resolve(api, schema);
-    let properties = schema["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, inner)| (format!("{path}.{name}"), inner));
-    let variants = ["allOf", "oneOf", "anyOf"]
-        .into_iter()
-        .filter_map(|key| schema[key].as_array())
-        .flatten();
-    let items = schema
-        .get("items")
-        .map(|inner| (format!("{path}[]"), inner));
-    let children: Vec<_> = properties
-        .chain(variants.map(|inner| (path.to_owned(), inner)))
-        .chain(items)
-        .collect();
+    let mut children = Vec::new();
+    if let Some(properties) = schema["properties"].as_object() {
+        for (name, property) in properties {
+            children.push((format!("{path}.{name}"), property));
+        }
+    }
+    for combination in ["allOf", "oneOf", "anyOf"] {
+        for variant in elements(&schema[combination]) {
+            children.push((path.to_owned(), variant));
+        }
+    }
+    if let Some(items) = schema.get("items") {
+        children.push((format!("{path}[]"), items));
+    }
+
     if children.is_empty() && path.starts_with("body.") {
         keys.insert(path.to_owned());
     }
-    for (path, inner) in children {
+    for (path, child) in children {
         if depth < DEEPEST_SCHEMA && keys.len() < MOST_PARAMETERS {
-            leaves(api, inner, &path, depth + 1, keys);
+            add_leaves(api, child, &path, depth + 1, keys);
         }
     }
 }
 
+/// An array's elements. Any other value has none.
+fn elements(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// Follows a reference inside the document, and no other.
 fn resolve<'a>(api: &'a Value, value: &'a Value) -> &'a Value {
-    value["$ref"]
-        .as_str()
-        .and_then(|reference| api.pointer(reference.strip_prefix('#')?))
-        .unwrap_or(value)
+    if let Some(reference) = value["$ref"].as_str()
+        && let Some(pointer) = reference.strip_prefix('#')
+        && let Some(target) = api.pointer(pointer)
+    {
+        return target;
+    }
+    value
 }
 
 #[cfg(test)]

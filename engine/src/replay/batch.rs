@@ -1,113 +1,97 @@
-//! A run of alerts that may share a sandbox, and the rules for when they may not.
+//! A run of alerts that may share a sandbox: the steps from each alert to its verdict, and their order.
 
 use std::collections::VecDeque;
 
 use futures_util::Stream;
-use sentinelsandbox_protocol::replay::{Doubt, Exhibit, Finding, Interpreter, Report, Trial, Wear};
-use serde::Serialize;
-
 use sentinelsandbox_model::{Alert, Judgement};
+use sentinelsandbox_protocol::replay::{Finding, Wear};
 
-use super::engine::Engine;
+use super::cache::is_repeatable;
+use super::explanation::Explanation;
 use super::investigation::InvestigationSpec;
 use super::judge::Judge;
-use crate::policy::{Approved, Refusal};
-use crate::sandbox::{Sandbox, SandboxError};
-
-const SANDBOX_TRIES: usize = 3;
-
-/// One input in one context, with what the vulnerable fixture and the control made of it. It holds raw request text.
-#[derive(Serialize)]
-#[non_exhaustive]
-pub struct Explanation {
-    pub class: String,
-    pub parameter: String,
-    pub context: String,
-    pub interpreter: Interpreter,
-    pub vulnerable: Exhibit,
-    pub control: Exhibit,
-}
+use super::lease::{Lease, SandboxUse};
+use super::rules::CurrentRules;
+use crate::policy::PolicyRefusal;
+use crate::sandbox::{Isolation, Pool};
 
 /// Alerts of one sender, judged one after another, each in a fresh process.
 pub struct Batch<'a> {
-    engine: &'a Engine,
-    sandbox: Option<Sandbox>,
+    rules: &'a CurrentRules,
+    isolation: &'a Isolation,
+    lease: Lease<'a>,
 }
 
-/// When an alert has its turn, which says what sandbox it may have.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Slot {
-    /// It must leave its sandbox clean, or wait.
-    Early,
-    /// It has a clean sandbox, and may wear it.
-    Alone,
-    /// It has waited, and may follow others that have. Those that could do the most to a sandbox wait longest.
-    Late(Wear),
+/// An alert that [`Batch::judge_all`] has yet to judge.
+struct Waiting<'a> {
+    /// Its place among the alerts that the caller gave.
+    position: usize,
+    alert: &'a Alert,
+    usage: SandboxUse,
 }
 
-type Explained = (Judgement, Vec<Explanation>);
+/// What came of trying to judge an alert.
+#[expect(clippy::large_enum_variant, reason = "it is only ever returned")]
+enum Progress {
+    Judged(Judgement),
+    /// It had to leave its sandbox clean, and could do as much as this to it.
+    Deferred(Wear),
+}
 
 impl<'a> Batch<'a> {
-    pub(crate) fn new(engine: &'a Engine) -> Self {
+    pub(super) fn new(rules: &'a CurrentRules, pool: &'a Pool) -> Self {
         Self {
-            engine,
-            sandbox: None,
+            rules,
+            isolation: pool.isolation(),
+            lease: Lease::new(pool),
         }
     }
 
+    /// Judges one alert. Whatever goes wrong, the verdict says so.
     pub async fn judge(&mut self, alert: &Alert) -> Judgement {
-        self.finish(alert, Slot::Alone, false).await.0
+        match self.try_to_judge(alert, SandboxUse::MayWear).await {
+            Progress::Judged(judgement) => judgement,
+            Progress::Deferred(_) => self.rules.get().judge(self.isolation).failed(),
+        }
     }
 
     /// Judges an alert and also returns its first trials; the deciding one, if any, is the last.
+    ///
+    /// Its verdict neither comes from the cache nor goes there.
     pub async fn explain(&mut self, alert: &Alert) -> (Judgement, Vec<Explanation>) {
-        self.finish(alert, Slot::Alone, true).await
+        let rules = self.rules.get();
+        self.replay_once(&rules.judge(self.isolation), alert, true)
+            .await
     }
 
-    /// Tries a proposed reading of one of an alert's inputs. It can reproduce an attack, and can never clear one.
+    /// Tries a proposed reading of one of an alert's inputs. It can reproduce an attack, and can
+    /// never clear one.
+    ///
     /// Its verdict neither comes from the cache nor goes there.
     pub async fn investigate(&mut self, alert: &Alert, spec: &InvestigationSpec) -> Judgement {
-        let rules = self.engine.rules();
-        let judge = Judge {
-            policy: &rules.policy,
-            isolation: self.engine.isolation(),
-        };
+        let rules = self.rules.get();
+        let judge = rules.judge(self.isolation);
         let original = match rules.policy.approve(alert, false) {
             Ok(original) => original,
             Err(refusal) => return judge.refused(&refusal),
         };
-        // Not one that a mirror says goes nowhere.
-        let input = spec.input(&original.candidates).filter(|input| {
-            original
-                .plan()
-                .inputs
-                .iter()
-                .any(|live| live.text == input.text)
-        });
-        let judgement = match input
-            .as_ref()
-            .and_then(|input| spec.alert_of(input))
-            .map(|alert| rules.policy.approve(&alert, false))
-        {
-            None => judge.refused(&Refusal::NoRequest),
-            Some(Err(refusal)) => judge.refused(&refusal),
-            Some(Ok(approved)) => {
-                let report = self.report_on(&approved, Slot::Alone).await;
-                report.map_or_else(
-                    || judge.failed(),
-                    |report| judge.replayed(&approved, &report),
-                )
-            }
+        // An input that the plan leaves out is one that a mirror says the application never uses.
+        let proposed = spec.input(&original.candidates);
+        let input = proposed.filter(|input| original.replays(&input.text));
+        let judgement = match input.and_then(|input| spec.alert_of(input)) {
+            Some(decoded) => self.replay_once(&judge, &decoded, false).await.0,
+            None => judge.refused(&PolicyRefusal::NoRequest),
         };
-        spec.conclude(input.as_ref(), judgement)
+        spec.conclude(input, judgement)
     }
 
-    /// Gives the verdicts that [`judge`](Self::judge) would, in far fewer containers: alerts that need a database
-    /// or PHP go last, where they cost the others no clean sandbox.
+    /// Gives the verdicts that [`judge`](Self::judge) would, in far fewer containers: alerts that
+    /// need a database or PHP go last, where they cost the others no clean sandbox.
     ///
-    /// Each alert comes once, with its position. A worker should pass all the jobs of a claim, best some hundreds
-    /// (`alerts_per_container`). It may drop the stream at any point and hand back the jobs that have not come, but
-    /// one that does so after a fixed time should leave some seconds, or the same jobs may always be last.
+    /// Each alert comes once, with its position. A worker should pass all the jobs of a claim, best
+    /// some hundreds (`alerts_per_container`). It may drop the stream at any point and hand back the
+    /// jobs that have not come. One that does so after a fixed time should allow some seconds, or
+    /// the same jobs may always be last and never be judged.
     ///
     /// ```no_run
     /// # use sentinelsandbox_engine::{Alert, Engine};
@@ -124,165 +108,97 @@ impl<'a> Batch<'a> {
         &'b mut self,
         alerts: impl IntoIterator<Item = &'b Alert>,
     ) -> impl Stream<Item = (usize, Judgement)> + Send {
-        let queue: VecDeque<_> = alerts
-            .into_iter()
-            .enumerate()
-            .map(|(at, alert)| (at, alert, Slot::Early))
-            .collect();
+        let mut queue = VecDeque::new();
+        for (position, alert) in alerts.into_iter().enumerate() {
+            queue.push_back(Waiting {
+                position,
+                alert,
+                usage: SandboxUse::KeepClean,
+            });
+        }
         futures_util::stream::unfold((self, queue), |(batch, mut queue)| async move {
-            loop {
-                let (position, alert, slot) = queue.pop_front()?;
-                let slot = if slot == Slot::Early && queue.is_empty() {
-                    Slot::Alone
-                } else {
-                    slot
-                };
-                match batch.run(alert, slot, false).await {
-                    Ok((judgement, _)) => return Some(((position, judgement), (batch, queue))),
-                    Err(later) => queue.insert(
-                        queue.partition_point(|(.., slot)| *slot <= later),
-                        (position, alert, later),
-                    ),
-                }
-            }
+            let judged = batch.judge_next(&mut queue).await?;
+            Some((judged, (batch, queue)))
         })
     }
 
-    async fn finish(&mut self, alert: &Alert, slot: Slot, explain: bool) -> Explained {
-        self.run(alert, slot, explain)
-            .await
-            .unwrap_or_else(|_| (self.engine.give_up(), Vec::new()))
-    }
-
-    /// Fails with the slot that the alert must wait for.
-    async fn run(&mut self, alert: &Alert, slot: Slot, explain: bool) -> Result<Explained, Slot> {
-        let rules = self.engine.rules();
-        let cached = rules
-            .cache
-            .as_ref()
-            .filter(|_| !explain)
-            .and_then(|cache| Some((cache, cache.key(alert)?)));
-        let known = cached.and_then(|(cache, key)| cache.get(&key));
-        if cached.is_some() && !matches!(slot, Slot::Late(_)) {
-            self.engine.count_lookup(known.is_some());
-        }
-        if let Some(judgement) = known {
-            return Ok((judgement, Vec::new()));
-        }
-        let judge = Judge {
-            policy: &rules.policy,
-            isolation: self.engine.isolation(),
-        };
-        let approved = match rules.policy.approve(alert, explain) {
-            Ok(approved) => approved,
-            Err(refusal) => return Ok((judge.refused(&refusal), Vec::new())),
-        };
-        let Some(report) = self.report_on(&approved, slot).await else {
-            return Ok((judge.failed(), Vec::new()));
-        };
-        if let (Finding::Deferred(wear), Slot::Early) = (&report.finding, slot) {
-            return Err(Slot::Late(*wear));
-        }
-        let judgement = judge.replayed(&approved, &report);
-        if let Some((cache, key)) = cached.filter(|_| is_settled(&report.finding)) {
-            cache.put(key, &judgement);
-        }
-        Ok((
-            judgement,
-            report
-                .transcript
-                .into_iter()
-                .filter_map(|trial| explanation(&approved, trial))
-                .collect(),
-        ))
-    }
-
-    async fn report_on(&mut self, approved: &Approved, slot: Slot) -> Option<Report> {
-        if let Some(worn) = self
-            .sandbox
-            .take_if(|sandbox| sandbox.wear > Wear::Clean)
-            .filter(|_| matches!(slot, Slot::Late(_)))
-        {
-            match self.replay_in(worn, approved, slot).await {
-                Ok(report) if may_stand_if_worn(&report.finding) => return Some(report),
-                _ => self.sandbox = None,
-            }
-        }
-        for attempt in 1..=SANDBOX_TRIES {
-            match self.replay(approved, slot).await {
-                // An installed interpreter's first start on a machine reads it from disk.
-                Ok(report)
-                    if attempt == 1
-                        && report.wear == Wear::Spent
-                        && report.finding == Finding::TimedOut => {}
-                Ok(report) => return Some(report),
-                Err(error) => tracing::warn!(attempt, %error, "a sandbox failed"),
-            }
-        }
-        None
-    }
-
-    /// Replays in a clean sandbox.
-    async fn replay(&mut self, approved: &Approved, slot: Slot) -> Result<Report, SandboxError> {
-        let sandbox = match self
-            .sandbox
-            .take()
-            .filter(|sandbox| sandbox.wear == Wear::Clean)
-        {
-            Some(sandbox) => sandbox,
-            None => self.engine.pool.take().await?,
-        };
-        self.replay_in(sandbox, approved, slot).await
-    }
-
-    async fn replay_in(
+    /// Takes alerts from the queue until one has its verdict. A deferred one goes back in.
+    async fn judge_next(
         &mut self,
-        mut sandbox: Sandbox,
-        approved: &Approved,
-        slot: Slot,
-    ) -> Result<Report, SandboxError> {
-        let pool = &self.engine.pool;
-        let report = sandbox
-            .replay(approved, slot != Slot::Early)
-            .await
-            .inspect_err(|_| pool.count_failure())?;
-        self.sandbox = Some(sandbox).filter(|sandbox| pool.may_reuse(sandbox));
-        Ok(report)
-    }
-}
-
-impl Drop for Batch<'_> {
-    fn drop(&mut self) {
-        if let Some(sandbox) = self.sandbox.take() {
-            self.engine.pool.hand_back(sandbox);
+        queue: &mut VecDeque<Waiting<'_>>,
+    ) -> Option<(usize, Judgement)> {
+        loop {
+            let mut next = queue.pop_front()?;
+            // The last alert has no other to keep the sandbox clean for.
+            if next.usage == SandboxUse::KeepClean && queue.is_empty() {
+                next.usage = SandboxUse::MayWear;
+            }
+            match self.try_to_judge(next.alert, next.usage).await {
+                Progress::Judged(judgement) => return Some((next.position, judgement)),
+                Progress::Deferred(wear) => {
+                    next.usage = SandboxUse::Deferred(wear);
+                    let place = queue.partition_point(|waiting| waiting.usage <= next.usage);
+                    queue.insert(place, next);
+                }
+            }
         }
     }
-}
 
-/// Whether the same plan would find the same again: no fault or shortage of time could have caused it.
-fn is_settled(finding: &Finding) -> bool {
-    match finding {
-        Finding::Effect { .. } | Finding::NoEffect => true,
-        Finding::Withheld { doubt, .. } => *doubt != Doubt::Undecided,
-        Finding::ControlFailed { .. }
-        | Finding::TimedOut
-        | Finding::Crashed
-        | Finding::Deferred(_) => false,
+    /// Takes an alert through the cache, policy and a sandbox.
+    async fn try_to_judge(&mut self, alert: &Alert, usage: SandboxUse) -> Progress {
+        let rules = self.rules.get();
+        let cache_entry = rules.cache.as_ref().and_then(|cache| cache.entry(alert));
+        if let Some(entry) = &cache_entry {
+            let known = entry.get();
+            // A deferred alert was counted when it first came up.
+            if !matches!(usage, SandboxUse::Deferred(_)) {
+                self.rules.lookups.count(known.is_some());
+            }
+            if let Some(judgement) = known {
+                return Progress::Judged(judgement);
+            }
+        }
+
+        let judge = rules.judge(self.isolation);
+        let approved = match rules.policy.approve(alert, false) {
+            Ok(approved) => approved,
+            Err(refusal) => return Progress::Judged(judge.refused(&refusal)),
+        };
+        let Some(report) = self.lease.replay(&approved, usage).await else {
+            return Progress::Judged(judge.failed());
+        };
+        if let Finding::Deferred(wear) = report.finding
+            && usage == SandboxUse::KeepClean
+        {
+            return Progress::Deferred(wear);
+        }
+
+        let judgement = judge.replayed(&approved, &report);
+        if let Some(entry) = &cache_entry
+            && is_repeatable(&report.finding)
+        {
+            entry.put(&judgement);
+        }
+        Progress::Judged(judgement)
     }
-}
 
-/// A worn sandbox clears nothing, and its faults may be an earlier alert's doing.
-fn may_stand_if_worn(finding: &Finding) -> bool {
-    matches!(finding, Finding::Effect { .. } | Finding::Withheld { .. })
-}
-
-fn explanation(approved: &Approved, trial: Trial) -> Option<Explanation> {
-    Some(Explanation {
-        class: approved.plan().turns.get(trial.site.turn)?.class.clone(),
-        parameter: approved.candidate(trial.site.input)?.location.to_string(),
-        context: trial.context,
-        interpreter: trial.interpreter,
-        vulnerable: trial.vulnerable,
-        control: trial.control,
-    })
+    /// Takes an alert through policy and a clean sandbox, with no cache and no deferring.
+    async fn replay_once(
+        &mut self,
+        judge: &Judge<'_>,
+        alert: &Alert,
+        explain: bool,
+    ) -> (Judgement, Vec<Explanation>) {
+        let approved = match judge.policy.approve(alert, explain) {
+            Ok(approved) => approved,
+            Err(refusal) => return (judge.refused(&refusal), Vec::new()),
+        };
+        let Some(report) = self.lease.replay(&approved, SandboxUse::MayWear).await else {
+            return (judge.failed(), Vec::new());
+        };
+        let judgement = judge.replayed(&approved, &report);
+        let trials = report.transcript.into_iter();
+        let explanations = trials.filter_map(|trial| Explanation::of(&approved, trial));
+        (judgement, explanations.collect())
+    }
 }

@@ -5,88 +5,116 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hashlink::LruCache;
 use hmac::{Hmac, KeyInit, Mac};
+use sentinelsandbox_model::{Alert, Judgement, Versions};
+use sentinelsandbox_protocol::replay::{Doubt, Finding};
 use sha2::Sha256;
 use uuid::Uuid;
-
-use sentinelsandbox_model::{Alert, Judgement, Versions};
 
 /// What the table spends on an entry beside its text.
 const ENTRY_OVERHEAD: usize = 128;
 
-/// A digest under a secret of this process, so that it confirms no guess at a password, and no collision can be sought.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Key([u8; 32]);
+/// A digest of an alert under a secret of this process. The secret means that a key confirms no
+/// guess at a password in the request, and that nobody can search for two alerts with one key.
+type Key = [u8; 32];
 
 /// The verdicts of one policy, mirrors included. It holds no raw request text.
 pub struct Cache {
-    keyed: Hmac<Sha256>,
+    /// A digest that has taken in the secret and the versions. Each key continues a copy of it.
+    key_prefix: Hmac<Sha256>,
     most_bytes: usize,
-    entries: Mutex<Entries>,
+    table: Mutex<Table>,
 }
 
-struct Entries {
-    /// As JSON, whose size is known.
+struct Table {
+    /// Each judgement is kept as JSON, because the size of that is known.
     judgements: LruCache<Key, Box<[u8]>>,
     bytes: usize,
 }
 
+/// The place in a cache for one alert's verdict.
+pub struct CacheEntry<'a> {
+    cache: &'a Cache,
+    key: Key,
+}
+
 impl Cache {
-    /// `None` if it would have no room.
+    /// An empty cache of at most this size. `None` if it would have no room.
     pub fn new(most_bytes: usize, versions: &Versions) -> Option<Self> {
-        let secret = [Uuid::new_v4(), Uuid::new_v4()]
-            .map(Uuid::into_bytes)
-            .concat();
-        let keyed = Hmac::new_from_slice(&secret)
-            .ok()?
-            .chain_update(serde_json::to_vec(versions).ok()?);
-        let entries = Mutex::new(Entries {
+        if most_bytes == 0 {
+            return None;
+        }
+        let secret = [Uuid::new_v4().into_bytes(), Uuid::new_v4().into_bytes()].concat();
+        let mut key_prefix = Hmac::<Sha256>::new_from_slice(&secret).ok()?;
+        key_prefix.update(&serde_json::to_vec(versions).ok()?);
+        let table = Table {
             judgements: LruCache::new_unbounded(),
             bytes: 0,
-        });
-        (most_bytes > 0).then_some(Self {
-            keyed,
+        };
+        Some(Self {
+            key_prefix,
             most_bytes,
-            entries,
+            table: Mutex::new(table),
         })
     }
 
-    /// Covers all that a plan is made from, and not the alert's id, time or source.
-    pub fn key(&self, alert: &Alert) -> Option<Key> {
-        let mut digest = Digesting(self.keyed.clone());
+    /// An alert's entry. Its key covers all that a plan is made from, and not the alert's id, time
+    /// or source.
+    pub fn entry(&self, alert: &Alert) -> Option<CacheEntry<'_>> {
+        let mut digest = DigestWriter(self.key_prefix.clone());
         serde_json::to_writer(&mut digest, &(&alert.rule, &alert.request)).ok()?;
-        Some(Key(digest.0.finalize().into_bytes().into()))
+        Some(CacheEntry {
+            cache: self,
+            key: digest.0.finalize().into_bytes().into(),
+        })
     }
 
-    pub fn get(&self, key: &Key) -> Option<Judgement> {
-        serde_json::from_slice(self.entries().judgements.get(key)?).ok()
-    }
-
-    pub fn put(&self, key: Key, judgement: &Judgement) {
-        let Ok(text) = serde_json::to_vec(judgement) else {
-            return;
-        };
-        let cost = |text: &[u8]| text.len() + ENTRY_OVERHEAD;
-        let entries = &mut *self.entries();
-        entries.bytes += cost(&text);
-        entries.bytes -= entries
-            .judgements
-            .insert(key, text.into())
-            .map_or(0, |replaced| cost(&replaced));
-        while entries.bytes > self.most_bytes
-            && let Some((_, oldest)) = entries.judgements.remove_lru()
-        {
-            entries.bytes -= cost(&oldest);
-        }
-    }
-
-    fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+    fn table(&self) -> MutexGuard<'_, Table> {
+        self.table.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-struct Digesting(Hmac<Sha256>);
+impl CacheEntry<'_> {
+    /// The remembered verdict, if there is one.
+    pub fn get(&self) -> Option<Judgement> {
+        serde_json::from_slice(self.cache.table().judgements.get(&self.key)?).ok()
+    }
 
-impl io::Write for Digesting {
+    /// Remembers a verdict, and forgets the least recently used ones to make room.
+    pub fn put(&self, judgement: &Judgement) {
+        let Ok(json) = serde_json::to_vec(judgement) else {
+            return;
+        };
+        let cost = |json: &[u8]| json.len() + ENTRY_OVERHEAD;
+        let mut table = self.cache.table();
+        table.bytes += cost(&json);
+        if let Some(replaced) = table.judgements.insert(self.key, json.into()) {
+            table.bytes -= cost(&replaced);
+        }
+        while table.bytes > self.cache.most_bytes
+            && let Some((_, oldest)) = table.judgements.remove_lru()
+        {
+            table.bytes -= cost(&oldest);
+        }
+    }
+}
+
+/// Whether the same plan would find the same again, so that its verdict may be remembered: no fault
+/// or shortage of time could have caused the finding.
+pub fn is_repeatable(finding: &Finding) -> bool {
+    match finding {
+        Finding::Effect { .. } | Finding::NoEffect => true,
+        Finding::Withheld { doubt, .. } => *doubt != Doubt::Undecided,
+        Finding::ControlFailed { .. }
+        | Finding::TimedOut
+        | Finding::Crashed
+        | Finding::Deferred(_) => false,
+    }
+}
+
+/// Feeds what is written to a digest, so that an alert's JSON is never held whole.
+struct DigestWriter(Hmac<Sha256>);
+
+impl io::Write for DigestWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.update(bytes);
         Ok(bytes.len())
@@ -121,8 +149,9 @@ mod tests {
     #[test]
     fn the_key_follows_the_rule_and_the_request_and_a_secret() {
         let [cache, other] = [(); 2].map(|()| Cache::new(1, &judgement().versions).unwrap());
-        let key =
-            |cache: &Cache, alert: Value| cache.key(&Alert::from_json(alert).unwrap()).unwrap();
+        let key = |cache: &Cache, alert: Value| {
+            cache.entry(&Alert::from_json(alert).unwrap()).unwrap().key
+        };
         let alert = || json!({"id": "a", "request": {"query": "q=1", "body": ""}});
         let known = key(&cache, alert());
         assert!(
@@ -147,14 +176,18 @@ mod tests {
     fn it_stays_within_its_size_and_keeps_what_is_used() {
         let (judgement, most_bytes) = (judgement(), 10_000);
         let cache = Cache::new(most_bytes, &judgement.versions).unwrap();
+        let entry = |number| CacheEntry {
+            cache: &cache,
+            key: [number; 32],
+        };
         for number in 0..100 {
-            cache.put(Key([number; 32]), &judgement);
-            assert_eq!(cache.get(&Key([0; 32])).as_ref(), Some(&judgement));
+            entry(number).put(&judgement);
+            assert_eq!(entry(0).get().as_ref(), Some(&judgement));
         }
-        assert!(cache.get(&Key([1; 32])).is_none());
+        assert!(entry(1).get().is_none());
         assert!(
             cache
-                .entries()
+                .table()
                 .judgements
                 .iter()
                 .map(|(_, text)| text.len())
@@ -162,5 +195,21 @@ mod tests {
                 <= most_bytes
         );
         assert!(Cache::new(0, &judgement.versions).is_none());
+    }
+
+    #[test]
+    fn bodies_that_differ_only_in_stray_bytes_have_their_own_keys() {
+        let cache = Cache::new(1, &judgement().versions).unwrap();
+        let key = |body: &str| {
+            let alert = Alert::from_json(json!({"id": "a", "request": {"body_base64": body}}));
+            cache.entry(&alert.unwrap()).unwrap().key
+        };
+        assert_ne!(key("/w=="), key("/g=="));
+    }
+
+    #[test]
+    fn only_a_finding_that_no_fault_could_cause_is_repeatable() {
+        assert!(is_repeatable(&Finding::NoEffect));
+        assert!(!is_repeatable(&Finding::TimedOut));
     }
 }

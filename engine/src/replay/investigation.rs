@@ -1,9 +1,11 @@
-//! A proposal for a second look at an alert. It can only point: at a class, at one of the alert's own inputs, and at
-//! decodings from a fixed list. So whoever writes it, a language model say, cannot supply a payload, target or verdict.
+//! A proposal for a second look at an alert.
+//!
+//! It can only point: at a class, at one of the alert's own inputs, and at decodings from a fixed
+//! list. So whoever writes it, a language model say, cannot supply a payload, a target or a verdict.
 
 use std::sync::LazyLock;
 
-use sentinelsandbox_fixtures::contracts;
+use sentinelsandbox_protocol::classes::contracts;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -14,15 +16,20 @@ use sentinelsandbox_model::{Alert, Invalid, Judgement, Request, Verdict};
 
 const MOST_DECODINGS: usize = 4;
 
+/// A checked proposal to decode one of an alert's inputs in some way, and replay it as some class.
+///
+/// Give it to [`Batch::investigate`](crate::Batch::investigate).
 #[derive(Debug, Clone, Serialize)]
 pub struct InvestigationSpec(Proposal);
 
+/// The proposal's fields. They are private so that only the schema's check can make a spec.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Proposal {
     /// A position in the redacted view's `inputs`.
     input: usize,
-    /// Outermost first.
+    /// The names of the decoders to apply, outermost first.
     decodings: Vec<String>,
+    /// The class to try first.
     class: String,
 }
 
@@ -43,6 +50,7 @@ impl InvestigationSpec {
         })
     }
 
+    /// Checks a proposal against the [schema](Self::schema), and reads it.
     pub fn from_json(document: Value) -> Result<Self, Invalid> {
         static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
             Schema::built_in(&InvestigationSpec::schema(MOST_INPUTS_SHOWN).to_string())
@@ -50,16 +58,17 @@ impl InvestigationSpec {
         SCHEMA.read(document).map(Self)
     }
 
-    /// The input that it points at.
-    pub(crate) fn input(&self, all: &[Candidate]) -> Option<Candidate> {
+    /// The input that it points at, counted as the redacted view counts them.
+    pub(super) fn input<'a>(&self, all: &'a [Candidate]) -> Option<&'a Candidate> {
         let mut shown = all
             .iter()
-            .filter(|found| found.is_given_value() && !found.location.is_whole_path());
-        shown.nth(self.0.input).cloned()
+            .filter(|input| input.is_given_value() && !input.location.is_whole_path());
+        shown.nth(self.0.input)
     }
 
-    /// An alert of nothing but the decoded input, for policy to gate like any other.
-    pub(crate) fn alert_of(&self, input: &Candidate) -> Option<Alert> {
+    /// An alert of nothing but the decoded input, for policy to gate like any other. `None` if the
+    /// input is not in the proposed encodings.
+    pub(super) fn alert_of(&self, input: &Candidate) -> Option<Alert> {
         let mut decoded = input.text.clone().into_bytes();
         for decoding in &self.0.decodings {
             decoded = decoders::decode_as_proposed(decoding, &decoded)?;
@@ -74,8 +83,9 @@ impl InvestigationSpec {
         Some(alert)
     }
 
-    /// A reproduction stands, told in the original's terms. Anything else says nothing of the alert.
-    pub(crate) fn conclude(
+    /// Restates the verdict on the decoded input as one on the original alert. A reproduction
+    /// stands, with the original's parameter. Any other result says nothing of the alert.
+    pub(super) fn conclude(
         &self,
         input: Option<&Candidate>,
         mut judgement: Judgement,
@@ -123,8 +133,9 @@ mod tests {
             json!({"id": "a", "request": {"path": "/p", "headers": [["X-A", text]]}}),
         )
         .unwrap();
-        let derived = spec.alert_of(&spec.input(&Inputs::of(&alert).candidates)?)?;
-        Some(spec.input(&Inputs::of(&derived).candidates)?.text)
+        let derived = spec.alert_of(spec.input(&Inputs::of(&alert).candidates)?)?;
+        let inputs = Inputs::of(&derived);
+        Some(spec.input(&inputs.candidates)?.text.clone())
     }
 
     #[test]

@@ -1,13 +1,13 @@
 //! The rules that turn a refusal or a sandbox's report into a verdict.
 
-use sentinelsandbox_fixtures::{Contract, RUNNER_VERSION, contracts};
+use sentinelsandbox_fixtures::RUNNER_VERSION;
 use sentinelsandbox_model::inputs::{DEEPEST_WRAPPING, MOST_INPUTS, Overflow};
 use sentinelsandbox_model::{Judgement, Part, Verdict, Versions, build};
 use sentinelsandbox_protocol::classes;
-use sentinelsandbox_protocol::replay::{Doubt, Finding, Report, Site};
+use sentinelsandbox_protocol::replay::{Doubt, Finding, Report};
 
 use super::comparison;
-use crate::policy::{Approved, Policy, Refusal, as_code};
+use crate::policy::{Approved, Policy, PolicyRefusal, as_code};
 use crate::sandbox::Isolation;
 
 /// Makes judgements, each stamped with the versions of one policy and one sandbox.
@@ -18,30 +18,30 @@ pub struct Judge<'a> {
 
 impl Judge<'_> {
     /// The verdict on an alert that policy did not let into a sandbox.
-    pub fn refused(&self, refusal: &Refusal) -> Judgement {
+    pub fn refused(&self, refusal: &PolicyRefusal) -> Judgement {
         match refusal {
-            Refusal::NoRequest => {
+            PolicyRefusal::NoRequest => {
                 let summary = "The alert holds no request to replay.";
                 let mut judgement = self.inconclusive("no_request", None, summary);
                 judgement.missing = Part::ALL.to_vec();
                 judgement
             }
-            Refusal::TooLarge => {
+            PolicyRefusal::TooLarge => {
                 let limit = self.policy.max_alert_bytes;
                 let summary = format!("The request is over the limit of {limit} bytes.");
                 self.rejected("too_large", None, &summary)
             }
-            Refusal::Overflow(Overflow::TooMany) => {
+            PolicyRefusal::Overflow(Overflow::TooMany) => {
                 let summary =
                     format!("The request has more than {MOST_INPUTS} names, values and decodings.");
                 self.rejected("too_many_inputs", None, &summary)
             }
-            Refusal::Overflow(Overflow::TooDeep) => {
+            PolicyRefusal::Overflow(Overflow::TooDeep) => {
                 let summary =
                     format!("An input is wrapped in more than {DEEPEST_WRAPPING} encodings.");
                 self.rejected("too_deeply_encoded", None, &summary)
             }
-            Refusal::Forbidden(class) => self.forbidden(class),
+            PolicyRefusal::Forbidden(class) => self.forbidden(class),
         }
     }
 
@@ -80,12 +80,12 @@ impl Judge<'_> {
         else {
             return None;
         };
-        let contract = contract_of(class_at(approved, site)?)?;
+        let contract = classes::contract(approved.class_at(*site)?)?;
         if !contract.contexts.contains(context) {
             return None;
         }
         let effect_in_words = contract.effects.get(effect)?;
-        let input = approved.candidate(site.input)?;
+        let input = approved.candidate_at(*site)?;
 
         let summary = format!(
             "{}: the input {effect_in_words} on {} ({} context), and did nothing on the patched control.",
@@ -120,9 +120,9 @@ impl Judge<'_> {
             Finding::ControlFailed { site } => {
                 let summary =
                     "A patched control misbehaved, so its fixture cannot be trusted here.";
-                self.inconclusive("control_failed", class_at(approved, site), summary)
+                self.inconclusive("control_failed", approved.class_at(*site), summary)
             }
-            Finding::Withheld { site, doubt } => self.withheld(class_at(approved, site), doubt),
+            Finding::Withheld { site, doubt } => self.withheld(approved.class_at(*site), doubt),
             Finding::NoEffect => self.without_effect(approved),
         }
     }
@@ -205,7 +205,7 @@ impl Judge<'_> {
         summary: &str,
     ) -> Judgement {
         let mut versions = self.versions();
-        if let Some(contract) = class.and_then(contract_of) {
+        if let Some(contract) = class.and_then(classes::contract) {
             versions.fixture = Some(format!("{}@{}", contract.class, contract.version));
         }
         let backend = self.isolation.backend;
@@ -236,17 +236,9 @@ fn full_image_would_run(class: &str, finding: &Finding) -> bool {
     }
 }
 
-fn contract_of(class: &str) -> Option<&'static Contract> {
-    contracts().iter().find(|contract| contract.class == class)
-}
-
-fn class_at<'a>(approved: &'a Approved, site: &Site) -> Option<&'a str> {
-    let turn = approved.plan().turns.get(site.turn)?;
-    Some(&turn.class)
-}
-
 #[cfg(test)]
 mod tests {
+    use sentinelsandbox_protocol::replay::Site;
     use serde_json::json;
 
     use super::*;

@@ -1,0 +1,165 @@
+//! One route of a mirror file: which requests fit it, its sinks, and what may be wrong with it.
+
+use std::collections::BTreeMap;
+
+use sentinelsandbox_model::Location;
+use sentinelsandbox_protocol::classes;
+use sentinelsandbox_protocol::replay::{Binding, Interpreter};
+use serde::Deserialize;
+
+use super::rerouting::may_leave_its_segment;
+use super::sinks::Sink;
+
+/// The sink of a parameter that reaches no interpreter.
+const NOWHERE: &str = "nowhere";
+/// The sink of a parameter that is judged as if there were no mirror.
+pub const UNKNOWN: &str = "unknown";
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Route {
+    host: String,
+    method: String,
+    /// A template, in which a segment written `{name}` stands for any one segment.
+    path: String,
+    /// The parameters by location, such as `query.q` or `path.name`.
+    #[serde(default)]
+    parameters: BTreeMap<String, Parameter>,
+}
+
+/// What the file says of one parameter.
+#[derive(Debug, Clone, Deserialize)]
+struct Parameter {
+    /// A class, [`NOWHERE`] or [`UNKNOWN`].
+    sink: String,
+    #[serde(default)]
+    contexts: Vec<String>,
+    interpreter: Option<Interpreter>,
+    #[serde(default)]
+    allowed_hosts: Vec<String>,
+}
+
+impl Route {
+    /// Whether a request for this host, method and path takes this route.
+    pub fn fits(&self, host: &str, method: &str, path: &str) -> bool {
+        if !self.host.eq_ignore_ascii_case(host) || self.method != method {
+            return false;
+        }
+        if self.path.split('/').count() != path.split('/').count() {
+            return false;
+        }
+        let mut segments = self.path.split('/').zip(path.split('/'));
+        segments.all(|(template, segment)| match placeholder(template) {
+            Some(_) => !may_leave_its_segment(segment),
+            None => template == segment,
+        })
+    }
+
+    pub fn placeholder_count(&self) -> usize {
+        self.path.matches('{').count()
+    }
+
+    /// The position in the path of the segment written `{name}`.
+    fn position_of(&self, name: &str) -> Option<usize> {
+        self.path
+            .split('/')
+            .position(|template| placeholder(template) == Some(name))
+    }
+
+    /// The known sinks, each under the location that a request's inputs have for it.
+    pub fn sinks(&self) -> BTreeMap<Location<'static>, Sink> {
+        let mut sinks = BTreeMap::new();
+        for (key, parameter) in &self.parameters {
+            let Some(sink) = parameter.known_sink() else {
+                continue;
+            };
+            let written = Location::parse(key);
+            let location = if let Some(name) = written.path_segment() {
+                // The route is known, so the path as a whole is no input.
+                sinks.insert(Location::parse("path"), Sink::Nowhere);
+                format!("path.{}", self.position_of(name).unwrap_or_default())
+            } else if written.header_name().is_some() {
+                key.to_lowercase()
+            } else {
+                key.clone()
+            };
+            sinks.insert(Location::parse(location), sink);
+        }
+        sinks
+    }
+
+    /// A message for each mistake that the file's schema cannot see.
+    pub fn problems(&self) -> Vec<String> {
+        let mut messages = Vec::new();
+        for (key, parameter) in &self.parameters {
+            let mut problems = Vec::new();
+            if let Some(name) = Location::parse(key).path_segment()
+                && self.position_of(name).is_none()
+            {
+                problems.push("the path has no such {segment}".to_owned());
+            }
+            problems.extend(parameter.problems());
+            for problem in problems {
+                messages.push(format!("{} {}, {key}: {problem}", self.method, self.path));
+            }
+        }
+        messages
+    }
+}
+
+impl Parameter {
+    fn known_sink(&self) -> Option<Sink> {
+        match self.sink.as_str() {
+            UNKNOWN => None,
+            NOWHERE => Some(Sink::Nowhere),
+            class => Some(Sink::Fixture(Binding {
+                class: class.to_owned(),
+                contexts: self.contexts.clone(),
+                interpreter: self.interpreter,
+                allowed_hosts: self.allowed_hosts.clone(),
+            })),
+        }
+    }
+
+    /// What it asks for that its sink's contract does not offer.
+    fn problems(&self) -> Vec<String> {
+        let sink = self.sink.as_str();
+        let (contexts, interpreters) = match classes::contract(sink) {
+            Some(contract) => (&contract.contexts[..], &contract.interpreters[..]),
+            None if sink == NOWHERE || sink == UNKNOWN => Default::default(),
+            None => return vec![no_such_sink()],
+        };
+
+        let mut problems = Vec::new();
+        for context in &self.contexts {
+            if !contexts.contains(context) {
+                let offered = contexts.join(", ");
+                problems.push(format!(
+                    "{sink} has no context {context:?}; it has: {offered}"
+                ));
+            }
+        }
+        if let Some(interpreter) = &self.interpreter
+            && !interpreters.contains(interpreter.name())
+        {
+            problems.push(format!("{sink} does not run on that interpreter"));
+        }
+        if !self.allowed_hosts.is_empty() && !interpreters.contains(Interpreter::UrlParser.name()) {
+            problems.push(format!("allowed_hosts means nothing to {sink}"));
+        }
+        problems
+    }
+}
+
+fn no_such_sink() -> String {
+    let contracts = classes::contracts().iter();
+    let names: Vec<&str> = contracts.map(|contract| contract.class.as_str()).collect();
+    format!(
+        "the sink must be {NOWHERE}, {UNKNOWN} or one of {}",
+        names.join(", ")
+    )
+}
+
+/// The name in a template's segment that is written `{name}`.
+pub fn placeholder(template: &str) -> Option<&str> {
+    template.strip_prefix('{')?.strip_suffix('}')
+}

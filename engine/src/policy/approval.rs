@@ -1,0 +1,247 @@
+//! Turns an alert into an approved plan, or refuses it.
+
+use sentinelsandbox_model::inputs::{Candidate, Inputs, Overflow};
+use sentinelsandbox_model::{Alert, Part, host};
+use sentinelsandbox_protocol::replay::{Plan, Site, Turn};
+
+use super::scoring::{ScoredClass, rank_classes};
+use super::selection::{self, Selection};
+use super::settings::Policy;
+use super::unsupported::unsupported_class;
+use super::{flagged, labels};
+use crate::mirror::MirroredRoute;
+
+/// Why an alert is not replayed at all.
+#[derive(Debug, PartialEq, Eq)]
+pub enum PolicyRefusal {
+    /// It has neither a request nor a quoted piece of one.
+    NoRequest,
+    TooLarge,
+    /// Not all of its inputs could be found.
+    Overflow(Overflow),
+    /// It is likely to be of this forbidden class.
+    Forbidden(String),
+}
+
+/// A replay that policy has approved, and what policy knows beside it.
+///
+/// Only [`Policy::approve`] can make one, so a sandbox is never given an unchecked plan.
+pub struct Approved {
+    plan: Plan,
+    /// Every input of the request, replayed or not.
+    pub candidates: Vec<Candidate>,
+    /// The position of the candidate behind each of the plan's inputs.
+    origins: Vec<usize>,
+    /// The best-scoring class, if it reaches the threshold.
+    pub likely_class: Option<String>,
+    /// A class with no fixture that an input shows signs of, or that the WAF named.
+    pub unsupported: Option<String>,
+    /// The parts of the request that must be whole to clear it, and are not.
+    pub missing: Vec<Part>,
+    /// The name and digest of the mirror that described the route.
+    pub mirror: Option<String>,
+}
+
+impl Approved {
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// The class that a report points at. `None` if it points outside the plan.
+    pub fn class_at(&self, site: Site) -> Option<&str> {
+        Some(&self.plan.turns.get(site.turn)?.class)
+    }
+
+    /// The input that a report points at. `None` if it points outside the plan.
+    pub fn candidate_at(&self, site: Site) -> Option<&Candidate> {
+        self.candidates.get(*self.origins.get(site.input)?)
+    }
+
+    /// Whether the plan has an input with this text.
+    pub fn replays(&self, text: &str) -> bool {
+        self.plan.inputs.iter().any(|input| input.text == text)
+    }
+}
+
+impl Policy {
+    /// Plans an alert's replay. With `explain`, the sandbox is asked to report its trials too.
+    pub(crate) fn approve(&self, alert: &Alert, explain: bool) -> Result<Approved, PolicyRefusal> {
+        let candidates = self.inputs_within_limits(alert)?;
+        let route = self.mirrored_route(alert);
+        let used: Vec<&Candidate> = candidates
+            .iter()
+            .filter(|input| selection::is_used(input, route.as_ref()))
+            .collect();
+
+        let rule = &alert.rule;
+        let labelled_class = rule.class.as_deref().and_then(labels::class_named_by);
+        let ranked = rank_classes(rule, labelled_class.as_deref(), &used, route.as_ref());
+        let likely_class = match ranked.first() {
+            Some(best) if best.score >= self.threshold => Some(best.class),
+            _ => None,
+        };
+        if let Some(class) = likely_class
+            && self.forbids(class)
+        {
+            return Err(PolicyRefusal::Forbidden(class.to_owned()));
+        }
+
+        let Selection { inputs, origins } = selection::select(&candidates, route.as_ref());
+        let plan = Plan {
+            turns: self.turns(&ranked, labelled_class.as_deref()),
+            inputs,
+            host: alert.request.as_ref().and_then(host::of),
+            deadline_ms: self.deadline_ms,
+            explain,
+            showcase: flagged::likeliest_input(rule, likely_class, &candidates, &origins),
+        };
+        Ok(Approved {
+            plan,
+            likely_class: likely_class.map(str::to_owned),
+            unsupported: unsupported_class(rule, &used),
+            missing: alert.missing_parts(),
+            mirror: route.map(|route| route.mirror),
+            candidates,
+            origins,
+        })
+    }
+
+    /// All of an alert's inputs, unless it has none or is too large to be sure of finding them all.
+    fn inputs_within_limits(&self, alert: &Alert) -> Result<Vec<Candidate>, PolicyRefusal> {
+        if alert.request.is_none() && alert.rule.fragments.is_empty() {
+            return Err(PolicyRefusal::NoRequest);
+        }
+        if alert.size() > self.max_alert_bytes {
+            return Err(PolicyRefusal::TooLarge);
+        }
+        let inputs = Inputs::of(alert);
+        match inputs.overflow {
+            Some(overflow) => Err(PolicyRefusal::Overflow(overflow)),
+            None => Ok(inputs.candidates),
+        }
+    }
+
+    fn mirrored_route(&self, alert: &Alert) -> Option<MirroredRoute> {
+        let request = alert.request.as_ref()?;
+        self.mirrors
+            .iter()
+            .find_map(|mirror| mirror.route_for(request))
+    }
+
+    /// A turn for every class that is not forbidden, whatever its score: the label is only a hint.
+    fn turns(&self, ranked: &[ScoredClass], labelled_class: Option<&str>) -> Vec<Turn> {
+        let mut turns = Vec::new();
+        for ScoredClass { class, .. } in ranked {
+            if !self.forbids(class) {
+                turns.push(Turn {
+                    class: (*class).to_owned(),
+                    labelled: labelled_class == Some(class),
+                });
+            }
+        }
+        turns
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sentinelsandbox_protocol::classes::contracts;
+    use serde_json::json;
+
+    use super::*;
+
+    fn approve(
+        policy: &Policy,
+        class: Option<&str>,
+        query: &str,
+    ) -> Result<Approved, PolicyRefusal> {
+        let headers = [
+            ["User-Agent", "Mozilla/5.0 (X11; rv:128.0)"],
+            ["Accept", "*/*"],
+        ];
+        let alert = json!({"id": "a", "rule": {"class": class}, "request": {"query": query, "headers": headers}});
+        policy.approve(&Alert::from_json(alert).unwrap(), false)
+    }
+
+    #[test]
+    fn every_class_has_a_turn_and_the_likeliest_goes_first() {
+        let approved = approve(&Policy::default(), None, "q=<svg>").unwrap();
+        assert_eq!(approved.plan.turns.len(), contracts().len());
+        assert_eq!(approved.plan.turns[0].class, "xss");
+        assert_eq!(
+            approve(&Policy::default(), Some("lfi"), "q=<svg>")
+                .unwrap()
+                .likely_class
+                .as_deref(),
+            Some("lfi")
+        );
+        assert_eq!(
+            approve(&Policy::default(), None, "q=hello")
+                .unwrap()
+                .likely_class,
+            None
+        );
+    }
+
+    #[test]
+    fn a_label_with_no_fixture_is_repeated_only_if_it_is_a_plain_word() {
+        let unsupported = |label| {
+            approve(&Policy::default(), Some(label), "q=O'Brien")
+                .unwrap()
+                .unsupported
+        };
+        assert_eq!(unsupported("xxe").as_deref(), Some("xxe"));
+        assert_eq!(unsupported("<b>").as_deref(), Some("unknown"));
+        assert_eq!(unsupported("anomaly"), None);
+    }
+
+    #[test]
+    fn limits_and_forbidden_classes_refuse() {
+        let strict = Policy {
+            max_alert_bytes: 100,
+            forbidden_classes: vec!["xss".to_owned()],
+            ..Policy::default()
+        };
+        assert_eq!(
+            approve(&strict, None, &"a".repeat(101)).err(),
+            Some(PolicyRefusal::TooLarge)
+        );
+        assert_eq!(
+            approve(&strict, Some("xss"), "q=1").err(),
+            Some(PolicyRefusal::Forbidden("xss".to_owned()))
+        );
+        assert!(
+            approve(&strict, Some("sqli"), "q=1")
+                .unwrap()
+                .plan
+                .turns
+                .iter()
+                .all(|turn| turn.class != "xss")
+        );
+    }
+
+    #[test]
+    fn a_decoy_s_label_does_not_hide_one_that_has_no_fixture() {
+        let unsupported = |others| {
+            let alert = json!({"id": "a", "rule": {"class": "sqli", "other_classes": others}, "request": {"query": "q=a"}});
+            Policy::default()
+                .approve(&Alert::from_json(alert).unwrap(), false)
+                .unwrap()
+                .unsupported
+        };
+        assert_eq!(unsupported(["xss", "java"]).as_deref(), Some("java"));
+        assert_eq!(unsupported(["xss", "anomaly"]), None);
+    }
+
+    #[test]
+    fn values_that_differ_only_in_their_bytes_are_both_planned() {
+        let approved = approve(&Policy::default(), None, "q=%AC&q=%C2%AC&q=%AC").unwrap();
+        let inputs = approved
+            .plan
+            .inputs
+            .iter()
+            .filter(|input| input.text == "¬");
+        let bytes: Vec<_> = inputs.map(|input| input.bytes.as_deref()).collect();
+        assert_eq!(bytes, [Some(&b"\xac"[..]), None]);
+    }
+}

@@ -1,0 +1,36 @@
+//! Finds a class with no fixture that an alert may be of. Such an alert is never cleared.
+
+use sentinelsandbox_model::Rule;
+use sentinelsandbox_model::inputs::{Candidate, InputKind};
+use sentinelsandbox_protocol::classes;
+use sentinelsandbox_protocol::replay::Role;
+
+use super::labels::{as_code, class_named_by};
+
+/// The class that an input shows signs of, or else one that the WAF named and no fixture runs.
+pub fn unsupported_class(rule: &Rule, inputs: &[&Candidate]) -> Option<String> {
+    if let Some(class) = inputs.iter().find_map(|input| sign_in(input)) {
+        return Some(class.to_owned());
+    }
+    // Every rule's label counts, so that a decoy which trips one rule cannot hide another.
+    for label in rule.class.iter().chain(&rule.other_classes) {
+        if let Some(class) = class_named_by(label)
+            && !classes::has_fixture(&class)
+        {
+            return Some(as_code(&class));
+        }
+    }
+    None
+}
+
+fn sign_in(input: &Candidate) -> Option<&'static str> {
+    let in_text = match input.role {
+        Role::Document => classes::suspected_in_document(&input.text),
+        _ => classes::suspected(&input.text),
+    };
+    // A nested key has its meaning only as a whole path, such as `constructor.prototype`.
+    if in_text.is_none() && input.kind == InputKind::Value {
+        return classes::suspected(input.location.as_str());
+    }
+    in_text
+}
