@@ -29,17 +29,21 @@
 //! }
 //! ```
 
-pub mod files;
+pub mod file_analysis;
 mod mirror;
 mod policy;
 mod replay;
 mod sandbox;
 
+/// Another name for [`file_analysis`].
+pub use file_analysis as files;
 pub use mirror::{MIRROR_SCHEMA, Mirror, skeleton_from_openapi};
 pub use policy::Policy;
 pub use replay::{Batch, Engine, Explanation, InvestigationSpec, Statistics};
+pub use sandbox::executable::serve_if_runner;
 pub use sandbox::{
     BackendChoice, ImageKind, Isolation, Proof, SandboxError, SandboxSettings, build_image,
+    build_image_in,
 };
 pub use sentinelsandbox_fixtures::{CONTRACT_SCHEMA, Contract, contracts};
 pub use sentinelsandbox_model::{
@@ -47,11 +51,3 @@ pub use sentinelsandbox_model::{
     RedactedAlert, Request, Rule, VERDICT_SCHEMA, Verdict, Versions, neutralise,
 };
 pub use sentinelsandbox_protocol::replay::{Exhibit, Interpreter};
-
-/// Serves as a sandbox's runner or analyser, if this process was started as one.
-///
-/// Call it first in `main`: the runner forks, which is sound only while there is one thread.
-pub fn serve_if_runner() -> Option<std::process::ExitCode> {
-    sentinelsandbox_fixtures::runner::serve_if_asked()
-        .or_else(sentinelsandbox_analysers::entry::serve_if_asked)
-}

@@ -7,7 +7,7 @@ use sentinelsandbox_model::Judgement;
 use super::batch::Batch;
 use super::rules::CurrentRules;
 use crate::policy::Policy;
-use crate::sandbox::{Host, Isolation, Pool, Proof, SandboxError, SandboxSettings, prove};
+use crate::sandbox::{Isolation, Pool, Proof, SandboxError, SandboxSettings, prove};
 
 /// Takes alerts through policy and a sandbox to their verdicts.
 ///
@@ -68,24 +68,35 @@ impl Engine {
         self.pool.check().await
     }
 
-    /// Has a sandbox attempt all that it must not be able to do. It aims only at loopback listeners
-    /// of its own.
+    /// Has a sandbox attempt all that it must not be able to do, and returns the proofs that this
+    /// backend can make. It aims only at loopback listeners of its own.
     pub async fn prove(&self) -> Result<Vec<Proof>, SandboxError> {
+        let mut proofs = self.prove_all().await?;
+        proofs.retain(|proof| proof.unprovable.is_none());
+        Ok(proofs)
+    }
+
+    /// Does what [`prove`](Self::prove) does, and also returns the proofs that this backend cannot
+    /// make, each with its [reason](Proof::unprovable). The list is the same for every backend.
+    pub async fn prove_all(&self) -> Result<Vec<Proof>, SandboxError> {
         prove(&self.pool).await
     }
 
     /// Removes this installation's abandoned containers and counts them, and replaces waiting
     /// sandboxes that have died or grown old. Call it about once a minute.
     pub async fn sweep(&self) -> Result<usize, SandboxError> {
-        self.pool.sweep().await
+        self.pool.remove_abandoned().await
     }
 
     /// The engine's numbers as they are now.
     pub fn statistics(&self) -> Statistics {
+        let sandboxes = self.pool.counts();
         Statistics {
+            sandboxes_waiting: sandboxes.waiting,
+            sandboxes_started: sandboxes.started,
+            sandboxes_failed: sandboxes.failed,
             cache_hits: self.rules.lookups.hits(),
             cache_misses: self.rules.lookups.misses(),
-            ..self.pool.statistics()
         }
     }
 
@@ -97,9 +108,5 @@ impl Engine {
     /// Removes every sandbox. Drop all batches first.
     pub async fn stop(&self) {
         self.pool.stop().await;
-    }
-
-    pub(crate) fn host(&self) -> Host<'_> {
-        self.pool.host()
     }
 }

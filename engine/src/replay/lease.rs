@@ -78,7 +78,7 @@ impl<'a> Lease<'a> {
         usage: SandboxUse,
     ) -> Result<Report, SandboxError> {
         let may_wear = usage != SandboxUse::KeepClean;
-        let outcome = sandbox.replay(approved, may_wear).await;
+        let outcome = sandbox.replay(approved.plan(), may_wear).await;
         if outcome.is_err() {
             self.pool.count_failure();
         } else if self.pool.may_reuse(&sandbox) {

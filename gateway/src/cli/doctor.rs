@@ -13,6 +13,8 @@ use crate::store::Store;
 
 enum Finding {
     Good(String),
+    /// A proof that this backend cannot make.
+    Unprovable(String),
     Weak(String),
     Broken(String),
 }
@@ -27,6 +29,7 @@ pub async fn run(settings: Settings) -> Result<()> {
     for finding in findings.iter().flatten() {
         say(match finding {
             Finding::Good(words) => format!("ok      {words}"),
+            Finding::Unprovable(words) => format!("n/a     {words}"),
             Finding::Weak(words) => format!("warning {words}"),
             Finding::Broken(words) => format!("broken  {words}"),
         })?;
@@ -59,7 +62,7 @@ fn listener(settings: &Settings) -> Vec<Finding> {
 async fn sandbox(settings: &Settings) -> Result<Vec<Finding>> {
     let engine = settings.start_engine(&[]).await?;
     let proofs = engine
-        .prove()
+        .prove_all()
         .await
         .context("the isolation could not be proved");
     engine.stop().await;
@@ -86,9 +89,15 @@ fn proved(
         promise,
         breach,
         remedy,
+        unprovable,
         ..
     }: Proof,
 ) -> Finding {
+    if let Some(why) = unprovable {
+        return Finding::Unprovable(format!(
+            "isolation/{name}: not proved that {promise}: {why}"
+        ));
+    }
     match breach {
         None => Finding::Good(format!("isolation/{name}: {promise}")),
         Some(breach) => Finding::Broken(format!(

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::Result;
-use sentinelsandbox_engine::{ImageKind, build_image};
+use sentinelsandbox_engine::{ImageKind, build_image_in};
 
 use super::say;
-use crate::settings::OWN_EXECUTABLE;
+use crate::settings::{OWN_EXECUTABLE, Settings};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -26,14 +26,13 @@ pub enum Command {
     },
 }
 
-pub async fn run(Command::Build { full, base }: Command) -> Result<()> {
+pub async fn run(Command::Build { full, base }: Command, settings: Settings) -> Result<()> {
     let kind = if full {
         ImageKind::Full { base }
     } else {
         ImageKind::Minimal
     };
-    say(build_image(&kind, Path::new(OWN_EXECUTABLE), |output| {
-        eprint!("{output}")
-    })
-    .await?)
+    let namespace = settings.sandbox.image_namespace.as_deref();
+    let show_progress = |output: &str| eprint!("{output}");
+    say(build_image_in(namespace, &kind, Path::new(OWN_EXECUTABLE), show_progress).await?)
 }

@@ -217,7 +217,7 @@ async fn dispatch(command: Command, settings: Settings) -> Result<()> {
         Command::Deliveries(command) => deliveries::run(command, settings).await,
         Command::User(command) => user::run(command, settings).await,
         Command::Token(command) => token::run(command, settings).await,
-        Command::Images(command) => images::run(command).await,
+        Command::Images(command) => images::run(command, settings).await,
         Command::Fixtures(command) => fixtures::run(command, settings).await,
         Command::Mirror(command) => mirror::run(command, settings).await,
         Command::Policy(command) => policy::run(command, settings).await,

@@ -1,0 +1,149 @@
+//! The steps of one file's analysis.
+
+use std::time::Duration;
+
+use sentinelsandbox_model::Sample;
+use sentinelsandbox_protocol::analysis::{
+    AnalysisRequest, Concern, FileFinding, Inspection, Obstacle, Task,
+};
+use sha2::{Digest, Sha256};
+
+use super::analyser::Analyser;
+use super::dynamic::Supervisor;
+use super::refusal::{AnalysisError, FileRefusal};
+use super::report::FileReport;
+use super::settings::FileSettings;
+use super::{clamd, verdict};
+use crate::Engine;
+use crate::sandbox::executable::ANALYSER_VERSION;
+use crate::sandbox::spec::EntryPoint;
+use crate::sandbox::{Pool, SandboxSpec};
+
+/// How far a file is analysed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Analysis {
+    /// The file is parsed, and nothing is run.
+    Static,
+    /// Static analysis, and then a watched run.
+    Dynamic,
+}
+
+impl Analysis {
+    /// The word under which it is stored and shown.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Static => "static",
+            Self::Dynamic => "dynamic",
+        }
+    }
+
+    /// Reads a code. Only the exact word asks for a run, and any other is taken as static.
+    pub fn from_code(code: &str) -> Self {
+        if code == Self::Dynamic.code() {
+            Self::Dynamic
+        } else {
+            Self::Static
+        }
+    }
+}
+
+impl Engine {
+    /// Analyses a file in a sandbox of its own. Whatever goes wrong, the report says so.
+    pub async fn analyse(
+        &self,
+        sample: &Sample,
+        analysis: Analysis,
+        settings: &FileSettings,
+    ) -> FileReport {
+        let size = sample.content.len() as u64;
+        if size > settings.limits.file_bytes {
+            return self.refuse_oversized(&sample.name, size, settings);
+        }
+        let mut report = FileReport::blank(&sample.name, size, self.isolation(), settings);
+        match examine(&self.pool, sample, analysis, settings, &mut report).await {
+            Ok(()) => verdict::conclude(report),
+            Err(AnalysisError::Refused(refusal)) => verdict::refuse(report, &refusal),
+            Err(AnalysisError::Sandbox(error)) => {
+                tracing::warn!(%error, "a file's sandbox failed");
+                verdict::fail(report)
+            }
+        }
+    }
+
+    /// The report on a file for which every try at an analysis has failed.
+    pub fn give_up_on_file(&self, name: &str, size: u64, settings: &FileSettings) -> FileReport {
+        verdict::fail(FileReport::blank(name, size, self.isolation(), settings))
+    }
+
+    /// The report on a file that is too large to read.
+    pub fn refuse_oversized(&self, name: &str, size: u64, settings: &FileSettings) -> FileReport {
+        let report = FileReport::blank(name, size, self.isolation(), settings);
+        let limit_bytes = settings.limits.file_bytes;
+        verdict::refuse(report, &FileRefusal::TooLarge { limit_bytes })
+    }
+}
+
+/// Fills the report with all that the analysers find.
+async fn examine(
+    pool: &Pool,
+    sample: &Sample,
+    analysis: Analysis,
+    settings: &FileSettings,
+    report: &mut FileReport,
+) -> Result<(), AnalysisError> {
+    let version = ANALYSER_VERSION.ok_or(FileRefusal::NotBuilt)?;
+    report.sha256 = Some(hex::encode(Sha256::digest(&sample.content)));
+    // The supervisor starts first, so that a run is refused before any work has been done.
+    let supervisor = match analysis {
+        Analysis::Static => None,
+        Analysis::Dynamic => Some(Supervisor::start(pool, settings, version).await?),
+    };
+
+    let spec = SandboxSpec::hardened(EntryPoint::Analyser, settings.limits.memory_mb);
+    let analyser = Analyser::start(pool, &spec, version).await?;
+    let request = inspection_request(sample, settings, report);
+    let allowed = Duration::from_secs(settings.limits.seconds);
+    analyser
+        .run(&request, &sample.content, allowed, report)
+        .await;
+
+    if sample.is_partial {
+        report.add_gap(Obstacle::Damaged, "the log does not hold the file exactly");
+    }
+    if let Some(socket) = &settings.clamd {
+        match clamd::scan(socket, &sample.content, allowed).await {
+            Ok(None) => {}
+            Ok(Some(signature)) => report.add_finding(FileFinding {
+                code: Concern::AntivirusMatch,
+                path: report.name.clone(),
+                detail: signature,
+            }),
+            Err(error) => report.add_gap(Obstacle::AntivirusFailed, &error.to_string()),
+        }
+    }
+    if let Some(supervisor) = supervisor {
+        supervisor.run(&sample.content, report).await;
+    }
+    Ok(())
+}
+
+fn inspection_request(
+    sample: &Sample,
+    settings: &FileSettings,
+    report: &FileReport,
+) -> AnalysisRequest {
+    let inspection = Inspection {
+        name: report.name.clone(),
+        claimed_type: sample.claimed_type.clone(),
+        passwords: sample.passwords.clone(),
+        signature: sample.signature.clone(),
+        trusted_keys: settings.trusted_keys.clone(),
+        rules: settings.rules.clone(),
+        limits: settings.limits,
+    };
+    AnalysisRequest {
+        size: report.size,
+        seconds: settings.limits.seconds,
+        task: Task::Inspect(Box::new(inspection)),
+    }
+}

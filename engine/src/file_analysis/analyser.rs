@@ -1,0 +1,85 @@
+//! A sandbox with an analyser in it, whichever backend started it.
+
+use std::time::Duration;
+
+use sentinelsandbox_protocol::analysis::{AnalyserGreeting, AnalysisRequest, Event, Obstacle};
+use tokio::time::timeout;
+
+use super::events;
+use super::report::FileReport;
+use crate::sandbox::{Channel, ChannelError, Pool, SandboxError, SandboxSpec, check_version};
+
+/// The length of all that one analyser may say.
+const MOST_BYTES: u64 = 16 << 20;
+
+/// An analyser that has greeted, and has not yet seen a file. Dropping it removes its sandbox.
+pub struct Analyser {
+    channel: Channel,
+    /// The release of the kernel that it runs on.
+    pub kernel: String,
+}
+
+impl Analyser {
+    /// Starts an analyser, and checks that it has this version.
+    pub async fn start(
+        pool: &Pool,
+        spec: &SandboxSpec,
+        version: &'static str,
+    ) -> Result<Self, SandboxError> {
+        let mut channel = pool.launch(spec).await?;
+        let greeting: AnalyserGreeting = channel.greeting().await?;
+        check_version(&greeting.version, version)?;
+        Ok(Self {
+            channel,
+            kernel: greeting.kernel,
+        })
+    }
+
+    /// Sends the file, adds every event to the report, and removes the sandbox. Any end but the
+    /// analyser's own [`Event::Done`] is a gap.
+    pub async fn run(
+        mut self,
+        request: &AnalysisRequest,
+        content: &[u8],
+        allowed: Duration,
+        report: &mut FileReport,
+    ) {
+        match timeout(allowed, self.exchange(request, content, report)).await {
+            Ok(Ok(())) => {}
+            Ok(Err(_)) if self.bytes_left() == 0 => {
+                report.add_gap(Obstacle::RecordCut, "the report is too long");
+            }
+            Ok(Err(error)) => report.add_gap(Obstacle::AnalyserStopped, &error.words()),
+            Err(_) => {
+                let detail = format!("the limit is {} s", allowed.as_secs());
+                report.add_gap(Obstacle::DeadlinePassed, &detail);
+            }
+        }
+        self.close().await;
+    }
+
+    /// Removes the sandbox, and waits until it is gone.
+    pub async fn close(self) {
+        self.channel.close().await;
+    }
+
+    async fn exchange(
+        &mut self,
+        request: &AnalysisRequest,
+        content: &[u8],
+        report: &mut FileReport,
+    ) -> Result<(), ChannelError> {
+        self.channel.send(request).await?;
+        self.channel.send_bytes(content).await?;
+        loop {
+            match self.channel.receive(self.bytes_left()).await? {
+                Event::Done => return Ok(()),
+                event => events::add_to(report, event),
+            }
+        }
+    }
+
+    fn bytes_left(&self) -> u64 {
+        MOST_BYTES.saturating_sub(self.channel.bytes_received())
+    }
+}

@@ -1,0 +1,77 @@
+//! The `[files]` settings.
+
+use sentinelsandbox_protocol::analysis::{Limits, Source};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+/// How files are analysed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct FileSettings {
+    /// The bounds on one file's analysis.
+    pub limits: Limits,
+    /// The socket of a ClamAV daemon that scans each file too: an absolute path, or `host:port`.
+    pub clamd: Option<String>,
+    /// Whether and how a file may be run.
+    pub dynamic: DynamicSettings,
+    /// YARA rules to use beside the starter set.
+    #[serde(skip)]
+    pub rules: Vec<Source>,
+    /// The public keys that a supplied signature is checked against.
+    #[serde(skip)]
+    pub trusted_keys: Vec<Source>,
+}
+
+/// How a file is run, in dynamic analysis.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct DynamicSettings {
+    /// Whether a file may be run at all. It is off by default.
+    pub enabled: bool,
+    /// A Docker runtime that gives a sandbox a kernel of its own.
+    pub runtime: String,
+    /// How long the program may run before it is killed.
+    pub seconds: u64,
+}
+
+impl Default for DynamicSettings {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            runtime: "runsc".to_owned(),
+            seconds: 20,
+        }
+    }
+}
+
+impl FileSettings {
+    /// All that decides a report: the limits, the rules and keys by their hashes, and whether ClamAV
+    /// and runs are on.
+    pub fn fingerprint(&self) -> Value {
+        json!({
+            "limits": self.limits,
+            "clamav": self.clamd.is_some(),
+            "dynamic": self.dynamic,
+            "rules": hashes_by_name(&self.rules),
+            "trusted_keys": hashes_by_name(&self.trusted_keys),
+        })
+    }
+
+    /// A short hash of the fingerprint, which a report gives as its policy's version.
+    pub(super) fn version(&self) -> String {
+        let hash = Sha256::digest(self.fingerprint().to_string());
+        hex::encode(&hash[..6])
+    }
+}
+
+fn hashes_by_name(sources: &[Source]) -> Map<String, Value> {
+    let mut hashes = Map::new();
+    for source in sources {
+        let hash = hex::encode(Sha256::digest(&source.text));
+        hashes.insert(source.name.clone(), hash.into());
+    }
+    hashes
+}

@@ -1,0 +1,105 @@
+//! Removes the containers that no worker can still be using.
+//!
+//! A running container ends and removes itself when its worker's connection closes. This is for the
+//! rest: one that was never started, one that Docker failed to remove, and one whose worker vanished
+//! with its connection open.
+//!
+//! Workers cannot see each other, so each container carries its own time limits as labels, and
+//! Docker's clock decides.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use bollard::Docker;
+use bollard::models::{ContainerSummary, ContainerSummaryStateEnum as State, SystemInfo};
+use bollard::query_parameters::ListContainersOptions;
+use chrono::DateTime;
+use tokio::time::timeout;
+
+use super::client::no_docker;
+use super::container::Container;
+use crate::sandbox::error::SandboxError;
+use crate::sandbox::spec::USUAL_LIFETIME;
+
+const INSTALLATION_LABEL: &str = "sentinelsandbox.installation";
+/// The worker's process id, which is only for people, since it names no worker across machines.
+const WORKER_LABEL: &str = "sentinelsandbox.worker";
+/// The seconds from its creation after which a container that is not running is abandoned.
+const STARTS_WITHIN_LABEL: &str = "sentinelsandbox.starts-within";
+/// The seconds from its creation after which a container is abandoned in any state.
+const ENDS_WITHIN_LABEL: &str = "sentinelsandbox.ends-within";
+
+const TIME_TO_START: Duration = Duration::from_secs(60);
+const LISTING_WAIT: Duration = Duration::from_secs(30);
+
+/// The labels of a new container.
+pub fn labels(installation: &str, lifetime: Duration) -> HashMap<String, String> {
+    let labels = [
+        (INSTALLATION_LABEL, installation.to_owned()),
+        (WORKER_LABEL, std::process::id().to_string()),
+        (STARTS_WITHIN_LABEL, TIME_TO_START.as_secs().to_string()),
+        (ENDS_WITHIN_LABEL, lifetime.as_secs().to_string()),
+    ];
+    HashMap::from(labels.map(|(label, value)| (label.to_owned(), value)))
+}
+
+/// Removes an installation's abandoned containers, and counts them.
+pub async fn remove_all(client: &Docker, installation: &str) -> Result<usize, SandboxError> {
+    let has_label = vec![format!("{INSTALLATION_LABEL}={installation}")];
+    let options = ListContainersOptions {
+        all: true,
+        filters: Some(HashMap::from([("label".to_owned(), has_label)])),
+        ..Default::default()
+    };
+    let listing = async { tokio::try_join!(client.info(), client.list_containers(Some(options))) };
+    let (engine, containers) = timeout(LISTING_WAIT, listing).await.map_err(no_docker)??;
+    let Some(now) = clock_of(&engine) else {
+        return Err(SandboxError::Docker("it does not tell its time".to_owned()));
+    };
+
+    let mut removed = 0;
+    for container in containers {
+        if is_abandoned(&container, installation, now)
+            && let Some(id) = container.id
+        {
+            Container::new(client, id).discard().await;
+            removed += 1;
+        }
+    }
+    Ok(removed)
+}
+
+/// Docker's time, in seconds since the epoch.
+fn clock_of(engine: &SystemInfo) -> Option<i64> {
+    let time = DateTime::parse_from_rfc3339(engine.system_time.as_ref()?).ok()?;
+    Some(time.timestamp())
+}
+
+fn is_abandoned(container: &ContainerSummary, installation: &str, now: i64) -> bool {
+    // Docker's filter takes an empty value to mean any, so the label is compared again.
+    if label_of(container, INSTALLATION_LABEL) != Some(installation) {
+        return false;
+    }
+    let Some(created) = container.created else {
+        return false;
+    };
+    let Ok(age) = u64::try_from(now.saturating_sub(created)) else {
+        return false;
+    };
+    let is_running = !matches!(
+        container.state,
+        Some(State::CREATED | State::EXITED | State::DEAD)
+    );
+    let ends_within = seconds_in(container, ENDS_WITHIN_LABEL).unwrap_or(USUAL_LIFETIME.as_secs());
+    let starts_within =
+        seconds_in(container, STARTS_WITHIN_LABEL).unwrap_or(TIME_TO_START.as_secs());
+    age >= ends_within || (!is_running && age >= starts_within)
+}
+
+fn seconds_in(container: &ContainerSummary, label: &str) -> Option<u64> {
+    label_of(container, label)?.parse().ok()
+}
+
+fn label_of<'a>(container: &'a ContainerSummary, label: &str) -> Option<&'a str> {
+    Some(container.labels.as_ref()?.get(label)?)
+}

@@ -1,0 +1,188 @@
+//! Launches a spec as a container.
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use bollard::Docker;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::client::{self, ANSWER_WAIT, no_docker};
+use super::config::{self, Placement};
+use super::{abandoned, container, image};
+use crate::sandbox::backend::{Backend, Capabilities, Streams};
+use crate::sandbox::channel::Channel;
+use crate::sandbox::error::SandboxError;
+use crate::sandbox::kernel::is_own_kernel;
+use crate::sandbox::settings::SandboxSettings;
+use crate::sandbox::spec::{Command, EntryPoint, Image, Kernel, RunnerTask, SandboxSpec};
+
+/// Prints the kernel's release as a JSON line, as the runner does, in an image that has no runner.
+const SHOW_KERNEL: Command = Command {
+    script: r#"echo "\"$(uname -r)\"""#,
+    environment: &[],
+    working_folder: "/",
+};
+
+pub struct DockerBackend {
+    client: Docker,
+    settings: SandboxSettings,
+    product: Option<Product>,
+}
+
+/// The image that holds this executable, and what a sandbox from it has shown.
+struct Product {
+    image_id: String,
+    has_own_kernel: bool,
+}
+
+impl DockerBackend {
+    /// A backend that can start other images' programs, but not yet this executable.
+    pub async fn connect(settings: &SandboxSettings) -> Result<Self, SandboxError> {
+        Ok(Self {
+            client: client::connect().await?,
+            settings: settings.clone(),
+            product: None,
+        })
+    }
+
+    /// Finds or builds the image that holds `runner`, and removes what dead workers have left.
+    pub async fn with_product_image(mut self, runner: &Path) -> Result<Self, SandboxError> {
+        let image_id = image::choose(&self.client, &self.settings, runner).await?;
+        let show_kernel = EntryPoint::Runner(RunnerTask::ShowKernel);
+        let has_own_kernel = self.probe_usual_kernel(&image_id, show_kernel).await?;
+        self.product = Some(Product {
+            image_id,
+            has_own_kernel,
+        });
+        self.remove_abandoned().await?;
+        Ok(self)
+    }
+
+    /// Whether `sandbox.runtime` gives a container a kernel of its own, as a trial container shows.
+    ///
+    /// With no runtime set there is no trial, which would slow every start. Containers are then held
+    /// to the limits and proofs for a shared kernel, which are the stricter ones.
+    async fn probe_usual_kernel(
+        &self,
+        image: &str,
+        show_kernel: EntryPoint,
+    ) -> Result<bool, SandboxError> {
+        if self.settings.runtime.is_none() {
+            return Ok(false);
+        }
+        let mut spec = SandboxSpec::hardened(show_kernel, self.settings.memory_mb);
+        // The trial takes no input, and must start on either kind of kernel.
+        spec.limits.threads = spec.limits.kernel_threads;
+        let streams = self.start(&spec, image, false).await?;
+
+        let mut channel = Channel::new(streams, TaskTracker::new());
+        let release = channel.greeting::<String>().await;
+        channel.close().await;
+        match release {
+            Ok(release) => is_own_kernel(self, &release).await,
+            Err(error) => {
+                tracing::warn!(%error, "a container did not name its kernel, which counts as shared");
+                Ok(false)
+            }
+        }
+    }
+
+    async fn image_for(&self, spec: &SandboxSpec) -> Result<String, SandboxError> {
+        match (&spec.image, &self.product) {
+            (Image::Named(name), _) => Ok(name.clone()),
+            (Image::WithShell, _) => image::with_shell(&self.client, &self.settings).await,
+            (Image::Product, Some(product)) => Ok(product.image_id.clone()),
+            (Image::Product, None) => Err(SandboxError::Unsupported(
+                "this backend has no image of the runner".to_owned(),
+            )),
+        }
+    }
+
+    async fn check_runtime_exists(&self, name: &str) -> Result<(), SandboxError> {
+        let runtimes = self.client.info().await?.runtimes.unwrap_or_default();
+        if !runtimes.contains_key(name) {
+            let lack = format!("Docker has no runtime named {name}");
+            return Err(SandboxError::Unsupported(lack));
+        }
+        Ok(())
+    }
+
+    async fn start(
+        &self,
+        spec: &SandboxSpec,
+        image: &str,
+        has_own_kernel: bool,
+    ) -> Result<Streams, SandboxError> {
+        let runtime = match &spec.kernel {
+            Kernel::Usual => self.settings.runtime.as_deref(),
+            Kernel::Own { runtime } => Some(runtime.as_str()),
+        };
+        let executable = match spec.entry {
+            EntryPoint::Analyser => image::executable_in(&self.client, image).await?,
+            EntryPoint::Runner(_) | EntryPoint::Command(_) => Vec::new(),
+        };
+        let placement = Placement {
+            image,
+            executable,
+            runtime,
+            has_own_kernel,
+            installation: &self.settings.installation,
+        };
+        container::launch(&self.client, config::describe(spec, placement)).await
+    }
+}
+
+#[async_trait]
+impl Backend for DockerBackend {
+    fn name(&self) -> &'static str {
+        "docker"
+    }
+
+    fn product_image(&self) -> Option<&str> {
+        Some(&self.product.as_ref()?.image_id)
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let product = self.product.as_ref();
+        Capabilities {
+            has_container: true,
+            is_single_use: true,
+            offers_own_kernel: true,
+            has_own_kernel: product.is_some_and(|product| product.has_own_kernel),
+        }
+    }
+
+    async fn launch(&self, spec: &SandboxSpec) -> Result<Streams, SandboxError> {
+        let image = self.image_for(spec).await?;
+        let has_own_kernel = match (&spec.kernel, &self.product) {
+            (Kernel::Own { runtime }, _) => {
+                self.check_runtime_exists(runtime).await?;
+                true
+            }
+            (Kernel::Usual, Some(product)) => product.has_own_kernel,
+            (Kernel::Usual, None) => {
+                let show_kernel = EntryPoint::Command(SHOW_KERNEL);
+                self.probe_usual_kernel(&image, show_kernel).await?
+            }
+        };
+        self.start(spec, &image, has_own_kernel).await
+    }
+
+    async fn host_kernel(&self) -> Result<Option<String>, SandboxError> {
+        Ok(self.client.info().await?.kernel_version)
+    }
+
+    /// Asks for the image, so that the check also fails if that has been removed.
+    async fn check(&self) -> Result<(), SandboxError> {
+        if let Some(image) = self.product_image() {
+            let inspected = timeout(ANSWER_WAIT, self.client.inspect_image(image)).await;
+            inspected.map_err(no_docker)??;
+        }
+        Ok(())
+    }
+
+    async fn remove_abandoned(&self) -> Result<usize, SandboxError> {
+        abandoned::remove_all(&self.client, &self.settings.installation).await
+    }
+}

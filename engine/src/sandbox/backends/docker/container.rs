@@ -1,0 +1,160 @@
+//! One container, from its creation to its removal.
+
+use std::io;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bollard::Docker;
+use bollard::container::{AttachContainerResults, LogOutput};
+use bollard::errors::Error::DockerResponseServerError;
+use bollard::models::{ChangeType, ContainerCreateBody};
+use bollard::query_parameters::{
+    AttachContainerOptions, RemoveContainerOptions, ResizeContainerTTYOptions,
+};
+use futures_util::TryStreamExt;
+use sentinelsandbox_protocol::analysis::{Change, ChangeKind};
+use tokio::time::{sleep, timeout};
+use tokio_util::io::StreamReader;
+
+use super::client::{ANSWER_WAIT, no_docker};
+use crate::sandbox::backend::{Control, Streams};
+use crate::sandbox::error::SandboxError;
+
+/// How long the removal of a container with a writable root may take, which may hold many files.
+const WRITABLE_REMOVAL_WAIT: Duration = Duration::from_secs(120);
+const REMOVAL_POLL: Duration = Duration::from_millis(20);
+const NOT_FOUND: u16 = 404;
+const CONFLICT: u16 = 409;
+
+/// Creates, attaches and starts a container. Its reader carries standard output and standard error
+/// alike.
+pub async fn launch(
+    client: &Docker,
+    description: ContainerCreateBody,
+) -> Result<Streams, SandboxError> {
+    let host = description.host_config.as_ref();
+    let has_writable_root = host.is_some_and(|host| host.readonly_rootfs == Some(false));
+    let id = client.create_container(None, description).await?.id;
+    let mut container = Container::new(client, id);
+    if has_writable_root {
+        container.removal_wait = WRITABLE_REMOVAL_WAIT;
+    }
+
+    let attached = match container.attach_and_start().await {
+        Ok(attached) => attached,
+        Err(error) => {
+            container.discard().await;
+            return Err(error);
+        }
+    };
+    let output = attached.output.map_ok(LogOutput::into_bytes);
+    Ok(Streams {
+        reader: Box::pin(StreamReader::new(output.map_err(io::Error::other))),
+        writer: attached.input,
+        control: Box::new(container),
+    })
+}
+
+/// A container that has been created.
+pub struct Container {
+    client: Docker,
+    id: String,
+    removal_wait: Duration,
+}
+
+impl Container {
+    pub fn new(client: &Docker, id: String) -> Self {
+        Self {
+            client: client.clone(),
+            id,
+            removal_wait: ANSWER_WAIT,
+        }
+    }
+
+    /// Removes the container, and only logs a failure, since a worker will find it abandoned later.
+    pub async fn discard(self) {
+        if let Err(error) = self.remove_in_time().await {
+            tracing::warn!(container = self.id, %error, "a container was not removed");
+        }
+    }
+
+    /// Attaches first, so that none of the output is lost.
+    async fn attach_and_start(&self) -> Result<AttachContainerResults, SandboxError> {
+        let options = AttachContainerOptions {
+            stream: true,
+            stdin: true,
+            stdout: true,
+            stderr: true,
+            ..Default::default()
+        };
+        let attached = self
+            .client
+            .attach_container(&self.id, Some(options))
+            .await?;
+        self.client.start_container(&self.id, None).await?;
+        Ok(attached)
+    }
+
+    async fn remove_in_time(&self) -> Result<(), SandboxError> {
+        let removed = timeout(self.removal_wait, self.remove_with_volumes()).await;
+        removed.map_err(no_docker)?
+    }
+
+    async fn remove_with_volumes(&self) -> Result<(), SandboxError> {
+        loop {
+            let options = RemoveContainerOptions {
+                force: true,
+                v: true,
+                ..Default::default()
+            };
+            match self.client.remove_container(&self.id, Some(options)).await {
+                Ok(()) => return Ok(()),
+                // A container that has ended removes itself, and may be doing so now.
+                Err(DockerResponseServerError {
+                    status_code: NOT_FOUND,
+                    ..
+                }) => return Ok(()),
+                Err(DockerResponseServerError {
+                    status_code: CONFLICT,
+                    ..
+                }) => {
+                    sleep(REMOVAL_POLL).await;
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Control for Container {
+    async fn resize_terminal(&self, rows: u16, columns: u16) -> Result<(), SandboxError> {
+        let size = ResizeContainerTTYOptions {
+            h: rows.into(),
+            w: columns.into(),
+        };
+        Ok(self.client.resize_container_tty(&self.id, size).await?)
+    }
+
+    async fn changes(&self) -> Result<Vec<Change>, SandboxError> {
+        let listed = self.client.container_changes(&self.id).await?;
+        let mut changes = Vec::new();
+        for change in listed.unwrap_or_default() {
+            let kind = match change.kind {
+                ChangeType::_0 => ChangeKind::Modified,
+                ChangeType::_1 => ChangeKind::Added,
+                ChangeType::_2 => ChangeKind::Deleted,
+            };
+            changes.push(Change {
+                kind,
+                path: change.path,
+                sha256: None,
+            });
+        }
+        Ok(changes)
+    }
+
+    async fn remove(self: Box<Self>) -> Result<(), SandboxError> {
+        self.remove_in_time().await
+    }
+}

@@ -1,0 +1,35 @@
+//! The backends, and the choice between them.
+//!
+//! A new backend is a module here that implements [`Backend`], and an arm in [`choose`].
+
+pub(super) mod docker;
+mod embedded;
+
+use std::path::PathBuf;
+
+use super::backend::Backend;
+use super::error::SandboxError;
+use super::settings::{BackendChoice, SandboxSettings};
+use docker::DockerBackend;
+use embedded::EmbeddedBackend;
+
+/// The backend that the settings ask for, ready to start `runner`, which is this executable.
+pub async fn choose(
+    settings: &SandboxSettings,
+    runner: PathBuf,
+) -> Result<Box<dyn Backend>, SandboxError> {
+    let docker = match settings.backend {
+        BackendChoice::Embedded => None,
+        BackendChoice::Docker => Some(DockerBackend::connect(settings).await?),
+        BackendChoice::Auto => DockerBackend::connect(settings).await.ok(),
+    };
+    match docker {
+        Some(docker) => Ok(Box::new(docker.with_product_image(&runner).await?)),
+        None => Ok(Box::new(EmbeddedBackend::new(runner))),
+    }
+}
+
+/// A backend for other images' programs. It builds no image, and cannot start this executable.
+pub async fn for_commands(settings: &SandboxSettings) -> Result<Box<dyn Backend>, SandboxError> {
+    Ok(Box::new(DockerBackend::connect(settings).await?))
+}

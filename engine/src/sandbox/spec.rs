@@ -1,0 +1,179 @@
+//! The description of a sandbox, in terms that belong to no backend.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// How long a sandbox may live, unless its spec says otherwise.
+pub const USUAL_LIFETIME: Duration = Duration::from_hours(1);
+
+/// What a sandbox runs, and what it has to run it with.
+///
+/// Some things have no field, because every sandbox has them: no network, no way to gain
+/// privileges, at most one core, and no log of what passes through its streams.
+#[derive(Debug, Clone)]
+pub struct SandboxSpec {
+    pub entry: EntryPoint,
+    pub image: Image,
+    pub kernel: Kernel,
+    pub limits: SandboxLimits,
+    pub user: User,
+    /// The Linux capabilities of its first process, such as `SETUID`.
+    pub privileges: &'static [&'static str],
+    pub storage: Storage,
+    pub shown_folder: Option<ShownFolder>,
+    pub hostname: &'static str,
+    /// Whether its streams are a terminal.
+    pub has_terminal: bool,
+}
+
+impl SandboxSpec {
+    /// A sandbox with every protection on. Any other starts from this, and changes what it must.
+    pub fn hardened(entry: EntryPoint, memory_mb: u32) -> Self {
+        let scratch = WritableFolder {
+            path: "/tmp",
+            megabytes: 128,
+            allows_programs: false,
+        };
+        Self {
+            entry,
+            image: Image::Product,
+            kernel: Kernel::Usual,
+            limits: SandboxLimits {
+                memory_mb,
+                threads: 128,
+                kernel_threads: 1024,
+                file_bytes: None,
+                lifetime: USUAL_LIFETIME,
+            },
+            user: User::UNPRIVILEGED,
+            privileges: &[],
+            storage: Storage::ReadOnly {
+                writable: vec![scratch],
+            },
+            shown_folder: None,
+            hostname: "sandbox",
+            has_terminal: false,
+        }
+    }
+}
+
+/// A sandbox's first process. The sandbox ends when it does.
+#[derive(Debug, Clone)]
+pub enum EntryPoint {
+    /// This executable, as the runner.
+    Runner(RunnerTask),
+    /// This executable, as the file analyser.
+    Analyser,
+    /// A program of the image.
+    Command(Command),
+}
+
+/// What a runner is started for.
+#[derive(Debug, Clone, Copy)]
+pub enum RunnerTask {
+    /// To replay alerts.
+    Plans,
+    /// To prove the isolation.
+    Challenges,
+    /// To name the kernel that it sees, and exit.
+    ShowKernel,
+}
+
+impl RunnerTask {
+    /// The arguments that follow the runner's usual ones.
+    pub fn arguments(self) -> &'static [&'static str] {
+        match self {
+            Self::Plans => &[],
+            Self::Challenges => &[sentinelsandbox_fixtures::runner::CHALLENGED],
+            Self::ShowKernel => &[sentinelsandbox_fixtures::runner::SHOW_KERNEL],
+        }
+    }
+}
+
+/// A command line for `/bin/sh`. It comes from this program, never from an alert or a file.
+#[derive(Debug, Clone)]
+pub struct Command {
+    pub script: &'static str,
+    /// Variables beside the image's own, as `NAME=value`.
+    pub environment: &'static [&'static str],
+    pub working_folder: &'static str,
+}
+
+/// Where a sandbox's files come from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Image {
+    /// The one that holds this executable, which the backend chose at its start.
+    Product,
+    /// A full image of any version, since all of them have a shell.
+    WithShell,
+    /// A local image that an admin has named.
+    Named(String),
+}
+
+/// Which kernel serves a sandbox's system calls.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Kernel {
+    /// The one that the backend is set up with, which may be the machine's.
+    Usual,
+    /// One of the sandbox's own, from this runtime. A runtime's name proves nothing, so the caller
+    /// must ask [`is_own_kernel`](super::is_own_kernel) before it relies on that.
+    Own { runtime: String },
+}
+
+/// How much a sandbox may use.
+#[derive(Debug, Clone, Copy)]
+pub struct SandboxLimits {
+    pub memory_mb: u32,
+    /// The threads of all its processes together.
+    pub threads: u32,
+    /// The machine's threads that a kernel of its own may use. gVisor runs several for each process
+    /// inside it, and dies if it cannot start one.
+    pub kernel_threads: u32,
+    /// The size of any one file that it writes.
+    pub file_bytes: Option<u32>,
+    /// After this time, any worker of the installation may take it for abandoned and remove it.
+    pub lifetime: Duration,
+}
+
+/// Whom a sandbox's first process runs as.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct User {
+    pub id: u32,
+    pub group: u32,
+}
+
+impl User {
+    pub const UNPRIVILEGED: Self = Self {
+        id: 10001,
+        group: 10001,
+    };
+    /// Root, which has only the privileges that the spec lists.
+    pub const ROOT: Self = Self { id: 0, group: 0 };
+}
+
+/// What a sandbox can write to. Nothing that it writes outlives it.
+#[derive(Debug, Clone)]
+pub enum Storage {
+    /// Only these folders, which start empty.
+    ReadOnly { writable: Vec<WritableFolder> },
+    /// A copy of the whole image, whose [changes](super::Control::changes) can be listed.
+    WritableCopy,
+}
+
+/// Scratch space in memory. No device file or set-user-id program works there.
+#[derive(Debug, Clone, Copy)]
+pub struct WritableFolder {
+    pub path: &'static str,
+    pub megabytes: u32,
+    /// Whether a file in it can be executed.
+    pub allows_programs: bool,
+}
+
+/// A folder of this machine that a sandbox can read, and cannot change.
+#[derive(Debug, Clone)]
+pub struct ShownFolder {
+    /// Its absolute path on this machine.
+    pub source: PathBuf,
+    /// Its path inside the sandbox.
+    pub target: &'static str,
+}
