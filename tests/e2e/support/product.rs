@@ -32,6 +32,8 @@ impl Installation {
             variables: Vec::new(),
         }
         .with("SENTINEL_BACKEND", "embedded")
+        // The machine's own installations never choose an image that a test has built.
+        .with("SENTINEL_SANDBOX__IMAGE_NAMESPACE", "test")
     }
 
     pub fn with(mut self, variable: &str, value: &str) -> Self {
