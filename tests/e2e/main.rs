@@ -17,6 +17,8 @@ mod containers;
 mod crs;
 mod durability;
 mod files;
+mod fingerprint;
+mod images;
 mod isolation;
 mod mirrors;
 mod observing;

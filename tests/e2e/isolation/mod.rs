@@ -1,5 +1,6 @@
 //! The promises of docs/security.md. Each proof is run as `doctor` runs it, and again with its protection off.
 
+mod capabilities;
 mod leftovers;
 pub mod private;
 mod proxy;
