@@ -88,7 +88,9 @@ impl Alert {
         SCHEMA.read(document)
     }
 
-    /// How many bytes of request it holds: the text, and the exact bytes that are kept beside it.
+    /// How many bytes of request it holds.
+    ///
+    /// A part that is kept as text and as bytes counts once, so keeping its bytes crosses no limit.
     pub fn size(&self) -> usize {
         let mut size = self.request.as_ref().map_or(0, Request::size);
         for (place, text) in &self.rule.fragments {

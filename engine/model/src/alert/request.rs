@@ -14,7 +14,8 @@ use super::part::{Fidelity, Part};
 /// [fidelity](Self::fidelity_of) is at best [`Fidelity::Altered`], so it cannot clear an alert.
 ///
 /// The text decides. If a program changes a text field, the bytes kept for it no longer count, and
-/// the getter gives those of the new text.
+/// the getter gives those of the new text. Only a body's text may lack the line ends that its bytes
+/// end in, because a log's reader cannot tell those from the logger's own in the text.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Request {
@@ -154,10 +155,14 @@ impl Request {
 
     /// The bytes of the path, the query or the body, if they are not UTF-8 and still fit its text.
     pub(crate) fn binary(&self, part: Part) -> Option<&[u8]> {
-        match self.text_and_kept(part) {
-            (Some(text), Some(bytes)) if reads_as(bytes, text) => Some(bytes),
-            _ => None,
-        }
+        let (Some(text), Some(bytes)) = self.text_and_kept(part) else {
+            return None;
+        };
+        let fits = match part {
+            Part::Body => lacks_at_most_line_ends(text, &String::from_utf8_lossy(bytes)),
+            _ => reads_as(bytes, text),
+        };
+        fits.then_some(bytes)
     }
 
     /// The bytes of one header's name and value, if they are not UTF-8 and still fit its text.
@@ -194,18 +199,15 @@ impl Request {
         self.header_values(name).next().is_some()
     }
 
-    /// The length of its text and of the exact bytes beside it.
+    /// The length of its parts. A part that has exact bytes beside its text counts once.
     pub(crate) fn size(&self) -> usize {
         let mut size = self.method.as_ref().map_or(0, String::len);
         for part in [Part::Path, Part::Query, Part::Body] {
-            size += self.text_of(part).map_or(0, str::len);
-            size += self.binary(part).map_or(0, <[u8]>::len);
+            let text_length = self.text_of(part).map_or(0, str::len);
+            size += text_length.max(self.binary(part).map_or(0, <[u8]>::len));
         }
-        for (position, (name, value)) in self.headers.iter().flatten().enumerate() {
+        for (name, value) in self.headers.iter().flatten() {
             size += name.len() + value.len();
-            if let Some((name, value)) = self.binary_header(position) {
-                size += name.len() + value.len();
-            }
         }
         size
     }
@@ -253,6 +255,14 @@ fn set(text: &mut Option<String>, kept: &mut Option<Vec<u8>>, bytes: Vec<u8>) {
     }
 }
 
+/// Whether a text is the whole of another, or all of it but line ends at its end.
+pub(crate) fn lacks_at_most_line_ends(text: &str, whole: &str) -> bool {
+    match whole.strip_prefix(text) {
+        Some(rest) => rest.trim_end_matches(['\r', '\n']).is_empty(),
+        None => false,
+    }
+}
+
 fn reads_as(bytes: &[u8], text: &str) -> bool {
     String::from_utf8_lossy(bytes) == text
 }
@@ -262,7 +272,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_bytes_that_are_not_text_are_kept_and_counted() {
+    fn only_bytes_that_are_not_text_are_kept() {
         let mut request = Request::default();
         request.set_query_bytes("q=é");
         request.set_body_bytes(b"a\xff");
@@ -275,7 +285,7 @@ mod tests {
         assert_eq!(request.path_bytes(), None);
         let binary = Part::ALL.map(|part| request.is_binary(part));
         assert_eq!(binary, [false, false, true, true]);
-        assert_eq!(request.size(), 4 + (4 + 2) + 2 + (4 + 2));
+        assert_eq!(request.size(), 4 + 4 + 2 + 4);
     }
 
     #[test]

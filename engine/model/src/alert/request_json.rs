@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::lenient;
 use super::part::{Fidelity, Part};
-use super::request::Request;
+use super::request::{Request, lacks_at_most_line_ends};
 
 type Pairs = Vec<(String, String)>;
 
@@ -113,7 +113,14 @@ fn read(incoming: Incoming) -> Result<Request, String> {
     take_text(Part::Path, incoming.path, &mut request.path)?;
     take_text(Part::Query, incoming.query, &mut request.query)?;
     take_text(Part::Headers, incoming.headers, &mut request.headers)?;
-    take_text(Part::Body, incoming.body, &mut request.body)?;
+    if let (Some(given), Some(derived)) = (&incoming.body, &request.body)
+        && request.is_binary(Part::Body)
+        && lacks_at_most_line_ends(given, derived)
+    {
+        request.body = incoming.body;
+    } else {
+        take_text(Part::Body, incoming.body, &mut request.body)?;
+    }
     request.method = incoming.method;
     request.fidelity = incoming.fidelity;
     Ok(request)
@@ -200,6 +207,15 @@ mod tests {
             assert!(message.contains(place), "{message}");
             assert!(!message.contains("PLANTED"), "{message}");
         }
+    }
+
+    #[test]
+    fn a_binary_body_s_text_may_lack_its_last_line_ends_and_nothing_else() {
+        let with_text = |text| request(json!({"body": text, "body_base64": encode(b"\xffa\r\n")}));
+        let kept = with_text("\u{fffd}a").unwrap();
+        assert_eq!(kept.body.as_deref(), Some("\u{fffd}a"));
+        assert_eq!(kept.body_bytes(), Some(&b"\xffa\r\n"[..]));
+        assert!(with_text("\u{fffd}").is_err());
     }
 
     #[test]

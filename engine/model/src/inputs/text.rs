@@ -146,7 +146,12 @@ impl<'a> Source<'a> {
 
 /// The anchors between text and its bytes. `None` if the text is not a reading of them, with either
 /// U+FFFD or a [lenient character](lenient_character) wherever they are not UTF-8.
-fn align(text: &str, bytes: &[u8]) -> Option<Vec<Anchor>> {
+fn align(text: &str, mut bytes: &[u8]) -> Option<Vec<Anchor>> {
+    // A body's text may lack the line ends that its bytes end in, and they move no anchor.
+    let text = text.trim_end_matches(['\r', '\n']);
+    while let [rest @ .., b'\r' | b'\n'] = bytes {
+        bytes = rest;
+    }
     let mut anchors = Vec::new();
     let mut text_left = text;
     let mut bytes_left = bytes;
