@@ -1,53 +1,43 @@
-//! Vendor envelopes and WAF logs in, verdicts out. Nothing here opens a socket or a database.
+//! Reads SIEM envelopes and WAF logs as alerts, and writes verdicts back.
+//!
+//! Nothing here opens a socket or a database. [`files::alerts`] reads a log file,
+//! [`Vendor::receive`] reads the body of a webhook, and [`delivery::destination`] makes the
+//! writer that shows verdicts in a vendor's product.
+//!
+//! ```
+//! use sentinelsandbox_connectors::{intake::Reading, vendor};
+//!
+//! let body = br#"{"sid": "s1", "result": {"url": "/search?q=1"}}"#;
+//! let splunk = vendor("splunk").unwrap();
+//! let received = splunk.receive(body, &Reading::default()).unwrap();
+//! let request = received[0].alert.request.as_ref().unwrap();
+//! assert_eq!(request.query.as_deref(), Some("q=1"));
+//! ```
+//!
+//! The source is in layers. Each uses only those above it in this table.
+//!
+//! | Folder | Holds |
+//! |---|---|
+//! | `record` | What every reader needs: JSON, fields, escapes, bytes, the pieces of a request |
+//! | `logs` | From one record to an alert: the log formats, and an admin's field map |
+//! | `delivery` | From a verdict to HTTP requests: what all destinations share |
+//! | `intake` | From a webhook's body to alerts, for any list of vendors |
+//! | `logfile` | From a file to alerts, for any list of vendors |
+//! | `vendors` | Each vendor's envelope and destinations, and the list of vendors |
 
-mod annotation;
-mod class;
+#![deny(missing_docs)]
+
 pub mod delivery;
-mod documents;
 pub mod exclusion;
-mod field_map;
-mod fields;
 pub mod files;
 pub mod intake;
+mod logfile;
 mod logs;
-mod origin;
-mod segment;
-pub mod signing;
-mod target;
+mod record;
 #[cfg(test)]
 mod testing;
-mod unreadable;
+mod vendors;
 
-mod elastic;
-mod generic;
-mod sentinel;
-mod shuffle;
-mod splunk;
-
-/// Everything that the product knows of one kind of sender.
-pub struct Vendor {
-    /// The connector's kind.
-    pub name: &'static str,
-    /// Whether a record in a file, or inside another vendor's body, is this vendor's envelope.
-    recognises: fn(&serde_json::Value) -> bool,
-    /// The alerts in one JSON document that it sent.
-    read: fn(
-        &serde_json::Value,
-        &intake::Reading,
-    ) -> Result<Vec<intake::Received>, intake::Unreadable>,
-    /// The ways to write a verdict back.
-    destinations: &'static [delivery::Kind],
-}
-
-/// The generic vendor comes last, because it recognises the most.
-pub const VENDORS: &[Vendor] = &[
-    splunk::VENDOR,
-    sentinel::VENDOR,
-    elastic::VENDOR,
-    shuffle::VENDOR,
-    generic::VENDOR,
-];
-
-pub fn vendor(name: &str) -> Option<&'static Vendor> {
-    VENDORS.iter().find(|vendor| vendor.name == name)
-}
+pub use self::delivery::signing;
+pub use self::intake::vendor::Vendor;
+pub use self::vendors::{VENDORS, vendor};

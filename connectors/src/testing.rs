@@ -6,10 +6,10 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 use chrono::DateTime;
-use sentinelsandbox_engine::{LIMITATION, Verdict};
+use sentinelsandbox_model::{LIMITATION, Verdict};
 use serde_json::{Value, json};
 
-use crate::delivery::{Failure, Notice, Reply, Request, Transport};
+use crate::delivery::{DeliveryError, Notice, Reply, Request, Transport};
 use crate::intake::{Origin, Reading, Received};
 use crate::vendor;
 
@@ -27,6 +27,7 @@ pub fn sample(folder: &str, number: &str) -> String {
     std::fs::read_to_string(file.path()).unwrap()
 }
 
+/// The alerts that a connector of this kind reads in a body.
 pub fn receive(kind: &str, body: impl ToString) -> Vec<Received> {
     vendor(kind)
         .unwrap()
@@ -34,6 +35,7 @@ pub fn receive(kind: &str, body: impl ToString) -> Vec<Received> {
         .unwrap()
 }
 
+/// The message with which a connector of this kind refuses a body.
 pub fn refusal(kind: &str, body: impl ToString) -> String {
     vendor(kind)
         .unwrap()
@@ -49,10 +51,17 @@ pub fn only_alert(kind: &str, body: impl ToString) -> Value {
     json!(all[0].alert)
 }
 
+/// A reproduced SQL injection, on its first try.
 pub fn notice() -> Notice {
     let judgement = json!({
-        "verdict": Verdict::Reproduced, "reason": "effect_observed", "class": "sqli", "summary": "It acted.",
-        "missing": [], "trials": 1, "versions": {"policy": "1", "runner": "1"}, "isolation": "embedded",
+        "verdict": Verdict::Reproduced,
+        "reason": "effect_observed",
+        "class": "sqli",
+        "summary": "It acted.",
+        "missing": [],
+        "trials": 1,
+        "versions": {"policy": "1", "runner": "1"},
+        "isolation": "embedded",
         "limitation": LIMITATION,
     });
     Notice {
@@ -82,14 +91,14 @@ pub fn notice_of(job_id: &str, verdict: Verdict, origin: &[(&str, &str)]) -> Not
 }
 
 /// The reason of a failure that is not tried again.
-pub fn permanent(outcome: Result<(), Failure>) -> String {
+pub fn permanent(outcome: Result<(), DeliveryError>) -> String {
     match outcome {
-        Err(Failure::Permanent(reason)) => reason,
+        Err(DeliveryError::Permanent(reason)) => reason,
         other => panic!("expected a permanent failure, and got {other:?}"),
     }
 }
 
-/// Gives its replies in order, and keeps the requests.
+/// A transport that gives set replies in order, and keeps the requests. It opens no socket.
 pub struct Script {
     replies: Mutex<VecDeque<(u16, Value)>>,
     requests: Mutex<Vec<Request>>,
@@ -126,7 +135,7 @@ impl Script {
 
 #[async_trait]
 impl Transport for Script {
-    async fn send(&self, request: Request) -> Result<Reply, Failure> {
+    async fn send(&self, request: Request) -> Result<Reply, DeliveryError> {
         self.requests.lock().unwrap().push(request);
         let (status, body) = self
             .replies

@@ -1,19 +1,23 @@
-//! A request kept as a field per part, as the common schemas do. Each schema only names its fields.
+//! Reads a request that is kept as a field for each part, as in the common schemas.
+//!
+//! A format of this kind has only to name its fields, in a [`Columns`].
 
-use sentinelsandbox_engine::{Fidelity, Part, Request};
+use sentinelsandbox_model::{Fidelity, Part, Request};
 
-use super::entry::{Entry, Hit, is_blocking};
-use super::wire::percent_decoded;
-use crate::fields::Fields;
-use crate::target;
+use super::entry::{LogEntry, is_blocking};
+use super::hit::RuleHit;
+use super::values;
+use crate::record::{JsonFields, only, target};
 
+/// The fields that may hold one thing, the most faithful first.
 type Names = &'static [&'static str];
 
-/// The fields that may hold each thing, the most faithful first.
+/// The names that one format gives to the things in a [`LogEntry`].
 pub struct Columns {
     pub id: Names,
     pub time: Names,
     pub source_ip: Names,
+    /// The WAF's word for what it did to the request.
     pub action: Names,
     pub status: Names,
     pub rule_id: Names,
@@ -21,16 +25,19 @@ pub struct Columns {
     /// Other words that may give the rule's class.
     pub labels: Names,
     pub method: Names,
+    /// The whole target, which is taken as exact.
     pub url: Names,
     pub path: Names,
     pub query: Names,
-    /// How faithful `path` and `query` are. A whole URL is taken as exact.
+    /// How faithful `path` and `query` are.
     pub split_fidelity: Fidelity,
+    /// Each header that has a field of its own.
     pub headers: &'static [(&'static str, Names)],
     pub body: Names,
 }
 
 impl Columns {
+    /// No fields at all, for a format to start from.
     pub const NONE: Self = Self {
         id: &[],
         time: &[],
@@ -50,160 +57,132 @@ impl Columns {
     };
 
     /// The entry, if the record holds any of a request's URL or body.
-    pub fn read_if_any(&self, record: Fields) -> Option<Entry> {
-        let mut names = [self.url, self.path, self.query, self.body]
-            .into_iter()
-            .flatten();
-        names
-            .any(|name| !values(record, name).is_empty())
-            .then(|| self.read(record))
+    pub fn read_if_any(&self, record: JsonFields) -> Option<LogEntry> {
+        let mut names = self.target_and_body_names();
+        if names.all(|name| values_in(record, name).is_empty()) {
+            return None;
+        }
+        Some(self.read(record))
     }
 
-    pub fn read(&self, record: Fields) -> Entry {
-        let all = |names: Names| {
-            names
-                .iter()
-                .flat_map(|name| values(record, name))
-                .collect::<Vec<_>>()
-        };
-        let labels = [all(self.labels), all(self.rule_name)].concat();
-        let rule = Hit::if_any(
-            all(self.rule_id).into_iter().next(),
-            all(self.rule_name).into_iter().next(),
-            &labels,
-        );
-        let mut entry = Entry {
+    /// The entry, however little the record holds.
+    pub fn read(&self, record: JsonFields) -> LogEntry {
+        let mut entry = LogEntry {
             id: one(record, self.id),
             time: one(record, self.time),
             source_ip: one(record, self.source_ip),
             blocked: is_blocking(one(record, self.action)),
             status: one(record, self.status),
-            hits: rule.into_iter().collect(),
-            ..Entry::default()
+            hits: Vec::from_iter(self.hit(record)),
+            ..LogEntry::default()
         };
-        let headers = self.headers.iter().map(|(_, names)| *names);
-        let mut parts = [self.url, self.path, self.query, self.body]
-            .into_iter()
-            .chain(headers)
-            .flatten();
-        if parts.any(|name| values(record, name).len() > 1) {
-            entry.hits.push(Hit::loose(self.unaligned(record)));
+        if self.sums_up_several_requests(record) {
+            entry.hits.push(RuleHit::loose(self.loose_values(record)));
         } else {
             entry.request = self.request(record);
         }
         entry
     }
 
-    fn request(&self, record: Fields) -> Option<Request> {
-        let mut request = one(record, self.url)
-            .map(|url| target::request_for(&url))
-            .unwrap_or_default();
-        let mut split_parts = Vec::new();
-        if request.path.is_none() {
-            request.path = one(record, self.path);
-            split_parts.extend(request.path.is_some().then_some(Part::Path));
+    fn target_and_body_names(&self) -> impl Iterator<Item = &'static &'static str> {
+        [self.url, self.path, self.query, self.body]
+            .into_iter()
+            .flatten()
+    }
+
+    fn hit(&self, record: JsonFields) -> Option<RuleHit> {
+        let ids = all(record, self.rule_id);
+        let names = all(record, self.rule_name);
+        let mut labels = all(record, self.labels);
+        labels.extend_from_slice(&names);
+        RuleHit::if_any(ids.into_iter().next(), names.into_iter().next(), &labels)
+    }
+
+    /// Whether a field has several values where a request has one, as in a row of statistics.
+    fn sums_up_several_requests(&self, record: JsonFields) -> bool {
+        let header_names = self.headers.iter().flat_map(|(_, names)| *names);
+        self.target_and_body_names()
+            .chain(header_names)
+            .any(|name| values_in(record, name).len() > 1)
+    }
+
+    fn request(&self, record: JsonFields) -> Option<Request> {
+        let mut request = match one(record, self.url) {
+            Some(url) => target::request_for(&url),
+            None => Request::default(),
+        };
+        if request.path.is_none()
+            && let Some(path) = one(record, self.path)
+        {
+            request.path = Some(path);
+            self.mark_split(&mut request, Part::Path);
         }
         // Some sources keep the query out of what they call the URL.
         if request.query.as_ref().is_none_or(String::is_empty) {
             if let Some(query) = one(record, self.query) {
                 request.query = Some(query.strip_prefix('?').unwrap_or(&query).to_owned());
-                split_parts.push(Part::Query);
-            } else if self.query.iter().any(|name| record.has(name)) {
+                self.mark_split(&mut request, Part::Query);
+            } else if record.has_any(self.query) {
                 request.query = Some(String::new());
             }
         }
-        for part in split_parts
-            .into_iter()
-            .filter(|_| self.split_fidelity != Fidelity::Exact)
-        {
-            request.mark(part, self.split_fidelity);
-        }
-        for (name, fields) in self.headers {
-            target::add_header(&mut request, name, one(record, fields));
+        for (header, names) in self.headers {
+            target::add_header(&mut request, header, one(record, names));
         }
         request.method = one(record, self.method);
         request.body = one(record, self.body);
-        (request != Request::default()).then_some(request)
+        if request == Request::default() {
+            None
+        } else {
+            Some(request)
+        }
+    }
+
+    /// Marks a part that came from a field of its own, and not from the whole URL.
+    fn mark_split(&self, request: &mut Request, part: Part) {
+        if self.split_fidelity != Fidelity::Exact {
+            request.mark(part, self.split_fidelity);
+        }
     }
 
     /// Every value in a row that sums up several requests, whose lists cannot be lined up again.
-    fn unaligned(&self, record: Fields) -> Vec<(String, String)> {
-        let all = |names: Names| names.iter().flat_map(|name| values(record, name));
-        let mut quotes: Vec<_> = all(self.url)
-            .flat_map(|url| values_of(&target::request_for(&url)))
-            .collect();
-        quotes.extend(all(self.path).flat_map(|path| values_of(&target::request_for(&path))));
-        quotes.extend(
-            all(self.query)
-                .chain(all(self.body))
-                .flat_map(|form| form_values(&form)),
-        );
-        for (header, names) in self
-            .headers
-            .iter()
-            .filter(|(header, _)| !is_routing(header))
-        {
-            quotes.extend(all(names).map(|value| (format!("value:{header}"), value)));
+    fn loose_values(&self, record: JsonFields) -> Vec<(String, String)> {
+        let mut found = Vec::new();
+        for url in [all(record, self.url), all(record, self.path)].concat() {
+            found.extend(values::of_request(&target::request_for(&url)));
         }
-        quotes
+        for form in [all(record, self.query), all(record, self.body)].concat() {
+            found.extend(values::of_form(&form));
+        }
+        for (header, names) in self.headers {
+            if values::is_routing_header(header) {
+                continue;
+            }
+            for value in all(record, names) {
+                found.push(values::named(header, value));
+            }
+        }
+        found
     }
 }
 
-/// A request's inputs as named values, for an alert that cannot keep the request itself.
-pub fn values_of(request: &Request) -> Vec<(String, String)> {
-    // As a value, an ordinary route would look like an absolute file name.
-    let path = request.path.iter().map(|path| {
-        (
-            "value:path".to_owned(),
-            percent_decoded(path.trim_start_matches('/')),
-        )
-    });
-    let forms = request
-        .query
-        .iter()
-        .chain(&request.body)
-        .flat_map(|form| form_values(form));
-    let headers = request
-        .headers
-        .iter()
-        .flatten()
-        .filter(|(name, _)| !is_routing(name));
-    path.chain(forms)
-        .chain(headers.map(|(name, value)| (format!("value:{name}"), value.clone())))
-        .collect()
-}
-
-pub fn form_values(form: &str) -> Vec<(String, String)> {
-    if form.starts_with(['{', '[', '<']) {
-        return vec![("value:body".to_owned(), form.to_owned())];
-    }
-    let pairs = url::form_urlencoded::parse(form.trim_start_matches('?').as_bytes());
-    pairs
-        .map(|(name, value)| {
-            (
-                format!("value:{name}"),
-                if value.is_empty() { name } else { value }.into(),
-            )
-        })
-        .collect()
-}
-
-/// As values, these would all look like requests to another server.
-fn is_routing(header: &str) -> bool {
-    ["host", "referer", "x-forwarded-for"].contains(&header.to_lowercase().as_str())
-}
-
-/// A field's values, without repeats and without what logs write for nothing.
-fn values(record: Fields, name: &str) -> Vec<String> {
+/// A field's values, without neighbouring repeats and without what logs write for nothing.
+fn values_in(record: JsonFields, name: &str) -> Vec<String> {
     let mut values = record.texts(name);
-    values.retain(|value| !["", "-"].contains(&value.as_str()));
+    values.retain(|value| !value.is_empty() && value != "-");
     values.dedup();
     values
 }
 
-fn one(record: Fields, names: Names) -> Option<String> {
+/// The values of all these fields.
+fn all(record: JsonFields, names: Names) -> Vec<String> {
     names
         .iter()
-        .find_map(|name| <[String; 1]>::try_from(values(record, name)).ok())
-        .map(|[value]| value)
+        .flat_map(|name| values_in(record, name))
+        .collect()
+}
+
+/// The value of the first of these fields that has exactly one.
+fn one(record: JsonFields, names: Names) -> Option<String> {
+    names.iter().find_map(|name| only(values_in(record, name)))
 }

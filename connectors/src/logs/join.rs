@@ -2,31 +2,29 @@
 
 use std::collections::HashMap;
 
-use sentinelsandbox_engine::{Alert, Fidelity, Part, Request, Rule};
+use sentinelsandbox_model::{Alert, Fidelity, Part, Request, Rule};
 
-use super::entry::{Entry, Hit};
+use super::entry::LogEntry;
+use super::hit::RuleHit;
 
-/// How many requests with one id are told apart before the rest are left as they are.
-const MOST_PER_ID: usize = 16;
+/// The most groups, and the most alerts in each, that an alert is compared with.
+/// It bounds the work when many alerts share an id.
+const MAX_COMPARED: usize = 16;
 
-/// One alert per request, in the order of their first records. Alerts that share an id but disagree stay apart.
+/// One alert for each request, in the order of their first records.
 ///
-/// It is for alerts read from logs: one in the product's own schema should not be passed in.
-pub(crate) fn joined(alerts: Vec<Alert>) -> Vec<Alert> {
+/// Alerts that share an id but disagree stay apart. This is for alerts that were read from logs:
+/// one in the product's own schema must not be passed in.
+pub fn joined(alerts: Vec<Alert>) -> Vec<Alert> {
     let mut groups: Vec<Vec<Alert>> = Vec::new();
-    let mut by_id: HashMap<String, Vec<usize>> = HashMap::new();
+    let mut positions_by_id: HashMap<String, Vec<usize>> = HashMap::new();
     for alert in alerts {
-        let known = by_id.entry(alert.id.clone()).or_default();
-        let fits = |group: &&usize| {
-            groups[**group]
-                .iter()
-                .take(MOST_PER_ID)
-                .all(|other| agree(other, &alert))
-        };
-        match known.iter().take(MOST_PER_ID).find(fits) {
-            Some(group) => groups[*group].push(alert),
+        let positions = positions_by_id.entry(alert.id.clone()).or_default();
+        let mut candidates = positions.iter().take(MAX_COMPARED).copied();
+        match candidates.find(|position| belongs_to(&groups[*position], &alert)) {
+            Some(position) => groups[position].push(alert),
             None => {
-                known.push(groups.len());
+                positions.push(groups.len());
                 groups.push(vec![alert]);
             }
         }
@@ -34,97 +32,94 @@ pub(crate) fn joined(alerts: Vec<Alert>) -> Vec<Alert> {
     groups.into_iter().filter_map(merged).collect()
 }
 
-fn agree(one: &Alert, other: &Alert) -> bool {
-    let differ = |one: &Option<String>, other: &Option<String>| {
-        one.is_some() && other.is_some() && one != other
-    };
-    let conflict = |one: &Request, other: &Request| {
-        let is_exact =
-            |part| !one.fidelity.contains_key(&part) && !other.fidelity.contains_key(&part);
-        differ(&one.method, &other.method)
-            || differ(&one.body, &other.body)
-            || (is_exact(Part::Path) && differ(&one.path, &other.path))
-            || (is_exact(Part::Query) && differ(&one.query, &other.query))
-            || (is_exact(Part::Headers)
-                && one.headers.is_some()
-                && other.headers.is_some()
-                && one.headers != other.headers)
-    };
-    !differ(&one.source_ip, &other.source_ip)
-        && !one
-            .request
-            .as_ref()
-            .zip(other.request.as_ref())
-            .is_some_and(|(one, other)| conflict(one, other))
+fn belongs_to(group: &[Alert], alert: &Alert) -> bool {
+    group
+        .iter()
+        .take(MAX_COMPARED)
+        .all(|other| may_be_one_request(other, alert))
 }
 
+fn may_be_one_request(one: &Alert, other: &Alert) -> bool {
+    if differ(&one.source_ip, &other.source_ip) {
+        return false;
+    }
+    match (&one.request, &other.request) {
+        (Some(one), Some(other)) => !contradict(one, other),
+        _ => true,
+    }
+}
+
+/// Whether two records cannot be of one request. A part that was not logged exactly may differ.
+fn contradict(one: &Request, other: &Request) -> bool {
+    let is_exact = |part| !one.fidelity.contains_key(&part) && !other.fidelity.contains_key(&part);
+    differ(&one.method, &other.method)
+        || differ(&one.body, &other.body)
+        || (is_exact(Part::Path) && differ(&one.path, &other.path))
+        || (is_exact(Part::Query) && differ(&one.query, &other.query))
+        || (is_exact(Part::Headers) && differ(&one.headers, &other.headers))
+}
+
+/// Whether both are known, and are not the same.
+fn differ<T: PartialEq>(one: &Option<T>, other: &Option<T>) -> bool {
+    one.is_some() && other.is_some() && one != other
+}
+
+/// One alert for the pieces of one request. The others only fill the gaps of the most faithful.
 fn merged(mut pieces: Vec<Alert>) -> Option<Alert> {
     if pieces.len() == 1 {
         return pieces.pop();
     }
-    // The others only fill the gaps of the most faithful request.
-    let flaws = |alert: &Alert| {
-        Part::ALL.map(|part| {
-            alert
-                .request
-                .as_ref()
-                .map_or(Fidelity::Absent, |request| request.fidelity_of(part))
-        })
+    let most_faithful = pieces.iter().min_by_key(|piece| fidelities(piece))?;
+    let id = most_faithful.id.clone();
+    let mut whole = LogEntry {
+        request: most_faithful.request.clone(),
+        ..LogEntry::default()
     };
-    let request = pieces
-        .iter()
-        .min_by_key(|alert| flaws(alert))?
-        .request
-        .clone();
-    let mut whole = Entry {
-        request,
-        ..Entry::default()
-    };
-    pieces
-        .into_iter()
-        .for_each(|piece| whole.absorb(entry_of(piece)));
-    let id = whole.id.clone()?;
+    for piece in pieces {
+        whole.absorb(entry_of(piece));
+    }
     Some(whole.into_alert(|| id))
 }
 
-fn entry_of(alert: Alert) -> Entry {
-    let rule = Some(alert.rule).filter(|rule| *rule != Rule::default());
-    Entry {
-        id: Some(alert.id),
-        time: alert.time,
-        source_ip: alert.source_ip,
-        blocked: alert.blocked,
-        status: alert.status.map(|status| status.to_string()),
-        request: alert.request,
-        hits: rule.into_iter().flat_map(hits_of).collect(),
+/// The fidelity of each part of an alert's request. The lowest is the best.
+fn fidelities(alert: &Alert) -> [Fidelity; 4] {
+    match &alert.request {
+        Some(request) => Part::ALL.map(|part| request.fidelity_of(part)),
+        None => [Fidelity::Absent; 4],
+    }
+}
+
+fn entry_of(piece: Alert) -> LogEntry {
+    LogEntry {
+        id: Some(piece.id),
+        time: piece.time,
+        source_ip: piece.source_ip,
+        blocked: piece.blocked,
+        status: piece.status.map(|status| status.to_string()),
+        request: piece.request,
+        hits: hits_of(piece.rule),
         is_piece: true,
     }
 }
 
-fn hits_of(
-    Rule {
-        id,
-        name,
-        class,
-        other_classes,
-        matched,
-        fragments,
-        ..
-    }: Rule,
-) -> Vec<Hit> {
-    let other = |class| Hit {
-        class: Some(class),
-        places: matched.clone(),
-        ..Hit::default()
-    };
-    let others = Vec::from_iter(other_classes.into_iter().map(other));
-    std::iter::once(Hit {
-        id,
-        name,
-        class,
-        places: matched,
-        quotes: fragments,
-    })
-    .chain(others)
-    .collect()
+/// The hits that a rule sums up: its own, and one for each of its other classes.
+fn hits_of(rule: Rule) -> Vec<RuleHit> {
+    if rule == Rule::default() {
+        return Vec::new();
+    }
+    let mut hits = vec![RuleHit {
+        id: rule.id,
+        name: rule.name,
+        class: rule.class,
+        locations: rule.matched.clone(),
+        quotes: rule.fragments,
+    }];
+    for class in rule.other_classes {
+        hits.push(RuleHit {
+            class: Some(class),
+            locations: rule.matched.clone(),
+            ..RuleHit::default()
+        });
+    }
+    hits
 }

@@ -1,3 +1,5 @@
+//! The logs of the cloud WAFs.
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 

@@ -5,17 +5,25 @@ mod modsecurity;
 mod schemas;
 mod text;
 
-use sentinelsandbox_engine::{Alert, Part};
+use sentinelsandbox_model::{Alert, Part};
 use serde_json::{Value, json};
 
-use super::{from_fields, from_text, joined};
-use crate::fields::Fields;
+use super::joined;
+use crate::record::{Decoder, JsonFields};
+
+fn from_fields(record: JsonFields) -> Option<Alert> {
+    super::from_fields(record, Decoder::Lossy)
+}
+
+fn from_text(record: &str) -> Option<Alert> {
+    Some(super::from_text(record, Decoder::Lossy)?.alert)
+}
 
 fn alert(record: impl Into<Value>) -> Alert {
     let record = record.into();
     record
         .as_str()
-        .map_or_else(|| from_fields(Fields(&record)), from_text)
+        .map_or_else(|| from_fields(JsonFields(&record)), from_text)
         .unwrap()
 }
 
@@ -36,7 +44,7 @@ fn assert_has(alert: &Alert, expected: Value) {
 #[test]
 fn no_format_claims_the_alert_schema() {
     let own = json!({"id": "a", "request": {"path": "/"}, "url": "/other", "_raw": r#"{"url": "/other"}"#});
-    assert!(from_fields(Fields(&own)).is_none() && from_text(&own.to_string()).is_none());
+    assert!(from_fields(JsonFields(&own)).is_none() && from_text(&own.to_string()).is_none());
 }
 
 #[test]
@@ -45,7 +53,7 @@ fn records_nested_without_end_are_not_followed() {
         json!({"url": "/"}),
         |inner, _| json!({"_raw": inner.to_string()}),
     );
-    assert!(from_fields(Fields(&nested)).is_none());
+    assert!(from_fields(JsonFields(&nested)).is_none());
 }
 
 #[test]

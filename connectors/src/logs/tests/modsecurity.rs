@@ -1,3 +1,5 @@
+//! The logs of ModSecurity and Coraza.
+
 use super::*;
 
 const DATA: &str = "Matched Data: s&1 found within ARGS:q: x' or 1";

@@ -1,3 +1,5 @@
+//! Records in the common schemas.
+
 use super::*;
 
 const ACCESS: &str =

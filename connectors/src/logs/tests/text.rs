@@ -1,3 +1,5 @@
+//! The logs whose records are lines of text.
+
 use super::*;
 
 const SENT: &str = r#"POST /a/../p?q=1 HTTP/1.1\r\nContent-Length: 5\r\n\r\na="b""#;

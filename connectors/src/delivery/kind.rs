@@ -1,0 +1,51 @@
+//! What a vendor implements so that verdicts can be written to its product.
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::error::DeliveryError;
+use super::notice::Notice;
+use super::transport::Transport;
+
+/// One place where verdicts are shown, such as a Splunk index or a Sentinel workspace.
+#[async_trait]
+pub trait Destination: Send + Sync {
+    /// Where it writes, with no secret in it.
+    fn address(&self) -> String;
+
+    /// Whether the verdicts of one webhook wait for each other and go out together.
+    /// If not, each goes alone.
+    fn groups(&self) -> bool {
+        false
+    }
+
+    /// Shows these verdicts.
+    ///
+    /// After any failure or crash it is called again, and must not show them twice.
+    async fn deliver(
+        &self,
+        notices: &[Notice],
+        transport: &dyn Transport,
+    ) -> Result<(), DeliveryError>;
+
+    /// Checks the address and credentials without showing a verdict.
+    async fn test(&self, transport: &dyn Transport) -> Result<(), DeliveryError>;
+}
+
+/// One kind of destination, and how to make it from its settings.
+pub struct DestinationKind {
+    /// The value of `kind` in the settings.
+    pub name: &'static str,
+    /// The settings that most admins need to give.
+    pub main_settings: &'static [&'static str],
+    pub(crate) build: fn(Value) -> Result<Box<dyn Destination>, String>,
+}
+
+/// Builds a destination that is nothing but its settings.
+pub(crate) fn from_settings<D: Destination + DeserializeOwned + 'static>(
+    settings: Value,
+) -> Result<Box<dyn Destination>, String> {
+    let destination: D = serde_json::from_value(settings).map_err(|error| error.to_string())?;
+    Ok(Box::new(destination))
+}

@@ -1,2 +1,0 @@
-mod delivery;
-mod intake;

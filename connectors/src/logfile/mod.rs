@@ -1,0 +1,21 @@
+//! Streams the alerts of a log file, whatever its format.
+//!
+//! `source` holds the file's bytes. `records` splits them into records, with the help of `json`,
+//! `table` and `multiline`. `alerts` reads each record, and `window` joins those of one request.
+
+mod alerts;
+mod csv;
+mod decoding;
+mod json;
+mod multiline;
+mod record;
+mod records;
+mod source;
+mod table;
+#[cfg(test)]
+mod tests;
+mod window;
+
+pub(crate) use self::alerts::alerts;
+pub(crate) use self::decoding::is_gzip;
+pub use self::record::{BadRecord, MAX_RECORD_BYTES};

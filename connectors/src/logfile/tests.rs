@@ -1,0 +1,262 @@
+//! Files in every framing and encoding, whole and broken.
+
+use std::io::{self, Read, Write};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use sentinelsandbox_model::{Alert, Part};
+use serde_json::Value;
+
+use crate::files::{BadRecord, MAX_RECORD_BYTES, alerts};
+use crate::intake::Reading;
+
+const TABLE: &str = "uri_path,uri_query\n/a,\"q=1,\"\"2\"\"\"\n/b,q=é\n";
+
+/// Each alert's path, or each bad record's line.
+fn read(file: impl Read) -> Vec<String> {
+    let shown = |outcome: Result<Alert, BadRecord>| match outcome {
+        Ok(alert) => alert
+            .request
+            .and_then(|request| request.path)
+            .unwrap_or_default(),
+        Err(bad) => bad.line.to_string(),
+    };
+    alerts(file, &Reading::default()).map(shown).collect()
+}
+
+fn all(file: impl AsRef<[u8]>) -> Vec<Alert> {
+    alerts(file.as_ref(), &Reading::default())
+        .map(Result::unwrap)
+        .collect()
+}
+
+fn own(path: &str) -> String {
+    format!(r#"{{"id": "same", "request": {{"path": "{path}"}}}}"#)
+}
+
+fn error_line(id: &str, rule: u32) -> String {
+    format!(
+        "[client \"::1\"] Coraza: Warning. x [id \"{rule}\"] [uri \"/{id}\"] [unique_id \"{id}\"]\n"
+    )
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+struct Failing;
+
+impl Read for Failing {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::Error::other("the disk failed"))
+    }
+}
+
+#[test]
+fn every_framing_of_json_gives_the_same_alerts_and_none_is_merged() {
+    let (a, b) = (own("/a"), own("/b"));
+    for file in [
+        format!("{a}\r\n\r\n{a}\n{b}"),
+        format!("{a}{a}, {b}"),
+        Value::from(format!("{a}{a}{b}")).to_string(),
+        format!("[\n{a},\n{a}]\n[{b}]"),
+        format!(r#"{{"records": [{a}, {a}], "next": {{"page": 2}}}} {{"value": [{b}]}}"#),
+        format!(r#"{{"count": 3, "events": [{a}, {a}, {b}]}}"#),
+        format!("{a}{a}{b}")
+            .replace('{', "{\n  ")
+            .replace('}', "\n}"),
+        format!(r#"{a} {{"preview": false, "result": {{"url": "/a"}}}} {b}"#),
+    ] {
+        assert_eq!(read(file.as_bytes()), ["/a", "/a", "/b"], "{file}");
+    }
+}
+
+#[test]
+fn every_form_of_a_table_gives_the_same_alerts() {
+    let utf16 = |order: fn(u16) -> [u8; 2], text: &str| {
+        text.encode_utf16().flat_map(order).collect::<Vec<_>>()
+    };
+    let (head, tail) = TABLE.as_bytes().split_at(25);
+    let expected: Vec<_> = all(TABLE).into_iter().map(|alert| alert.request).collect();
+    assert_eq!(
+        expected[0].as_ref().unwrap().query.as_deref(),
+        Some("q=1,\"2\"")
+    );
+    for file in [
+        format!("\u{feff}{}", TABLE.replace('\n', "\r\n\r\n")).into_bytes(),
+        TABLE.replace('\n', "\r").into_bytes(),
+        "```csv\nuri_path, uri_query\n/a, \"q=1,\"\"2\"\"\"\n/b, q=é\n```".into(),
+        format!("Last week\n\n{TABLE},\n").into_bytes(),
+        "URI_PATH;Uri Query\n/a;\"q=1,\"\"2\"\"\"\n/b;q=é".into(),
+        "\turi_path\turi_query\n\t/a\tq=1,\"2\"\n\t/b\tq=é".into(),
+        utf16(u16::to_le_bytes, &format!("\u{feff}{TABLE}")),
+        gzip(&utf16(u16::to_be_bytes, TABLE)),
+        [gzip(head), gzip(tail)].concat(),
+    ] {
+        assert!(
+            all(&file)
+                .into_iter()
+                .map(|alert| alert.request)
+                .eq(expected.clone()),
+            "{file:?}"
+        );
+    }
+}
+
+#[test]
+fn a_quoted_cell_keeps_its_own_line_ends_and_spaces() {
+    let long = "x".repeat(1000);
+    let file = format!("uri_path, uri_query\r\n/a, \"q=1,  \r\n\r\n{long}\"\r\n/b, \r\n");
+    let requests: Vec<_> = all(file)
+        .into_iter()
+        .map(|alert| alert.request.unwrap())
+        .collect();
+    assert_eq!(requests[0].query, Some(format!("q=1,  \r\n\r\n{long}")));
+    assert_eq!(requests[1].path.as_deref(), Some("/b"));
+}
+
+#[test]
+fn a_bad_record_is_reported_with_its_line_and_the_rest_are_read() {
+    let (a, b) = (own("/a"), own("/b"));
+    for bad in [
+        r#"{"id": "cut"#,
+        r#"{"id": "#,
+        r#"{"id": [1,"#,
+        "{oops}",
+        "url",
+        r#"{"id": []}"#,
+        "{\n  \"id\": \"x\n}",
+    ] {
+        assert_eq!(
+            read(format!("{a}\n{bad}\n{b}\n{a}\n").as_bytes()),
+            ["/a", "2", "/b", "/a"],
+            "{bad}"
+        );
+    }
+    assert_eq!(read(format!("words\n{a}").as_bytes()), ["1", "/a"]);
+    assert_eq!(
+        read(format!("[{a},\n7, {b},\n").as_bytes()),
+        ["/a", "2", "/b", "3"]
+    );
+    assert_eq!(
+        read(&b"url,src\n/a,\"x\n/b,y\n/c\n/d,y\n"[..]),
+        ["2", "/b", "4", "/d"]
+    );
+}
+
+#[test]
+fn a_record_over_the_limit_is_reported_and_passed() {
+    let long = "a".repeat(MAX_RECORD_BYTES);
+    assert_eq!(
+        read(format!("{}\n{long}\n{}", own(&long), own("/b")).as_bytes()),
+        ["1", "2", "/b"]
+    );
+}
+
+#[test]
+fn an_input_error_is_reported_and_a_line_that_it_cut_is_not_read() {
+    assert_eq!(read(b"url\n/a\n/cu".chain(Failing)), ["/a", "3"]);
+    let packed = gzip(TABLE.as_bytes());
+    assert!(
+        alerts(&packed[..packed.len() - 4], &Reading::default())
+            .last()
+            .unwrap()
+            .is_err()
+    );
+}
+
+#[test]
+fn a_json_record_is_yielded_before_more_is_read() {
+    struct Stalled;
+    impl Read for Stalled {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            panic!("it waited for more input")
+        }
+    }
+    for start in ["", "[", r#"{"records": ["#] {
+        let file = format!("{start}{}", own("/a"));
+        assert!(
+            alerts(file.as_bytes().chain(Stalled), &Reading::default())
+                .next()
+                .unwrap()
+                .is_ok()
+        );
+    }
+}
+
+#[test]
+fn a_byte_that_is_not_utf_8_keeps_its_record_from_being_cleared() {
+    let found =
+        all(b"{\"id\": 1, \"request\": {\"path\": \"/\xc0\", \"query\": \"\", \"headers\": [], \"body\": \"\"}}");
+    assert_eq!(found[0].missing_parts(), [Part::Path]);
+}
+
+#[test]
+fn the_lines_of_a_request_are_joined_within_the_window() {
+    let chatter = "2026/01/02 03:04:05 [info] 7#7: *1 client closed a connection\n";
+    let wrapped = error_line("a", 942100).replace(" [uri", "\n[uri");
+    let found = all([
+        error_line("a", 949110),
+        error_line("b", 941100),
+        chatter.to_owned(),
+        wrapped,
+    ]
+    .concat());
+    assert!(
+        found
+            .iter()
+            .map(|alert| alert.rule.id.as_str())
+            .eq(["942100", "941100"])
+    );
+
+    let others: String = (0..1000)
+        .map(|id| error_line(&id.to_string(), 941100))
+        .collect();
+    assert_eq!(
+        all([error_line("a", 942100), others, error_line("a", 949110)].concat()).len(),
+        1002
+    );
+}
+
+#[test]
+fn a_native_record_ends_only_at_its_own_boundary_or_when_cut() {
+    let record = |token: &str, rest: &str| {
+        format!("--{token}-A--\n--{token}-B--\nPOST /{token} HTTP/1.1\nHost: h\n\n{rest}")
+    };
+    let forged = record("ffffffff", "--ffffffff-Z--\n");
+    let file = [
+        record(
+            "11111111",
+            &format!("--11111111-C--\n{forged}\n--11111111-Z--\n\n"),
+        ),
+        record("22222222", ""),
+        record("33333333", "--33333333-C--\ncut\n"),
+        record("44444444", "--44444444-Z--\n"),
+    ];
+    assert_eq!(
+        read(file.concat().as_bytes()),
+        ["/11111111", "/22222222", "/33333333", "/44444444"]
+    );
+}
+
+#[test]
+fn a_fields_line_names_the_columns_until_the_next() {
+    let file = "#Software: IIS\n#Fields: cs-method cs-uri-stem\nGET /a\n#Fields: cs-uri-stem cs-uri-query\n/b q=1\n";
+    assert_eq!(read(file.as_bytes()), ["/a", "/b"]);
+}
+
+#[test]
+fn splunk_s_multivalue_columns_are_lists() {
+    let found = all("uri_query,__mv_uri_query\n\"a=1\nb=$\",$a=1$;$b=$$$\n");
+    assert_eq!(found[0].rule.fragments[1].1, "$");
+}
+
+#[test]
+fn an_f5_request_may_have_real_line_ends() {
+    let record =
+        "ASM:support_id=\"9\",request=\"GET /a HTTP/1.1\r\nHost: h\r\n\r\n\",response=\"\"\n";
+    let found = all(record.repeat(2));
+    assert_eq!((found.len(), found[1].missing_parts()), (2, vec![]));
+}

@@ -1,0 +1,64 @@
+//! The common and combined access logs of Apache and nginx. They hold no body and no rule.
+
+use std::net::IpAddr;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::text_format::TextFormat;
+use crate::logs::entry::LogEntry;
+use crate::logs::hit::RuleHit;
+use crate::logs::values;
+use crate::record::{Decoder, escapes, pattern, target, wire};
+
+pub const FORMAT: TextFormat = TextFormat {
+    marker: &TIME,
+    has_record_per_line: true,
+    read,
+};
+
+/// The time in its brackets, and the quote that opens the request line.
+static TIME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"\[(?<time>[0-9]{1,2}/[A-Za-z]{3}/[0-9]{4}:[0-9:.]+(?: [-+][0-9]{4})?)\] +""#)
+});
+/// What follows that quote. A line may be cut after any of its fields.
+static FIELDS: LazyLock<Regex> = LazyLock::new(|| {
+    let quoted = r#"(?:[^"\\]|\\.)*"#;
+    let headers = format!(r#" [^"]*"(?<referer>{quoted})" +"(?<agent>{quoted})"#);
+    pattern(&format!(
+        r#"^(?<request>{quoted})(?:" +(?<status>[0-9]{{3}}|-)(?:{headers})?)?"#
+    ))
+});
+
+fn read(line: &str, decoder: Decoder) -> Option<LogEntry> {
+    let time = TIME.captures(line)?;
+    let before_time = &line[..time.get_match().start()];
+    let fields = FIELDS.captures(&line[time.get_match().end()..])?;
+    let field = |name| {
+        let text = escapes::unescaped(fields.name(name)?.as_str(), decoder);
+        if text == "-" { None } else { Some(text) }
+    };
+
+    let client = before_time
+        .split([' ', ','])
+        .find(|word| word.parse::<IpAddr>().is_ok());
+    let mut entry = LogEntry {
+        time: Some(time["time"].to_owned()),
+        source_ip: client.map(str::to_owned),
+        status: field("status"),
+        ..LogEntry::default()
+    };
+    let Some(request_line) = field("request") else {
+        return Some(entry);
+    };
+    if let Some(mut request) = wire::request_line(&request_line) {
+        target::add_header(&mut request, "Referer", field("referer"));
+        target::add_header(&mut request, "User-Agent", field("agent"));
+        entry.request = Some(request);
+    } else {
+        // The client sent something other than HTTP, which is still worth a replay.
+        let sent = values::named("request", request_line);
+        entry.hits.push(RuleHit::loose(vec![sent]));
+    }
+    Some(entry)
+}

@@ -1,0 +1,58 @@
+//! The log formats, a file or a folder each, and the order in which they are tried.
+
+mod access;
+mod akamai;
+mod asim;
+mod aws;
+pub mod azure;
+pub mod cef;
+mod cim;
+mod cloud_armor;
+mod cloudflare;
+mod ecs;
+mod f5;
+mod iis;
+mod imperva;
+mod key_values;
+pub mod modsecurity;
+mod ocsf;
+pub mod suricata;
+mod text_format;
+mod wazuh;
+
+pub use self::text_format::TextFormat;
+use crate::logs::entry::LogEntry;
+use crate::record::{Decoder, JsonFields};
+
+/// The formats whose records are JSON or rows of named fields. The first that reads one decides.
+///
+/// The products' own formats come before the common schemas, which keep less. A format takes the
+/// decoder only if it undoes some encoding of the request's bytes.
+pub const STRUCTURED: &[fn(JsonFields, Decoder) -> Option<LogEntry>] = &[
+    modsecurity::json::read,
+    |record, _| aws::read(record),
+    |record, _| azure::front_door::read(record),
+    |record, _| azure::gateway::read(record),
+    |record, _| cloudflare::read(record),
+    |record, _| cloud_armor::read(record),
+    f5::read,
+    |record, _| imperva::read(record),
+    akamai::read,
+    suricata::read,
+    |record, _| wazuh::read(record),
+    |record, _| iis::read(record),
+    |record, _| ocsf::read(record),
+    asim::read,
+    |record, _| ecs::read(record),
+    |record, _| cim::read(record),
+];
+
+/// The formats whose records are text. The one whose marker comes first in a record reads it.
+pub const TEXT: &[TextFormat] = &[
+    modsecurity::native::FORMAT,
+    modsecurity::error_log::FORMAT,
+    cef::FORMAT,
+    f5::FORMAT,
+    access::FORMAT,
+    iis::FORMAT,
+];

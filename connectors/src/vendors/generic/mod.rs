@@ -1,0 +1,20 @@
+//! The generic connector. It reads the alert schema itself or any known log, and writes each
+//! verdict to a signed webhook.
+
+mod body;
+mod ocsf;
+mod webhook;
+
+use crate::intake::BareLogs;
+use crate::intake::vendor::Vendor;
+
+pub const VENDOR: Vendor = Vendor {
+    name: "generic",
+    recognises: body::recognises,
+    read: body::read,
+    bare_logs: Some(BareLogs {
+        join: body::joined,
+        read_other_body: body::read_as_file,
+    }),
+    destinations: &[webhook::KIND],
+};

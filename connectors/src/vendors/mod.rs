@@ -1,0 +1,67 @@
+//! The vendors, a folder each, and the list of them.
+//!
+//! A vendor's folder reads its envelopes and holds its destinations.
+
+mod elastic;
+mod generic;
+mod sentinel;
+mod shuffle;
+mod splunk;
+#[cfg(test)]
+mod tests;
+
+use serde_json::Value;
+
+use crate::delivery::{Destination, DestinationKind};
+use crate::intake::vendor::Vendor;
+use crate::intake::{self, Intake, Reading, Received, Unreadable};
+
+/// Every vendor. A record in a file is read by the first that recognises it.
+pub const VENDORS: &[Vendor] = &[
+    splunk::VENDOR,
+    sentinel::VENDOR,
+    elastic::VENDOR,
+    shuffle::VENDOR,
+    generic::VENDOR,
+];
+
+/// The vendor for a connector of this kind.
+pub fn vendor(name: &str) -> Option<&'static Vendor> {
+    VENDORS.iter().find(|vendor| vendor.name == name)
+}
+
+impl Vendor {
+    /// All the alerts in a webhook's body, or none of them and the reason.
+    ///
+    /// Our own verdict, sent back to us, holds no alerts. The body may wrap the envelope of any of
+    /// the [`VENDORS`], if this one passes on the alerts of others.
+    pub fn receive(&self, body: &[u8], reading: &Reading) -> Result<Vec<Received>, Unreadable> {
+        intake::receive(self, body, Intake::new(VENDORS, reading))
+    }
+}
+
+/// Every kind of destination, with those of the named vendor first.
+pub fn kinds_for(vendor: &str) -> Vec<&'static DestinationKind> {
+    let (own, others): (Vec<_>, Vec<_>) = VENDORS.iter().partition(|known| known.name == vendor);
+    own.into_iter()
+        .chain(others)
+        .flat_map(|vendor| vendor.destinations)
+        .collect()
+}
+
+/// Makes the destination that an admin's settings describe: `{"kind": ..., ...}`.
+pub fn destination(mut settings: Value) -> Result<Box<dyn Destination>, String> {
+    let name = match &mut settings {
+        Value::Object(settings) => settings.remove("kind").unwrap_or_default(),
+        _ => Value::Null,
+    };
+    let kinds: Vec<_> = VENDORS
+        .iter()
+        .flat_map(|vendor| vendor.destinations)
+        .collect();
+    if let Some(kind) = kinds.iter().find(|kind| name == kind.name) {
+        return (kind.build)(settings);
+    }
+    let names: Vec<_> = kinds.iter().map(|kind| kind.name).collect();
+    Err(format!("`kind` must be one of: {}", names.join(", ")))
+}

@@ -1,0 +1,4 @@
+//! The tests of Sentinel's reader and destinations.
+
+mod delivery;
+mod intake;
