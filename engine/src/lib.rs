@@ -47,7 +47,11 @@ pub use sandbox::{
 };
 pub use sentinelsandbox_fixtures::{CONTRACT_SCHEMA, Contract, contracts};
 pub use sentinelsandbox_model::{
-    ALERT_SCHEMA, Alert, Comparison, Evidence, Fidelity, Invalid, Judgement, LIMITATION, Part,
-    RedactedAlert, Request, Rule, VERDICT_SCHEMA, Verdict, Versions, neutralise,
+    ALERT_SCHEMA, Alert, Comparison, Evidence, Fidelity, Invalid, Judgement, LIMITATION,
+    NamedComparison, Part, RedactedAlert, Request, Rule, VERDICT_SCHEMA, Verdict, Versions,
+    neutralise,
 };
-pub use sentinelsandbox_protocol::replay::{Exhibit, Interpreter};
+pub use sentinelsandbox_protocol::InterpreterName;
+#[expect(deprecated, reason = "the release exported it")]
+pub use sentinelsandbox_protocol::released::Interpreter;
+pub use sentinelsandbox_protocol::replay::Exhibit;

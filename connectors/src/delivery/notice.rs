@@ -52,7 +52,7 @@ impl Notice {
             "summary": judgement.summary,
             "effect": evidence.map(|evidence| &evidence.effect),
             "context": evidence.map(|evidence| &evidence.context),
-            "interpreter": evidence.map(|evidence| evidence.interpreter),
+            "interpreter": evidence.map(|evidence| evidence.interpreter_name()),
             "decoding": evidence.map(|evidence| &evidence.decoding),
             "missing": judgement.missing,
             "mirror": judgement.mirror,

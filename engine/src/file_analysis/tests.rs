@@ -10,11 +10,7 @@ use crate::{Isolation, Verdict};
 const HASH: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 
 fn blank() -> FileReport {
-    let isolation = Isolation {
-        backend: "embedded",
-        image: None,
-        installed: Vec::new(),
-    };
+    let isolation = Isolation::new("embedded", None);
     FileReport::blank("a", 0, &isolation, &FileSettings::default())
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use sentinelsandbox_model::Location;
-use sentinelsandbox_protocol::classes;
-use sentinelsandbox_protocol::replay::{Binding, Interpreter};
+use sentinelsandbox_protocol::replay::Binding;
+use sentinelsandbox_protocol::{InterpreterName, classes};
 use serde::Deserialize;
 
 use super::rerouting::may_leave_its_segment;
@@ -33,7 +33,7 @@ struct Parameter {
     sink: String,
     #[serde(default)]
     contexts: Vec<String>,
-    interpreter: Option<Interpreter>,
+    interpreter: Option<InterpreterName>,
     #[serde(default)]
     allowed_hosts: Vec<String>,
 }
@@ -114,7 +114,7 @@ impl Parameter {
             class => Some(Sink::Fixture(Binding {
                 class: class.to_owned(),
                 contexts: self.contexts.clone(),
-                interpreter: self.interpreter,
+                interpreter: self.interpreter.clone(),
                 allowed_hosts: self.allowed_hosts.clone(),
             })),
         }
@@ -139,11 +139,13 @@ impl Parameter {
             }
         }
         if let Some(interpreter) = &self.interpreter
-            && !interpreters.contains(interpreter.name())
+            && !interpreters.contains(interpreter)
         {
             problems.push(format!("{sink} does not run on that interpreter"));
         }
-        if !self.allowed_hosts.is_empty() && !interpreters.contains(Interpreter::UrlParser.name()) {
+        if !self.allowed_hosts.is_empty()
+            && !interpreters.contains(&InterpreterName::new("url_parser"))
+        {
             problems.push(format!("allowed_hosts means nothing to {sink}"));
         }
         problems

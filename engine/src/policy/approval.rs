@@ -2,7 +2,7 @@
 
 use sentinelsandbox_model::inputs::{Candidate, Inputs, Overflow};
 use sentinelsandbox_model::{Alert, Part, host};
-use sentinelsandbox_protocol::replay::{Plan, Site, Turn};
+use sentinelsandbox_protocol::replay::{Plan, PlanPosition, Turn};
 
 use super::scoring::{ScoredClass, rank_classes};
 use super::selection::{self, Selection};
@@ -48,13 +48,13 @@ impl Approved {
     }
 
     /// The class that a report points at. `None` if it points outside the plan.
-    pub fn class_at(&self, site: Site) -> Option<&str> {
-        Some(&self.plan.turns.get(site.turn)?.class)
+    pub fn class_at(&self, position: PlanPosition) -> Option<&str> {
+        Some(&self.plan.turns.get(position.turn)?.class)
     }
 
     /// The input that a report points at. `None` if it points outside the plan.
-    pub fn candidate_at(&self, site: Site) -> Option<&Candidate> {
-        self.candidates.get(*self.origins.get(site.input)?)
+    pub fn candidate_at(&self, position: PlanPosition) -> Option<&Candidate> {
+        self.candidates.get(*self.origins.get(position.input)?)
     }
 
     /// Whether the plan has an input with this text.
@@ -93,7 +93,7 @@ impl Policy {
             host: alert.request.as_ref().and_then(host::of),
             deadline_ms: self.deadline_ms,
             explain,
-            showcase: flagged::likeliest_input(rule, likely_class, &candidates, &origins),
+            example_input: flagged::likeliest_input(rule, likely_class, &candidates, &origins),
         };
         Ok(Approved {
             plan,

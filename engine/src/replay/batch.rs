@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use futures_util::Stream;
 use sentinelsandbox_model::{Alert, Judgement};
-use sentinelsandbox_protocol::replay::{Finding, Wear};
+use sentinelsandbox_protocol::replay::{ReplayFinding, Taint};
 
 use super::cache::is_repeatable;
 use super::explanation::Explanation;
@@ -35,7 +35,7 @@ struct Waiting<'a> {
 enum Progress {
     Judged(Judgement),
     /// It had to leave its sandbox clean, and could do as much as this to it.
-    Deferred(Wear),
+    Deferred(Taint),
 }
 
 impl<'a> Batch<'a> {
@@ -49,7 +49,7 @@ impl<'a> Batch<'a> {
 
     /// Judges one alert. Whatever goes wrong, the verdict says so.
     pub async fn judge(&mut self, alert: &Alert) -> Judgement {
-        match self.try_to_judge(alert, SandboxUse::MayWear).await {
+        match self.try_to_judge(alert, SandboxUse::MayTaint).await {
             Progress::Judged(judgement) => judgement,
             Progress::Deferred(_) => self.rules.get().judge(self.isolation).failed(),
         }
@@ -131,12 +131,12 @@ impl<'a> Batch<'a> {
             let mut next = queue.pop_front()?;
             // The last alert has no other to keep the sandbox clean for.
             if next.usage == SandboxUse::KeepClean && queue.is_empty() {
-                next.usage = SandboxUse::MayWear;
+                next.usage = SandboxUse::MayTaint;
             }
             match self.try_to_judge(next.alert, next.usage).await {
                 Progress::Judged(judgement) => return Some((next.position, judgement)),
-                Progress::Deferred(wear) => {
-                    next.usage = SandboxUse::Deferred(wear);
+                Progress::Deferred(taint) => {
+                    next.usage = SandboxUse::Deferred(taint);
                     let place = queue.partition_point(|waiting| waiting.usage <= next.usage);
                     queue.insert(place, next);
                 }
@@ -167,10 +167,10 @@ impl<'a> Batch<'a> {
         let Some(report) = self.lease.replay(&approved, usage).await else {
             return Progress::Judged(judge.failed());
         };
-        if let Finding::Deferred(wear) = report.finding
+        if let ReplayFinding::Deferred(taint) = report.finding
             && usage == SandboxUse::KeepClean
         {
-            return Progress::Deferred(wear);
+            return Progress::Deferred(taint);
         }
 
         let judgement = judge.replayed(&approved, &report);
@@ -193,7 +193,7 @@ impl<'a> Batch<'a> {
             Ok(approved) => approved,
             Err(refusal) => return (judge.refused(&refusal), Vec::new()),
         };
-        let Some(report) = self.lease.replay(&approved, SandboxUse::MayWear).await else {
+        let Some(report) = self.lease.replay(&approved, SandboxUse::MayTaint).await else {
             return (judge.failed(), Vec::new());
         };
         let judgement = judge.replayed(&approved, &report);

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use hashlink::LruCache;
 use hmac::{Hmac, KeyInit, Mac};
 use sentinelsandbox_model::{Alert, Judgement, Versions};
-use sentinelsandbox_protocol::replay::{Doubt, Finding};
+use sentinelsandbox_protocol::replay::{Doubt, ReplayFinding};
 use sha2::Sha256;
 use uuid::Uuid;
 
@@ -100,14 +100,14 @@ impl CacheEntry<'_> {
 
 /// Whether the same plan would find the same again, so that its verdict may be remembered: no fault
 /// or shortage of time could have caused the finding.
-pub fn is_repeatable(finding: &Finding) -> bool {
+pub fn is_repeatable(finding: &ReplayFinding) -> bool {
     match finding {
-        Finding::Effect { .. } | Finding::NoEffect => true,
-        Finding::Withheld { doubt, .. } => *doubt != Doubt::Undecided,
-        Finding::ControlFailed { .. }
-        | Finding::TimedOut
-        | Finding::Crashed
-        | Finding::Deferred(_) => false,
+        ReplayFinding::Effect { .. } | ReplayFinding::NoEffect => true,
+        ReplayFinding::Withheld { doubt, .. } => *doubt != Doubt::Undecided,
+        ReplayFinding::ControlFailed { .. }
+        | ReplayFinding::TimedOut
+        | ReplayFinding::Crashed
+        | ReplayFinding::Deferred(_) => false,
     }
 }
 
@@ -134,11 +134,7 @@ mod tests {
     use crate::{Isolation, Policy};
 
     fn judgement() -> Judgement {
-        let isolation = Isolation {
-            backend: "embedded",
-            image: None,
-            installed: Vec::new(),
-        };
+        let isolation = Isolation::new("embedded", None);
         Judge {
             policy: &Policy::default(),
             isolation: &isolation,
@@ -209,7 +205,7 @@ mod tests {
 
     #[test]
     fn only_a_finding_that_no_fault_could_cause_is_repeatable() {
-        assert!(is_repeatable(&Finding::NoEffect));
-        assert!(!is_repeatable(&Finding::TimedOut));
+        assert!(is_repeatable(&ReplayFinding::NoEffect));
+        assert!(!is_repeatable(&ReplayFinding::TimedOut));
     }
 }

@@ -1,29 +1,31 @@
 //! The one trial that an analyst sees beside a verdict, with no secret in it.
 
-use sentinelsandbox_model::Comparison;
 use sentinelsandbox_model::redaction::{MASK, may_be_quoted, redact};
+use sentinelsandbox_model::{Judgement, build};
 use sentinelsandbox_protocol::classes;
 use sentinelsandbox_protocol::replay::{Exhibit, Trial};
 
 use crate::policy::Approved;
 
-/// The redacted form of a trial. `None` if the trial points outside the plan or its class's contract.
-pub fn of(approved: &Approved, trial: &Trial) -> Option<Comparison> {
-    let contract = classes::contract(approved.class_at(trial.site)?)?;
-    if !contract.contexts.contains(&trial.context) {
-        return None;
+/// Shows a trial in the judgement, redacted, unless it points outside the plan or its class's contract.
+pub fn add(judgement: &mut Judgement, approved: &Approved, trial: &Trial) {
+    let contract = approved
+        .class_at(trial.position)
+        .and_then(classes::contract);
+    let (Some(contract), Some(input)) = (contract, approved.candidate_at(trial.position)) else {
+        return;
+    };
+    if !contract.contexts.contains(&trial.context)
+        || !contract.interpreters.contains(&trial.interpreter)
+    {
+        return;
     }
-    let input = approved.candidate_at(trial.site)?;
     // A fixture escapes and cuts its input, after which no pattern could find a secret in it. So
     // the input is checked for secrets, and not what the fixture made of it.
     let is_quotable = may_be_quoted(input, &approved.candidates);
-    Some(Comparison {
-        parameter: redact(input.location.as_str()),
-        context: trial.context.clone(),
-        interpreter: trial.interpreter,
-        vulnerable: shown(&trial.vulnerable, is_quotable),
-        control: shown(&trial.control, is_quotable),
-    })
+    build::compare(judgement, input, trial, |exhibit| {
+        shown(exhibit, is_quotable)
+    });
 }
 
 fn shown(exhibit: &Exhibit, is_quotable: bool) -> Exhibit {

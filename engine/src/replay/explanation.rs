@@ -1,6 +1,7 @@
 //! One trial in full, for an analyst who may see the raw request.
 
-use sentinelsandbox_protocol::replay::{Exhibit, Interpreter, Trial};
+use sentinelsandbox_protocol::replay::{Exhibit, Trial};
+use sentinelsandbox_protocol::{InterpreterName, released};
 use serde::Serialize;
 
 use crate::policy::Approved;
@@ -12,6 +13,7 @@ const MOST_BYTES_SHOWN: usize = 1000;
 /// It holds raw request text.
 #[derive(Serialize)]
 #[non_exhaustive]
+#[expect(deprecated, reason = "a released field holds the released enum")]
 pub struct Explanation {
     /// The class whose fixture ran the input.
     pub class: String,
@@ -23,8 +25,13 @@ pub struct Explanation {
     pub input_bytes: Option<String>,
     /// Where the fixture put the input: one of its contract's contexts.
     pub context: String,
+    /// The program that read it, or a stand-in if the enum has no variant for it.
+    #[deprecated = "use `interpreter_name`"]
+    #[serde(skip)]
+    pub interpreter: released::Interpreter,
     /// The program that read it.
-    pub interpreter: Interpreter,
+    #[serde(rename = "interpreter")]
+    pub interpreter_name: InterpreterName,
     /// The run on the vulnerable fixture.
     pub vulnerable: Exhibit,
     /// The run on the patched control.
@@ -33,14 +40,16 @@ pub struct Explanation {
 
 impl Explanation {
     /// `None` if the trial points outside the plan.
+    #[expect(deprecated, reason = "this fills the released field")]
     pub(super) fn of(approved: &Approved, trial: Trial) -> Option<Self> {
-        let input = approved.plan().inputs.get(trial.site.input)?;
+        let input = approved.plan().inputs.get(trial.position.input)?;
         Some(Self {
-            class: approved.class_at(trial.site)?.to_owned(),
-            parameter: approved.candidate_at(trial.site)?.location.to_string(),
+            class: approved.class_at(trial.position)?.to_owned(),
+            parameter: approved.candidate_at(trial.position)?.location.to_string(),
             input_bytes: input.bytes.as_deref().map(escaped),
             context: trial.context,
-            interpreter: trial.interpreter,
+            interpreter: released::Interpreter::standing_for(&trial.interpreter),
+            interpreter_name: trial.interpreter,
             vulnerable: trial.vulnerable,
             control: trial.control,
         })

@@ -4,7 +4,7 @@ use sentinelsandbox_fixtures::RUNNER_VERSION;
 use sentinelsandbox_model::inputs::{DEEPEST_WRAPPING, MOST_INPUTS, Overflow};
 use sentinelsandbox_model::{Judgement, Part, Verdict, Versions, build};
 use sentinelsandbox_protocol::classes;
-use sentinelsandbox_protocol::replay::{Doubt, Finding, Report};
+use sentinelsandbox_protocol::replay::{Doubt, ReplayFinding, Report};
 
 use super::comparison;
 use crate::policy::{Approved, Policy, PolicyRefusal, as_code};
@@ -57,8 +57,8 @@ impl Judge<'_> {
             Some(judgement) => judgement,
             None => self.unreproduced(approved, &report.finding),
         };
-        if let Some(trial) = &report.telling {
-            judgement.comparison = comparison::of(approved, trial);
+        if let Some(trial) = &report.deciding_trial {
+            comparison::add(&mut judgement, approved, trial);
         }
         judgement.missing.clone_from(&approved.missing);
         judgement.trials = report.trials;
@@ -70,9 +70,9 @@ impl Judge<'_> {
     ///
     /// An input may have taken its sandbox over, so a report's own words are never repeated: it can
     /// only point into the plan and the contracts. An effect that points elsewhere is also `None`.
-    fn reproduced(&self, approved: &Approved, finding: &Finding) -> Option<Judgement> {
-        let Finding::Effect {
-            site,
+    fn reproduced(&self, approved: &Approved, finding: &ReplayFinding) -> Option<Judgement> {
+        let ReplayFinding::Effect {
+            position,
             context,
             interpreter,
             effect,
@@ -80,12 +80,12 @@ impl Judge<'_> {
         else {
             return None;
         };
-        let contract = classes::contract(approved.class_at(*site)?)?;
-        if !contract.contexts.contains(context) {
+        let contract = classes::contract(approved.class_at(*position)?)?;
+        if !contract.contexts.contains(context) || !contract.interpreters.contains(interpreter) {
             return None;
         }
         let effect_in_words = contract.effects.get(effect)?;
-        let input = approved.candidate_at(*site)?;
+        let input = approved.candidate_at(*position)?;
 
         let summary = format!(
             "{}: the input {effect_in_words} on {} ({} context), and did nothing on the patched control.",
@@ -94,14 +94,14 @@ impl Judge<'_> {
             context.replace('_', " ")
         );
         let class = Some(contract.class.as_str());
-        let evidence = build::evidence(input, context, *interpreter, effect, &contract.control);
+        let evidence = build::evidence(input, context, interpreter, effect, &contract.control);
         let mut judgement = self.judgement(Verdict::Reproduced, "effect_observed", class, &summary);
         judgement.evidence = Some(evidence);
         Some(judgement)
     }
 
     /// The verdict on any finding but a valid effect.
-    fn unreproduced(&self, approved: &Approved, finding: &Finding) -> Judgement {
+    fn unreproduced(&self, approved: &Approved, finding: &ReplayFinding) -> Judgement {
         if let Some(class) = &approved.unsupported
             && !full_image_would_run(class, finding)
         {
@@ -109,21 +109,23 @@ impl Judge<'_> {
         }
         let likely_class = approved.likely_class.as_deref();
         match finding {
-            Finding::Effect { .. } | Finding::Crashed | Finding::Deferred(_) => {
+            ReplayFinding::Effect { .. } | ReplayFinding::Crashed | ReplayFinding::Deferred(_) => {
                 let summary = "A fixture crashed on this input.";
                 self.inconclusive("fixture_crashed", likely_class, summary)
             }
-            Finding::TimedOut => {
+            ReplayFinding::TimedOut => {
                 let summary = "The replay did not finish before its deadline.";
                 self.inconclusive("deadline_passed", likely_class, summary)
             }
-            Finding::ControlFailed { site } => {
+            ReplayFinding::ControlFailed { position } => {
                 let summary =
                     "A patched control misbehaved, so its fixture cannot be trusted here.";
-                self.inconclusive("control_failed", approved.class_at(*site), summary)
+                self.inconclusive("control_failed", approved.class_at(*position), summary)
             }
-            Finding::Withheld { site, doubt } => self.withheld(approved.class_at(*site), doubt),
-            Finding::NoEffect => self.without_effect(approved),
+            ReplayFinding::Withheld { position, doubt } => {
+                self.withheld(approved.class_at(*position), doubt)
+            }
+            ReplayFinding::NoEffect => self.without_effect(approved),
         }
     }
 
@@ -223,13 +225,13 @@ impl Judge<'_> {
 
 /// Whether the sandbox lacked an interpreter that would run what a sign of this class points at.
 /// Telling the analyst to build the full image is then more useful than naming the sign.
-fn full_image_would_run(class: &str, finding: &Finding) -> bool {
+fn full_image_would_run(class: &str, finding: &ReplayFinding) -> bool {
     match finding {
-        Finding::Withheld {
+        ReplayFinding::Withheld {
             doubt: Doubt::Needs(needed),
             ..
         } => {
-            needed.name().outranks_signs()
+            needed.outranks_signs()
                 || classes::named(class).is_some_and(|class| class.runs_in_full_image)
         }
         _ => false,
@@ -238,23 +240,19 @@ fn full_image_would_run(class: &str, finding: &Finding) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use sentinelsandbox_protocol::replay::Site;
+    use sentinelsandbox_protocol::replay::PlanPosition;
     use serde_json::json;
 
     use super::*;
-    use crate::{Alert, Interpreter};
+    use crate::{Alert, InterpreterName};
 
-    fn verdict(finding: Finding, query: &str, body: Option<&str>) -> Verdict {
+    fn verdict(finding: ReplayFinding, query: &str, body: Option<&str>) -> Verdict {
         let request = json!({"path": "/", "query": query, "headers": [], "body": body});
         let alert =
             Alert::from_json(json!({"id": "a", "rule": {"class": "sqli"}, "request": request}))
                 .unwrap();
         let policy = Policy::default();
-        let isolation = Isolation {
-            backend: "embedded",
-            image: None,
-            installed: Vec::new(),
-        };
+        let isolation = Isolation::new("embedded", None);
         Judge {
             policy: &policy,
             isolation: &isolation,
@@ -263,13 +261,13 @@ mod tests {
         .verdict
     }
 
-    const SITE: Site = Site { turn: 0, input: 0 };
+    const POSITION: PlanPosition = PlanPosition { turn: 0, input: 0 };
 
-    fn effect(effect: &str) -> Finding {
-        Finding::Effect {
-            site: SITE,
+    fn effect(effect: &str) -> ReplayFinding {
+        ReplayFinding::Effect {
+            position: POSITION,
             context: "quoted".to_owned(),
-            interpreter: Interpreter::Sqlite,
+            interpreter: InterpreterName::new("sqlite"),
             effect: effect.to_owned(),
         }
     }
@@ -277,29 +275,40 @@ mod tests {
     #[test]
     fn only_no_effect_on_a_whole_request_without_signs_clears() {
         assert_eq!(
-            verdict(Finding::NoEffect, "q=1", Some("")),
+            verdict(ReplayFinding::NoEffect, "q=1", Some("")),
             Verdict::NotReproduced
         );
         assert_eq!(
-            verdict(Finding::NoEffect, "q=1", None),
+            verdict(ReplayFinding::NoEffect, "q=1", None),
             Verdict::Inconclusive
         );
         assert_eq!(
-            verdict(Finding::NoEffect, "q={{7*7}}", Some("")),
+            verdict(ReplayFinding::NoEffect, "q={{7*7}}", Some("")),
             Verdict::NoApprovedFixture
         );
-        let undecided = Finding::Withheld {
-            site: SITE,
+        let undecided = ReplayFinding::Withheld {
+            position: POSITION,
             doubt: Doubt::Undecided,
         };
         for finding in [
-            Finding::Crashed,
-            Finding::TimedOut,
-            Finding::ControlFailed { site: SITE },
+            ReplayFinding::Crashed,
+            ReplayFinding::TimedOut,
+            ReplayFinding::ControlFailed { position: POSITION },
             undecided,
         ] {
             assert_eq!(verdict(finding, "q=1", Some("")), Verdict::Inconclusive);
         }
+    }
+
+    #[test]
+    fn a_missing_interpreter_is_named_before_a_sign_that_it_would_run() {
+        let needs = |name| ReplayFinding::Withheld {
+            position: POSITION,
+            doubt: Doubt::Needs(InterpreterName::new(name)),
+        };
+        assert!(full_image_would_run("code_injection", &needs("php")));
+        assert!(full_image_would_run("sql_statement", &needs("mariadb")));
+        assert!(!full_image_would_run("code_injection", &needs("mariadb")));
     }
 
     #[test]

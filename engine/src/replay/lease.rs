@@ -1,9 +1,9 @@
 //! A batch's hold on a sandbox, and the rules for when one alert may follow another into it.
 //!
-//! A sandbox is clean until an installed interpreter runs an input in it. It is then worn, and no
+//! A sandbox is clean until an installed interpreter runs an input in it. It is then tainted, and no
 //! alert may be cleared in it, since that input may have changed what the next one meets.
 
-use sentinelsandbox_protocol::replay::{Finding, Report, Wear};
+use sentinelsandbox_protocol::replay::{ReplayFinding, Report, Taint};
 
 use crate::policy::Approved;
 use crate::sandbox::{Pool, Sandbox, SandboxError};
@@ -15,11 +15,11 @@ const SANDBOX_TRIES: usize = 3;
 pub enum SandboxUse {
     /// It has a clean sandbox and must leave it clean. If it cannot, it is deferred.
     KeepClean,
-    /// It has a clean sandbox, and may wear it.
-    MayWear,
-    /// It was deferred, and may follow other deferred alerts into a worn sandbox. The value is the
+    /// It has a clean sandbox, and may taint it.
+    MayTaint,
+    /// It was deferred, and may follow other deferred alerts into a tainted sandbox. The value is the
     /// most that it could do there, so those that could do the most go last.
-    Deferred(Wear),
+    Deferred(Taint),
 }
 
 /// The sandbox that a batch is using, if any. It goes back to the pool when the lease is dropped.
@@ -38,12 +38,12 @@ impl<'a> Lease<'a> {
 
     /// Replays a plan, in another sandbox if one fails. `None` if every try does.
     pub async fn replay(&mut self, approved: &Approved, usage: SandboxUse) -> Option<Report> {
-        // A worn sandbox serves only a deferred alert. For any other it is dropped here.
-        if let Some(worn) = self.sandbox.take_if(|sandbox| sandbox.wear > Wear::Clean)
+        // A tainted sandbox serves only a deferred alert. For any other it is dropped here.
+        if let Some(tainted) = self.sandbox.take_if(|sandbox| sandbox.taint > Taint::Clean)
             && matches!(usage, SandboxUse::Deferred(_))
         {
-            match self.replay_in(worn, approved, usage).await {
-                Ok(report) if may_stand_if_worn(&report.finding) => return Some(report),
+            match self.replay_in(tainted, approved, usage).await {
+                Ok(report) if may_stand_if_tainted(&report.finding) => return Some(report),
                 _ => self.sandbox = None,
             }
         }
@@ -63,7 +63,7 @@ impl<'a> Lease<'a> {
         usage: SandboxUse,
     ) -> Result<Report, SandboxError> {
         let held = self.sandbox.take();
-        let sandbox = match held.filter(|sandbox| sandbox.wear == Wear::Clean) {
+        let sandbox = match held.filter(|sandbox| sandbox.taint == Taint::Clean) {
             Some(sandbox) => sandbox,
             None => self.pool.take().await?,
         };
@@ -77,8 +77,8 @@ impl<'a> Lease<'a> {
         approved: &Approved,
         usage: SandboxUse,
     ) -> Result<Report, SandboxError> {
-        let may_wear = usage != SandboxUse::KeepClean;
-        let outcome = sandbox.replay(approved.plan(), may_wear).await;
+        let may_taint = usage != SandboxUse::KeepClean;
+        let outcome = sandbox.replay(approved.plan(), may_taint).await;
         if outcome.is_err() {
             self.pool.count_failure();
         } else if self.pool.may_reuse(&sandbox) {
@@ -96,32 +96,39 @@ impl Drop for Lease<'_> {
     }
 }
 
-/// Whether a finding from a worn sandbox can be used. Such a sandbox clears nothing, and its faults
+/// Whether a finding from a tainted sandbox can be used. Such a sandbox clears nothing, and its faults
 /// may be an earlier alert's doing.
-fn may_stand_if_worn(finding: &Finding) -> bool {
-    matches!(finding, Finding::Effect { .. } | Finding::Withheld { .. })
+fn may_stand_if_tainted(finding: &ReplayFinding) -> bool {
+    matches!(
+        finding,
+        ReplayFinding::Effect { .. } | ReplayFinding::Withheld { .. }
+    )
 }
 
 /// Whether an installed interpreter timed out. Its first start on a machine reads it from disk, so
 /// a second try may be in time.
 fn may_be_a_cold_start(report: &Report) -> bool {
-    report.wear == Wear::Spent && report.finding == Finding::TimedOut
+    report.taint == Taint::Unusable && report.finding == ReplayFinding::TimedOut
 }
 
 #[cfg(test)]
 mod tests {
-    use sentinelsandbox_protocol::replay::{Doubt, Site};
+    use sentinelsandbox_protocol::replay::{Doubt, PlanPosition};
 
     use super::*;
 
     #[test]
-    fn a_worn_sandbox_can_withhold_but_cannot_clear_or_fail() {
-        assert!(may_stand_if_worn(&Finding::Withheld {
-            site: Site { turn: 0, input: 0 },
+    fn a_tainted_sandbox_can_withhold_but_cannot_clear_or_fail() {
+        assert!(may_stand_if_tainted(&ReplayFinding::Withheld {
+            position: PlanPosition { turn: 0, input: 0 },
             doubt: Doubt::Undecided,
         }));
-        for finding in [Finding::NoEffect, Finding::TimedOut, Finding::Crashed] {
-            assert!(!may_stand_if_worn(&finding), "{finding:?}");
+        for finding in [
+            ReplayFinding::NoEffect,
+            ReplayFinding::TimedOut,
+            ReplayFinding::Crashed,
+        ] {
+            assert!(!may_stand_if_tainted(&finding), "{finding:?}");
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::FutureExt;
-use sentinelsandbox_protocol::replay::Wear;
+use sentinelsandbox_protocol::replay::Taint;
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 
@@ -60,11 +60,7 @@ impl Pool {
             0
         };
         let mut pool = Self {
-            isolation: Isolation {
-                backend: backend.name(),
-                image: backend.product_image().map(str::to_owned),
-                installed: Vec::new(),
-            },
+            isolation: Isolation::new(backend.name(), backend.product_image().map(str::to_owned)),
             launcher: Arc::new(Launcher::new(backend)),
             stock: Mutex::default(),
             memory_mb: settings.memory_mb,
@@ -73,7 +69,7 @@ impl Pool {
         };
         match pool.take().await {
             Ok(first) => {
-                pool.isolation.installed.clone_from(&first.installed);
+                pool.isolation.set_installed(&first.installed);
                 pool.stock().ready.push_front(first);
                 Ok(pool)
             }
@@ -128,7 +124,7 @@ impl Pool {
     /// Whether a sandbox may have another alert of its batch.
     pub fn may_reuse(&self, sandbox: &Sandbox) -> bool {
         let is_full = self.is_single_use() && sandbox.replays >= self.alerts_per_container;
-        !is_full && sandbox.wear < Wear::Spent && !sandbox.is_old()
+        !is_full && sandbox.taint < Taint::Unusable && !sandbox.is_old()
     }
 
     /// Takes a sandbox whose batch is over, and keeps it unless it is for single use.

@@ -3,10 +3,9 @@
 use std::time::{Duration, Instant};
 
 use sentinelsandbox_fixtures::RUNNER_VERSION;
+use sentinelsandbox_protocol::InterpreterName;
 use sentinelsandbox_protocol::challenge::{Challenge, Outcome};
-use sentinelsandbox_protocol::replay::{
-    Greeting, Interpreter, MAX_REPORT_BYTES, Order, Plan, Report, Wear,
-};
+use sentinelsandbox_protocol::replay::{Greeting, MAX_REPORT_BYTES, Order, Plan, Report, Taint};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
@@ -22,11 +21,11 @@ const GRACE: Duration = Duration::from_secs(3);
 pub struct Sandbox {
     channel: Channel,
     /// The interpreters that its image has.
-    pub installed: Vec<Interpreter>,
+    pub installed: Vec<InterpreterName>,
     /// How many plans or challenges it has been sent.
     pub replays: usize,
     /// The most that any replay has done to it.
-    pub wear: Wear,
+    pub taint: Taint,
     started: Instant,
 }
 
@@ -40,16 +39,16 @@ impl Sandbox {
             channel,
             installed: greeting.installed,
             replays: 0,
-            wear: Wear::Clean,
+            taint: Taint::Clean,
             started,
         })
     }
 
     /// Has the runner replay a plan that the policy has approved.
-    pub async fn replay(&mut self, plan: &Plan, may_wear: bool) -> Result<Report, SandboxError> {
-        let order = Order { plan, may_wear };
+    pub async fn replay(&mut self, plan: &Plan, may_taint: bool) -> Result<Report, SandboxError> {
+        let order = Order { plan, may_taint };
         let report: Report = self.exchange(&order, plan.deadline_ms).await?;
-        self.wear = self.wear.max(report.wear);
+        self.taint = self.taint.max(report.taint);
         Ok(report)
     }
 

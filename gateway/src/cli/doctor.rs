@@ -67,20 +67,25 @@ async fn sandbox(settings: &Settings) -> Result<Vec<Finding>> {
         .context("the isolation could not be proved");
     engine.stop().await;
     let isolation = engine.isolation();
-    let lacking = "attacks that need MariaDB, PostgreSQL or PHP get no verdict; run `images build --full`, and use the docker backend";
     let started = Finding::Good(format!(
         "a sandbox starts and its fixtures pass their self-test: {isolation}"
     ));
-    Ok([started]
-        .into_iter()
-        .chain(proofs?.into_iter().map(proved))
-        .chain(
-            isolation
-                .installed
-                .is_empty()
-                .then(|| Finding::Weak(lacking.to_owned())),
-        )
-        .collect())
+    let mut findings = vec![started];
+    findings.extend(proofs?.into_iter().map(proved));
+    let lacking = isolation.lacking();
+    if !lacking.is_empty() {
+        let titles: Vec<_> = lacking.iter().map(|name| name.title()).collect();
+        let needed = if isolation.installed_names.is_empty() {
+            // With no installed interpreter at all, the linked shell evaluator stands in for bash.
+            "MariaDB, PostgreSQL or PHP".to_owned()
+        } else {
+            titles.join(" or ")
+        };
+        findings.push(Finding::Weak(format!(
+            "attacks that need {needed} get no verdict; run `images build --full`, and use the docker backend"
+        )));
+    }
+    Ok(findings)
 }
 
 fn proved(

@@ -1,7 +1,8 @@
 //! `fixtures`
 
 use anyhow::Result;
-use sentinelsandbox_engine::{Interpreter, contracts};
+use sentinelsandbox_engine::InterpreterName;
+use sentinelsandbox_protocol::classes::contracts;
 use serde_json::json;
 
 use super::{BackendFlag, say};
@@ -22,10 +23,10 @@ pub enum Command {
 pub async fn run(Command::List { backend, json }: Command, settings: Settings) -> Result<()> {
     let engine = backend.apply(settings).start_engine(&[]).await?;
     engine.stop().await;
-    let is_at_hand = |interpreter: &Interpreter| {
-        !interpreter.is_installed() || engine.isolation().installed.contains(interpreter)
+    let is_at_hand = |interpreter: &InterpreterName| {
+        !interpreter.is_installed() || engine.isolation().installed_names.contains(interpreter)
     };
-    let titles = |interpreters: &[Interpreter]| {
+    let titles = |interpreters: &[InterpreterName]| {
         interpreters
             .iter()
             .map(|interpreter| interpreter.title())
@@ -34,7 +35,7 @@ pub async fn run(Command::List { backend, json }: Command, settings: Settings) -
     };
     for contract in contracts() {
         let (at_hand, lacking): (Vec<_>, Vec<_>) =
-            contract.interpreters.iter().copied().partition(is_at_hand);
+            contract.interpreters.iter().cloned().partition(is_at_hand);
         if json {
             let mut view = json!(contract);
             view["at_hand"] = json!(at_hand);

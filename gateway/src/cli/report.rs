@@ -71,7 +71,7 @@ pub fn explained(alert: &RedactedAlert, judgement: &Judgement, trials: &[Explana
             "\n  {}: {parameter} in the {} context, on {}\n",
             trial.class,
             trial.context,
-            trial.interpreter.title()
+            trial.interpreter_name.title()
         );
         text += &(side("vulnerable", &trial.vulnerable) + &side("control", &trial.control));
     }

@@ -1,9 +1,10 @@
 //! Constructors for a judgement and its parts, which only the engine should make.
 
-use sentinelsandbox_protocol::replay::Interpreter;
+use sentinelsandbox_protocol::replay::{Exhibit, Trial};
+use sentinelsandbox_protocol::{InterpreterName, released};
 
 use super::code::Verdict;
-use super::judgement::{Evidence, Judgement, LIMITATION, Versions};
+use super::judgement::{Evidence, Judgement, LIMITATION, NamedComparison, Versions};
 use crate::inputs::Candidate;
 use crate::redaction::redact;
 
@@ -22,6 +23,7 @@ pub fn judgement(
         summary: summary.to_owned(),
         evidence: None,
         comparison: None,
+        later_interpreter: None,
         missing: Vec::new(),
         trials: 0,
         mirror: None,
@@ -42,10 +44,11 @@ pub fn versions(policy: String, runner: &str, image: Option<String>) -> Versions
 }
 
 /// The evidence that an input had an effect. What comes from the request is redacted here.
+#[expect(deprecated, reason = "this fills the released field")]
 pub fn evidence(
     input: &Candidate,
     context: &str,
-    interpreter: Interpreter,
+    interpreter: &InterpreterName,
     effect: &str,
     control: &str,
 ) -> Evidence {
@@ -54,8 +57,25 @@ pub fn evidence(
         input: redact(&input.text),
         decoding: input.decodings.iter().map(ToString::to_string).collect(),
         context: context.to_owned(),
-        interpreter,
+        interpreter: released::Interpreter::standing_for(interpreter),
+        later_interpreter: released::Interpreter::lacking(interpreter.clone()),
         effect: effect.to_owned(),
         control: control.to_owned(),
     }
+}
+
+/// Gives a judgement the comparison of this trial. `shown` makes each exhibit fit to show.
+pub fn compare(
+    judgement: &mut Judgement,
+    input: &Candidate,
+    trial: &Trial,
+    shown: impl Fn(&Exhibit) -> Exhibit,
+) {
+    judgement.set_comparison(NamedComparison {
+        parameter: redact(input.location.as_str()),
+        context: trial.context.clone(),
+        interpreter: trial.interpreter.clone(),
+        vulnerable: shown(&trial.vulnerable),
+        control: shown(&trial.control),
+    });
 }

@@ -1,6 +1,10 @@
 //! A verdict with its grounds, as the API, the command line and a SIEM are given it.
 
-use sentinelsandbox_protocol::replay::{Exhibit, Interpreter};
+#![expect(deprecated, reason = "the released fields hold the released enum")]
+
+use sentinelsandbox_protocol::InterpreterName;
+use sentinelsandbox_protocol::released::Interpreter;
+use sentinelsandbox_protocol::replay::Exhibit;
 use serde::{Deserialize, Serialize};
 
 use super::code::Verdict;
@@ -17,7 +21,7 @@ pub const LIMITATION: &str = "Synthetic reproduction is triage evidence, not pro
 /// A verdict with its grounds.
 ///
 /// Only `comparison` and the evidence's `parameter` and `input` come from the request.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Judgement {
     /// What became of the alert or the file.
@@ -31,8 +35,10 @@ pub struct Judgement {
     /// What a reproduction rests on. Other verdicts have none.
     pub evidence: Option<Evidence>,
     /// The trial that decided it, or else one on the input that the WAF most likely flagged.
-    #[serde(default)]
+    /// [`named_comparison`](Self::named_comparison) gives it with its interpreter's name.
     pub comparison: Option<Comparison>,
+    /// The comparison's interpreter, if its own field cannot hold it.
+    pub(super) later_interpreter: Option<InterpreterName>,
     /// Parts of the request that would have to be whole to clear it, and are not.
     pub missing: Vec<Part>,
     /// How many times an input ran on a fixture and on its control.
@@ -47,8 +53,37 @@ pub struct Judgement {
     pub limitation: String,
 }
 
+impl Judgement {
+    /// The comparison with its interpreter's name, as JSON gives it.
+    pub fn named_comparison(&self) -> Option<NamedComparison> {
+        let comparison = self.comparison.clone()?;
+        let interpreter = match &self.later_interpreter {
+            Some(name) => name,
+            None => comparison.interpreter.name(),
+        };
+        Some(NamedComparison {
+            parameter: comparison.parameter,
+            context: comparison.context,
+            interpreter: interpreter.clone(),
+            vulnerable: comparison.vulnerable,
+            control: comparison.control,
+        })
+    }
+
+    pub(super) fn set_comparison(&mut self, named: NamedComparison) {
+        self.comparison = Some(Comparison {
+            parameter: named.parameter,
+            context: named.context,
+            interpreter: Interpreter::standing_for(&named.interpreter),
+            vulnerable: named.vulnerable,
+            control: named.control,
+        });
+        self.later_interpreter = Interpreter::lacking(named.interpreter);
+    }
+}
+
 /// The input that had an effect, and what the effect was.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Evidence {
     /// Where the input stands in the request, such as `query.id`. It is redacted.
@@ -59,12 +94,25 @@ pub struct Evidence {
     pub decoding: Vec<String>,
     /// Where the fixture put the input: one of its contract's contexts.
     pub context: String,
-    /// The program that gave the input its meaning.
+    /// The program that gave the input its meaning, or a stand-in if the enum has no variant for it.
+    #[deprecated = "use `interpreter_name`"]
     pub interpreter: Interpreter,
+    /// That program, if the field above cannot hold it.
+    pub(super) later_interpreter: Option<InterpreterName>,
     /// The code of one of the contract's effects.
     pub effect: String,
     /// How the control differed. It showed no effect.
     pub control: String,
+}
+
+impl Evidence {
+    /// The program that gave the input its meaning.
+    pub fn interpreter_name(&self) -> &InterpreterName {
+        match &self.later_interpreter {
+            Some(name) => name,
+            None => self.interpreter.name(),
+        }
+    }
 }
 
 /// What the vulnerable fixture and its control each made of one input.
@@ -76,8 +124,25 @@ pub struct Comparison {
     pub parameter: String,
     /// Where the fixture put the input: one of its contract's contexts.
     pub context: String,
-    /// The program that read it.
+    /// The program that read it, or a stand-in if the enum has no variant for it.
+    #[deprecated = "use `Judgement::named_comparison`"]
     pub interpreter: Interpreter,
+    /// The run on the vulnerable fixture.
+    pub vulnerable: Exhibit,
+    /// The run on the patched control.
+    pub control: Exhibit,
+}
+
+/// A [`Comparison`] that can name any interpreter. It needs the same care.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NamedComparison {
+    /// Where the input stands in the request, such as `query.id`.
+    pub parameter: String,
+    /// Where the fixture put the input: one of its contract's contexts.
+    pub context: String,
+    /// The program that read it.
+    pub interpreter: InterpreterName,
     /// The run on the vulnerable fixture.
     pub vulnerable: Exhibit,
     /// The run on the patched control.

@@ -2,7 +2,10 @@
 
 pub mod build;
 mod code;
+mod json;
 mod judgement;
 
 pub use code::Verdict;
-pub use judgement::{Comparison, Evidence, Judgement, LIMITATION, VERDICT_SCHEMA, Versions};
+pub use judgement::{
+    Comparison, Evidence, Judgement, LIMITATION, NamedComparison, VERDICT_SCHEMA, Versions,
+};

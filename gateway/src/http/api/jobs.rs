@@ -4,7 +4,7 @@ use actix_web::web::Json;
 use actix_web::{HttpRequest, HttpResponse, get, web};
 use chrono::{DateTime, Utc};
 use sentinelsandbox_engine::files::Analysis;
-use sentinelsandbox_engine::{Comparison, Evidence, Part, RedactedAlert, Verdict, Versions};
+use sentinelsandbox_engine::{Evidence, NamedComparison, Part, RedactedAlert, Verdict, Versions};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -61,7 +61,7 @@ struct Decision {
     evidence: Option<Evidence>,
     /// One trial on the vulnerable fixture, beside its control.
     #[schema(value_type = Option<Object>)]
-    comparison: Option<Comparison>,
+    comparison: Option<NamedComparison>,
     #[schema(value_type = Option<Vec<String>>)]
     missing: Option<Vec<Part>>,
     trials: Option<u32>,
@@ -76,12 +76,12 @@ impl From<JobRecord> for Job {
     fn from(job: JobRecord) -> Self {
         let decision = job.decision.map(|(judgement, decided_at)| Decision {
             decided_at: Some(decided_at),
+            comparison: judgement.named_comparison(),
             verdict: Some(judgement.verdict),
             reason: Some(judgement.reason),
             class: judgement.class,
             summary: Some(judgement.summary),
             evidence: judgement.evidence,
-            comparison: judgement.comparison,
             missing: Some(judgement.missing),
             trials: Some(judgement.trials),
             mirror: judgement.mirror,
