@@ -107,6 +107,9 @@ async fn examine(
         .run(&request, &sample.content, allowed, report)
         .await;
 
+    for (file_name, problem) in &settings.unreadable_rules {
+        report.add_unreadable_rules(file_name, problem);
+    }
     if sample.is_partial {
         report.add_gap(Obstacle::Damaged, "the log does not hold the file exactly");
     }

@@ -134,6 +134,15 @@ impl FileReport {
         });
     }
 
+    /// Adds the gap for a rule file that could not be read.
+    pub(super) fn add_unreadable_rules(&mut self, file_name: &str, problem: &str) {
+        self.gaps.push(Gap {
+            code: Obstacle::InvalidRules,
+            path: redact(file_name),
+            detail: redact(problem),
+        });
+    }
+
     /// Adds a gap that concerns the whole file.
     pub(super) fn add_gap(&mut self, code: Obstacle, detail: &str) {
         self.gaps.push(Gap {

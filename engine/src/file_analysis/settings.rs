@@ -1,5 +1,7 @@
 //! The `[files]` settings.
 
+use std::collections::BTreeMap;
+
 use sentinelsandbox_protocol::analysis::{Limits, Source};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -19,6 +21,10 @@ pub struct FileSettings {
     /// YARA rules to use beside the starter set.
     #[serde(skip)]
     pub rules: Vec<Source>,
+    /// The rule files that are not text, each by its name, with what is wrong. Each is a gap in
+    /// every report.
+    #[serde(skip)]
+    pub unreadable_rules: BTreeMap<String, String>,
     /// The public keys that a supplied signature is checked against.
     #[serde(skip)]
     pub trusted_keys: Vec<Source>,
@@ -51,11 +57,15 @@ impl FileSettings {
     /// All that decides a report: the limits, the rules and keys by their hashes, and whether ClamAV
     /// and runs are on.
     pub fn fingerprint(&self) -> Value {
+        let mut rules = hashes_by_name(&self.rules);
+        for name in self.unreadable_rules.keys() {
+            rules.insert(name.clone(), Value::Null);
+        }
         json!({
             "limits": self.limits,
             "clamav": self.clamd.is_some(),
             "dynamic": self.dynamic,
-            "rules": hashes_by_name(&self.rules),
+            "rules": rules,
             "trusted_keys": hashes_by_name(&self.trusted_keys),
         })
     }
