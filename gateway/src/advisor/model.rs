@@ -11,22 +11,22 @@ use crate::support::http_client::HttpClient;
 const MOST_TOKENS: u32 = 400;
 const LONGEST_REPLY: usize = 16 << 10;
 
-pub struct Model {
+/// A model behind an OpenAI-compatible API.
+pub struct ChatModel {
     pub name: String,
     url: String,
     key: Option<String>,
     client: HttpClient,
 }
 
-impl Model {
+impl ChatModel {
+    /// The model that the settings name.
     pub fn new(settings: &Settings) -> Result<Self> {
         let needed = "the advisor has no default address or model; set SENTINEL_AI_BASE_URL and SENTINEL_AI_MODEL";
-        let (url, name) = settings
-            .ai_base_url
-            .as_ref()
-            .zip(settings.ai_model.clone())
-            .context(needed)?;
-        // A plain address is a server close by, which the proxy for deliveries would not reach.
+        let url = settings.ai_base_url.as_ref().context(needed)?;
+        let name = settings.ai_model.clone().context(needed)?;
+        // A plain HTTP address is a server close by, which the proxy for deliveries would not
+        // reach.
         let client = if url.scheme() == "http" {
             HttpClient::plain()?
         } else {
@@ -41,14 +41,12 @@ impl Model {
     }
 
     /// The request's body, which is all that the model is told.
-    pub fn request(
-        &self,
-        Prompt {
+    pub fn request(&self, prompt: &Prompt) -> String {
+        let Prompt {
             instructions,
             material,
             schema,
-        }: &Prompt,
-    ) -> String {
+        } = prompt;
         json!({
             "model": self.name,
             "messages": [{"role": "system", "content": instructions}, {"role": "user", "content": material.to_string()}],
@@ -58,7 +56,8 @@ impl Model {
         .to_string()
     }
 
-    /// The text of the reply. An error is in our own words, since a server's may hold anything.
+    /// Sends a request, and returns the text of the reply. An error is in our own words, since a
+    /// server's may hold anything.
     pub async fn complete(&self, body: String) -> Result<String> {
         let mut request = http::Request::post(&self.url).header("content-type", "application/json");
         if let Some(key) = &self.key {

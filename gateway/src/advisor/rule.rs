@@ -1,5 +1,5 @@
-//! A model's YARA rule. The model chooses only a name and literal strings, so it cannot write a rule that matches
-//! everything, imports a module or runs for ever.
+//! A model's YARA rule. The model chooses only a name and literal strings, so it cannot write a
+//! rule that matches everything, imports a module or runs for ever.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -16,6 +16,7 @@ struct Draft {
     at_least: usize,
 }
 
+/// The JSON Schema of a draft.
 pub fn schema() -> Value {
     let string = json!({"type": "string", "minLength": STRING_BYTES.start(), "maxLength": STRING_BYTES.end()});
     json!({
@@ -43,21 +44,29 @@ pub fn written(reply: Value, sha256: &str) -> Option<String> {
         && strings
             .iter()
             .all(|string| STRING_BYTES.contains(&string.len()));
-    let escaped = |byte: u8| match byte {
-        b' '..=b'~' if !b"\"\\".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("\\x{byte:02x}"),
-    };
-    let line = |(number, string): (usize, &String)| {
-        format!(
-            "    $s{number} = \"{}\"\n",
-            String::from_iter(string.bytes().map(escaped))
-        )
-    };
-    is_valid.then(|| {
-        format!(
-            "rule model_{name} {{\n  meta:\n    description = \"model-written\"\n    sample = \"{sha256}\"\n  strings:\n{}  condition:\n    {} of them\n}}\n",
-            String::from_iter(strings.iter().enumerate().map(line)),
-            at_least.clamp(1, strings.len()),
-        )
-    })
+    if !is_valid {
+        return None;
+    }
+    let mut lines = String::new();
+    for (number, string) in strings.iter().enumerate() {
+        lines += &format!("    $s{number} = \"{}\"\n", escaped(string));
+    }
+    let at_least = at_least.clamp(1, strings.len());
+    Some(format!(
+        "rule model_{name} {{\n  meta:\n    description = \"model-written\"\n    sample = \"{sha256}\"\n  strings:\n{lines}  condition:\n    {at_least} of them\n}}\n"
+    ))
+}
+
+/// Text for a YARA string, with every byte that could end it or is not printable written in hex.
+fn escaped(text: &str) -> String {
+    let mut escaped = String::new();
+    for byte in text.bytes() {
+        let is_plain = (b' '..=b'~').contains(&byte) && byte != b'"' && byte != b'\\';
+        if is_plain {
+            escaped.push(char::from(byte));
+        } else {
+            escaped += &format!("\\x{byte:02x}");
+        }
+    }
+    escaped
 }

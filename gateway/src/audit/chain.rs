@@ -1,5 +1,8 @@
-//! Each entry's hash covers the one before. The last entry of each commit is a checkpoint, which signs that commit's
-//! range of entries: so a rewritten entry stays unsigned, whatever the gateway appends to it afterwards.
+//! The chain that makes a change to the audit trail show.
+//!
+//! Each entry's hash covers the one before. The last entry of each commit is a checkpoint, which
+//! signs that commit's range of entries. So a rewritten entry stays unsigned, whatever the gateway
+//! appends afterwards.
 
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
@@ -9,12 +12,12 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::{Actor, Record};
+use super::event::{Actor, AuditRecord};
 
+/// One entry of the audit trail.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-#[schema(as = AuditEntry)]
-pub struct Entry {
+pub struct AuditEntry {
     pub seq: i64,
     pub at: DateTime<Utc>,
     pub actor: String,
@@ -27,7 +30,7 @@ pub struct Entry {
     pub signature: Option<String>,
 }
 
-impl Entry {
+impl AuditEntry {
     fn digest(&self) -> String {
         let Self {
             previous,
@@ -61,20 +64,26 @@ impl Entry {
 
 /// Where a trail ends. An empty one ends at 0.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, ToSchema)]
-#[schema(as = AuditHead)]
-pub struct Head {
+pub struct AuditHead {
     pub seq: i64,
     pub hash: String,
 }
 
-impl Head {
-    /// Makes one commit's entries, and moves to the last.
-    pub fn extend(&mut self, actor: &Actor, records: Vec<Record>, key: &SigningKey) -> Vec<Entry> {
-        let (first_seq, at) = (self.seq + 1, Utc::now());
-        let link = |Record { event, subject }| {
+impl AuditHead {
+    /// Makes the entries of one commit, and moves the head to the last of them.
+    pub fn extend(
+        &mut self,
+        actor: &Actor,
+        records: Vec<AuditRecord>,
+        key: &SigningKey,
+    ) -> Vec<AuditEntry> {
+        let first_seq = self.seq + 1;
+        let at = Utc::now();
+        let mut entries = Vec::new();
+        for AuditRecord { event, subject } in records {
             let mut event = json!(event);
             event.sort_all_objects();
-            let mut entry = Entry {
+            let mut entry = AuditEntry {
                 seq: self.seq + 1,
                 at,
                 actor: actor.to_string(),
@@ -90,29 +99,27 @@ impl Head {
                 seq: entry.seq,
                 hash: entry.hash.clone(),
             };
-            entry
-        };
-        let mut entries: Vec<_> = records.into_iter().map(link).collect();
+            entries.push(entry);
+        }
         if let Some(last) = entries.last_mut() {
-            last.signature = Some(hex::encode(
-                key.sign(last.checkpoint_text(first_seq).as_bytes())
-                    .to_bytes(),
-            ));
+            let signature = key.sign(last.checkpoint_text(first_seq).as_bytes());
+            last.signature = Some(hex::encode(signature.to_bytes()));
         }
         entries
     }
 }
 
+/// What was found in a trail that is whole.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Verified {
     pub entries: u64,
-    pub head: Head,
+    pub head: AuditHead,
 }
 
 /// Reads a trail from its oldest entry to its newest, and fails at the first fault.
 pub struct Verifier {
     key: VerifyingKey,
-    head: Option<Head>,
+    head: Option<AuditHead>,
     entries: u64,
     first_seq: i64,
     signed_through: i64,
@@ -120,6 +127,7 @@ pub struct Verifier {
 }
 
 impl Verifier {
+    /// A verifier for a trail that this key signed.
     pub fn new(key: VerifyingKey) -> Self {
         Self {
             key,
@@ -131,7 +139,8 @@ impl Verifier {
         }
     }
 
-    pub fn read(&mut self, entry: &Entry) -> Result<()> {
+    /// Checks the next entry.
+    pub fn read(&mut self, entry: &AuditEntry) -> Result<()> {
         let seq = entry.seq;
         if let Some(head) = &self.head {
             ensure!(
@@ -145,7 +154,8 @@ impl Verifier {
             );
         } else {
             ensure!(seq > 0, "entry {seq} was altered");
-            (self.first_seq, self.signed_through) = (seq, seq - 1);
+            self.first_seq = seq;
+            self.signed_through = seq - 1;
         }
         ensure!(entry.hash == entry.digest(), "entry {seq} was altered");
         if let Some(signature) = &entry.signature {
@@ -171,7 +181,7 @@ impl Verifier {
         if entry.action == "audit_purged" {
             self.purged_through = entry.subject.parse()?;
         }
-        self.head = Some(Head {
+        self.head = Some(AuditHead {
             seq,
             hash: entry.hash.clone(),
         });
@@ -179,6 +189,7 @@ impl Verifier {
         Ok(())
     }
 
+    /// Checks that the trail starts and ends where it should.
     pub fn finish(self) -> Result<Verified> {
         let head = self.head.unwrap_or_default();
         ensure!(
@@ -204,7 +215,7 @@ mod tests {
     use super::*;
     use crate::audit::Event;
 
-    fn verify(entries: &[Entry], key: &SigningKey) -> Result<Verified> {
+    fn verify(entries: &[AuditEntry], key: &SigningKey) -> Result<Verified> {
         let mut verifier = Verifier::new(key.verifying_key());
         entries.iter().try_for_each(|entry| verifier.read(entry))?;
         verifier.finish()
@@ -212,7 +223,7 @@ mod tests {
 
     #[test]
     fn a_rewritten_trail_is_not_made_good_by_what_is_signed_after_it() {
-        let (key, mut head) = (SigningKey::from_bytes(&[7; 32]), Head::default());
+        let (key, mut head) = (SigningKey::from_bytes(&[7; 32]), AuditHead::default());
         let mut entries = head.extend(&Actor::Gateway, vec![Event::UserRemoved.about("ann")], &key);
         assert_eq!(verify(&entries, &key).unwrap().entries, 1);
 

@@ -6,10 +6,11 @@ use std::net::IpAddr;
 use sentinelsandbox_engine::Verdict;
 use serde::Serialize;
 
-use crate::auth::Role;
-use crate::settings::Span;
+use crate::domain::Role;
 use crate::support::name::Name;
+use crate::support::values::Span;
 
+/// Who did something.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Actor {
     User(Name),
@@ -33,6 +34,7 @@ impl fmt::Display for Actor {
     }
 }
 
+/// How someone tried to sign in.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SignInMethod {
@@ -41,6 +43,8 @@ pub enum SignInMethod {
     Sso,
 }
 
+/// Something that happened. The names of its variants and fields are stored, so they must never
+/// change.
 #[derive(Serialize)]
 #[serde(tag = "action", content = "detail", rename_all = "snake_case")]
 pub enum Event {
@@ -71,7 +75,7 @@ pub enum Event {
     ConnectorAdded {
         kind: Name,
     },
-    /// Which settings, and never their values.
+    /// It names the settings, and never gives their values.
     ConnectorChanged {
         settings: Vec<Name>,
     },
@@ -106,7 +110,7 @@ pub enum Event {
         sha256: Name,
         bytes: i64,
     },
-    /// In an alert's request.
+    /// A file was found in an alert's request.
     FileFound {
         job: Name,
     },
@@ -125,7 +129,7 @@ pub enum Event {
     RunRequested {
         job: Name,
     },
-    /// The reason is free text, so it stays with the job, in this note.
+    /// It names the note that holds the reason, since a reason is free text.
     RawViewed {
         note: Name,
     },
@@ -170,19 +174,21 @@ pub enum Event {
     AuditPurged {
         entries: u64,
     },
-    /// The record of the trail's end was found missing or forged, so entries may have been cut off before this one.
+    /// The record of the trail's end was found missing or forged, so entries may have been cut off
+    /// before this one.
     HeadLost,
 }
 
-/// An event, and the job, user or other thing that it befell.
-pub struct Record {
+/// An event, and the job, user or other thing that it happened to.
+pub struct AuditRecord {
     pub event: Event,
     pub subject: Name,
 }
 
 impl Event {
-    pub fn about(self, subject: &str) -> Record {
-        Record {
+    /// This event, as having happened to `subject`.
+    pub fn about(self, subject: impl AsRef<str>) -> AuditRecord {
+        AuditRecord {
             event: self,
             subject: Name::like(subject),
         }

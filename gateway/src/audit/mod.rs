@@ -2,6 +2,8 @@
 
 mod chain;
 mod event;
+mod filter;
 
-pub use chain::{Entry, Head, Verified, Verifier};
-pub use event::{Actor, Event, Record, SignInMethod};
+pub use chain::{AuditEntry, AuditHead, Verified, Verifier};
+pub use event::{Actor, AuditRecord, Event, SignInMethod};
+pub use filter::AuditFilter;

@@ -11,8 +11,10 @@ use crate::support::error::UserError;
 
 const LENGTHS: std::ops::RangeInclusive<usize> = 12..=256;
 
+/// A password's hash, as a PHC string.
 pub struct Hashed(pub String);
 
+/// Hashes a new password, if its length is allowed.
 pub async fn hash(password: SecretString) -> Result<Hashed> {
     ensure!(
         LENGTHS.contains(&password.expose_secret().chars().count()),
@@ -23,18 +25,16 @@ pub async fn hash(password: SecretString) -> Result<Hashed> {
         ))
     );
     let hashed =
-        in_turn(move || Argon2::default().hash_password(password.expose_secret().as_bytes()))
+        run_limited(move || Argon2::default().hash_password(password.expose_secret().as_bytes()))
             .await?;
-    Ok(Hashed(
-        hashed
-            .map_err(|error| anyhow!("cannot hash a password: {error}"))?
-            .to_string(),
-    ))
+    let hashed = hashed.map_err(|error| anyhow!("cannot hash a password: {error}"))?;
+    Ok(Hashed(hashed.to_string()))
 }
 
-/// Takes as long without a hash as with one, so that the time does not say which users exist.
+/// Whether a password fits a hash. It takes as long without a hash as with one, so that the time
+/// does not say which users exist.
 pub async fn matches(password: SecretString, hashed: Option<String>) -> Result<bool> {
-    in_turn(move || {
+    run_limited(move || {
         let password = password.expose_secret().as_bytes();
         match hashed.and_then(|hashed| PasswordHash::new(&hashed).ok()) {
             Some(hashed) => Argon2::default().verify_password(password, &hashed).is_ok(),
@@ -47,9 +47,14 @@ pub async fn matches(password: SecretString, hashed: Option<String>) -> Result<b
     .await
 }
 
-/// Each hash takes 19 MiB and a core, so only two run at once.
-async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    static TURNS: Semaphore = Semaphore::const_new(2);
-    let turn = TURNS.acquire().await?;
-    Ok(tokio::task::spawn_blocking(move || (work(), turn).0).await?)
+/// Runs a hash on a thread of its own. Each takes 19 MiB and a core, so only two run at once.
+async fn run_limited<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    static PERMITS: Semaphore = Semaphore::const_new(2);
+    let permit = PERMITS.acquire().await?;
+    let hashing = tokio::task::spawn_blocking(move || {
+        // The thread holds the permit, since the hash goes on even if its caller gives up.
+        let _permit = permit;
+        work()
+    });
+    Ok(hashing.await?)
 }

@@ -13,18 +13,20 @@ use openidconnect::{
     RedirectUrl, Scope, TokenResponse, core,
 };
 use sentinelsandbox_connectors::delivery::Transport;
+use sentinelsandbox_encoding::text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use subtle::ConstantTimeEq;
 use url::Url;
 
-use super::Role;
+use crate::domain::Role;
 use crate::support::http_client::HttpClient;
 use crate::support::name::Name;
 
 /// How long a user may take at the provider.
 pub const ATTEMPT_SECONDS: i64 = 600;
 
+/// The `oidc` settings: the identity provider, and which of its groups get which role.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SsoSettings {
@@ -52,7 +54,7 @@ fn groups() -> String {
 
 /// What the browser carries, sealed, from the start of a sign-in to its end. So any gateway can finish it.
 #[derive(Serialize, Deserialize)]
-pub struct Attempt {
+pub struct SsoAttempt {
     state: CsrfToken,
     nonce: Nonce,
     verifier: PkceCodeVerifier,
@@ -62,7 +64,7 @@ pub struct Attempt {
 }
 
 /// Someone whom the provider has vouched for.
-pub struct Vouched {
+pub struct SsoIdentity {
     /// The issuer and its id for them. Unlike a name or an address, it never passes to someone else.
     pub subject: String,
     pub name: Name,
@@ -89,18 +91,16 @@ type FullIdToken = IdToken<
     core::CoreJwsSigningAlgorithm,
 >;
 
+/// The identity provider, as a client of it.
 pub struct Provider {
     settings: SsoSettings,
     http: HttpClient,
 }
 
 impl Provider {
+    /// A client for the provider that the settings name.
     pub fn new(settings: SsoSettings, proxy: Option<&Url>) -> Result<Self> {
-        let authority = settings
-            .ca_file
-            .as_ref()
-            .map(std::fs::read_to_string)
-            .transpose();
+        let authority = settings.ca_file.as_ref().map(text::read_file).transpose();
         let http = HttpClient::new(
             authority.context("cannot read `oidc.ca_file`")?.as_deref(),
             proxy,
@@ -109,7 +109,7 @@ impl Provider {
     }
 
     /// Where to send the browser, and what it must bring back.
-    pub async fn start(&self, callback: String, next: String) -> Result<(Url, Attempt)> {
+    pub async fn start(&self, callback: String, next: String) -> Result<(Url, SsoAttempt)> {
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let scopes = ["profile", "email"]
             .map(str::to_owned)
@@ -127,7 +127,7 @@ impl Provider {
             .url();
         Ok((
             url,
-            Attempt {
+            SsoAttempt {
                 state,
                 nonce,
                 verifier,
@@ -137,13 +137,14 @@ impl Provider {
         ))
     }
 
+    /// Checks what a browser has brought back, and returns whom the provider vouches for.
     pub async fn finish(
         &self,
         callback: String,
-        attempt: Attempt,
+        attempt: SsoAttempt,
         state: &str,
         code: String,
-    ) -> Result<Vouched> {
+    ) -> Result<SsoIdentity> {
         ensure!(
             bool::from(attempt.state.secret().as_bytes().ct_eq(state.as_bytes())),
             "another browser began this sign-in"
@@ -173,10 +174,10 @@ impl Provider {
             claims.preferred_username().map(|name| name.as_str()),
             claims.email().map(|email| email.as_str()),
         ];
-        Ok(Vouched {
+        Ok(SsoIdentity {
             subject: serde_json::to_string(&(claims.issuer(), claims.subject()))?,
             name: Name::like(
-                &names
+                names
                     .into_iter()
                     .flatten()
                     .next()

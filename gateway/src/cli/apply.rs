@@ -8,13 +8,17 @@ use sentinelsandbox_engine::Policy;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{retention, say, sources};
+use super::output::say;
 use crate::audit::Actor;
-use crate::connector::{ConnectorSettings, StoredConnector};
+use crate::cli::{retention, sources};
+use crate::domain::{
+    ConnectorSettings, PolicyChoices, RetentionChoices, StoredConnector, StoredMirror,
+};
 use crate::settings::{Settings, from_toml};
-use crate::store::{PolicyChoices, RetentionChoices, Store, StoredMirror};
+use crate::store::Store;
 use crate::support::name::Name;
 
+/// The arguments of `apply`.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A TOML file; see docs/administration.md
@@ -32,7 +36,7 @@ pub struct Arguments {
 struct Wanted {
     retention: Option<RetentionChoices>,
     policy: Option<PolicyChoices>,
-    /// Files, beside this one.
+    /// Mirror files, relative to this one.
     #[serde(default)]
     mirrors: Vec<PathBuf>,
     #[serde(default)]
@@ -53,6 +57,7 @@ enum Step {
     Retention(RetentionChoices),
 }
 
+/// Runs `apply`.
 pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
     let wanted: Wanted = from_toml(&sources::read_text(&arguments.file)?)
         .with_context(|| format!("cannot apply {}", arguments.file.display()))?;
@@ -60,121 +65,107 @@ pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
         !arguments.prune || !wanted.connectors.is_empty(),
         "the file names no connector, so --prune would remove them all"
     );
-    let store = Store::open(&settings).await?;
-    let (steps, problems): (Vec<_>, Vec<_>) = plan(wanted, &arguments, &store)
-        .await?
-        .into_iter()
-        .partition(Result::is_ok);
-    let problems: Vec<_> = problems
-        .into_iter()
-        .filter_map(Result::err)
-        .map(|problem| format!("\n  {problem:#}"))
-        .collect();
+    let store = Store::open(&settings.store_location()).await?;
+    let mut steps = Vec::new();
+    let mut problems = String::new();
+    for planned in plan(wanted, &arguments, &store).await? {
+        match planned {
+            Ok(step) => steps.push(step),
+            Err(problem) => problems += &format!("\n  {problem:#}"),
+        }
+    }
     ensure!(
         problems.is_empty(),
-        "nothing was changed, because:{}",
-        problems.concat()
+        "nothing was changed, because:{problems}"
     );
     if steps.is_empty() {
         return say("nothing to change");
     }
-    let (mut choices, mut raw_retentions) = (store.retention_choices().await?, BTreeMap::new());
-    for step in steps.into_iter().flatten() {
+
+    // A dry run gathers the retentions that it would have set, to count what they would delete.
+    let mut choices = store.retention_choices().await?;
+    let mut raw_retentions = BTreeMap::new();
+    let mood = if arguments.dry_run { "would " } else { "" };
+    for step in steps {
         // A reader that has gone, such as `head`, must not stop the changes halfway.
-        let _ = say(format_args!(
-            "{}{}",
-            if arguments.dry_run { "would " } else { "" },
-            step.describe()
-        ));
-        match step {
-            step if !arguments.dry_run => step.take(&store).await?,
-            Step::Retention(chosen) => choices = chosen,
-            Step::ChangeConnector { name, settings, .. } => {
-                drop(raw_retentions.insert(name, settings.raw_retention))
-            }
-            _ => {}
+        let _ = say(format_args!("{mood}{}", step.describe()));
+        if !arguments.dry_run {
+            step.take(&store).await?;
+        } else if let Step::Retention(chosen) = step {
+            choices = chosen;
+        } else if let Step::ChangeConnector { name, settings, .. } = step {
+            raw_retentions.insert(name, settings.raw_retention);
         }
     }
-    retention::count(
-        "The next sweep would delete",
-        &store
-            .preview_sweep(&settings, &choices, &raw_retentions)
-            .await?,
-    )
+    let expired = store
+        .preview_purge(settings.default_retention(), &choices, &raw_retentions)
+        .await?;
+    retention::count("The next sweep would delete", &expired)
 }
 
-/// Every step is checked before any is taken.
+/// The steps that would make the installation match the file, each with any problem in its place.
+/// All are checked before any is taken.
 async fn plan(wanted: Wanted, arguments: &Arguments, store: &Store) -> Result<Vec<Result<Step>>> {
     let mut steps = Vec::new();
-    let mut connectors: BTreeMap<_, _> = store
-        .connectors()
-        .await?
-        .into_iter()
-        .map(|stored| (stored.name.clone(), stored))
-        .collect();
-    for (name, table) in wanted.connectors {
-        steps.extend(
-            connector_step(&name, table, connectors.remove(&name))
-                .context(format!("connector {name}"))
-                .transpose(),
-        );
+    // What the file names is taken out of these two, so that what is left can be pruned.
+    let mut connectors = BTreeMap::new();
+    for stored in store.connectors().await? {
+        connectors.insert(stored.name.clone(), stored);
     }
-    let mut mirrors: BTreeMap<_, _> = store
-        .mirrors()
-        .await?
-        .into_iter()
-        .map(|stored| (stored.mirror.name().to_owned(), stored.toml))
-        .collect();
+    let mut mirrors = BTreeMap::new();
+    for stored in store.mirrors().await? {
+        mirrors.insert(stored.mirror.name().to_owned(), stored.toml);
+    }
+
+    for (name, table) in wanted.connectors {
+        match connector_step(&name, table, connectors.remove(&name)) {
+            Ok(None) => {}
+            Ok(Some(step)) => steps.push(Ok(step)),
+            Err(problem) => steps.push(Err(problem.context(format!("connector {name}")))),
+        }
+    }
     for file in wanted.mirrors {
-        let mirror = super::mirror::read(&arguments.file.with_file_name(file));
-        let is_stored = mirror.as_ref().is_ok_and(|new| {
-            mirrors
-                .remove(new.mirror.name())
-                .is_some_and(|toml| toml == new.toml)
-        });
-        steps.extend((!is_stored).then(|| mirror.map(Step::SaveMirror)));
+        match super::mirror::read(&arguments.file.with_file_name(file)) {
+            Ok(new) => {
+                if mirrors.remove(new.mirror.name()).as_ref() != Some(&new.toml) {
+                    steps.push(Ok(Step::SaveMirror(new)));
+                }
+            }
+            Err(problem) => steps.push(Err(problem)),
+        }
     }
     if arguments.prune {
-        steps.extend(
-            connectors
-                .into_keys()
-                .map(Step::RemoveConnector)
-                .chain(mirrors.into_keys().map(Step::RemoveMirror))
-                .map(Ok),
-        );
+        for name in connectors.into_keys() {
+            steps.push(Ok(Step::RemoveConnector(name)));
+        }
+        for name in mirrors.into_keys() {
+            steps.push(Ok(Step::RemoveMirror(name)));
+        }
     }
-    let (policy, retention) = (
-        store.policy_choices().await?,
-        store.retention_choices().await?,
-    );
-    steps.extend(
-        wanted
-            .policy
-            .filter(|wanted| *wanted != policy)
-            .map(|wanted| {
-                wanted.over(Policy::default()).validate()?;
-                Ok(Step::Policy(wanted))
-            }),
-    );
-    // A hold is a legal matter, which a file that is silent on it must not end.
-    if retention.legal_hold
-        && wanted
-            .retention
-            .as_ref()
-            .is_some_and(|wanted| !wanted.legal_hold)
+    if let Some(policy) = wanted.policy
+        && policy != store.policy_choices().await?
     {
-        eprintln!(
-            "The legal hold stays on. Only `retention set --legal-hold false` or the console ends it."
-        );
+        let checked = policy.over(Policy::default()).validate();
+        steps.push(checked.map(|()| Step::Policy(policy)).map_err(Into::into));
     }
-    let wanted = wanted.retention.map(|wanted| RetentionChoices {
-        legal_hold: wanted.legal_hold || retention.legal_hold,
-        ..wanted
-    });
-    steps.extend(wanted.filter(|wanted| *wanted != retention).map(|wanted| {
-        wanted.validate()?;
-        Ok(Step::Retention(wanted))
-    }));
+    if let Some(mut retention) = wanted.retention {
+        let present = store.retention_choices().await?;
+        // A hold is a legal matter, which a file that is silent on it must not end.
+        if present.legal_hold && !retention.legal_hold {
+            eprintln!(
+                "The legal hold stays on. Only `retention set --legal-hold false` or the console ends it."
+            );
+            retention.legal_hold = true;
+        }
+        if retention != present {
+            let checked = retention.validate();
+            steps.push(
+                checked
+                    .map(|()| Step::Retention(retention))
+                    .map_err(Into::into),
+            );
+        }
+    }
     Ok(steps)
 }
 
@@ -195,7 +186,10 @@ fn connector_step(
         stored.kind
     );
     let changed = stored.settings.differences(&new.settings);
-    Ok((!changed.is_empty()).then_some(Step::ChangeConnector {
+    if changed.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Step::ChangeConnector {
         name: new.name,
         settings: new.settings,
         changed,
@@ -207,20 +201,19 @@ fn with_secrets(value: Value) -> Result<Value> {
     let Value::Object(table) = value else {
         return Ok(value);
     };
-    match table
-        .get("env")
-        .and_then(Value::as_str)
-        .filter(|_| table.len() == 1)
+    if table.len() == 1
+        && let Some(Value::String(name)) = table.get("env")
     {
-        Some(name) => Ok(std::env::var(name)
+        let secret = std::env::var(name)
             .ok()
-            .with_context(|| format!("the variable {name} is not set"))?
-            .into()),
-        None => table
-            .into_iter()
-            .map(|(key, value)| Ok((key, with_secrets(value)?)))
-            .collect(),
+            .with_context(|| format!("the variable {name} is not set"))?;
+        return Ok(secret.into());
     }
+    let mut filled = Map::new();
+    for (key, value) in table {
+        filled.insert(key, with_secrets(value)?);
+    }
+    Ok(filled.into())
 }
 
 impl Step {
@@ -228,10 +221,8 @@ impl Step {
         match self {
             Self::AddConnector(connector) => format!("add connector {}", connector.name),
             Self::ChangeConnector { name, changed, .. } => {
-                format!(
-                    "change connector {name}: {}",
-                    Vec::from_iter(changed.iter().map(Name::as_str)).join(", ")
-                )
+                let keys: Vec<_> = changed.iter().map(Name::as_str).collect();
+                format!("change connector {name}: {}", keys.join(", "))
             }
             Self::RemoveConnector(name) => format!("remove connector {name}"),
             Self::SaveMirror(stored) => format!("save mirror {}", stored.mirror.version()),
@@ -252,10 +243,12 @@ impl Step {
                     connector.name
                 ))
             }
-            Self::ChangeConnector { name, settings, .. } => store
-                .change_connector(actor, &name, &json!(settings))
-                .await
-                .map(drop),
+            Self::ChangeConnector { name, settings, .. } => {
+                store
+                    .change_connector(actor, &name, &json!(settings))
+                    .await?;
+                Ok(())
+            }
             Self::RemoveConnector(name) => store.remove_connector(actor, &name).await,
             Self::SaveMirror(mirror) => store.save_mirror(actor, &mirror).await,
             Self::RemoveMirror(name) => store.remove_mirror(actor, &name).await,

@@ -1,4 +1,4 @@
-//! `audit`
+//! `audit`: verifies and exports the audit trail.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use ed25519_dalek::VerifyingKey;
 use futures_util::TryStreamExt;
+use sentinelsandbox_encoding::text;
 
-use super::{say, sources};
-use crate::audit::{Entry, Verified, Verifier};
+use super::output::say;
+use crate::audit::{AuditEntry, Verified, Verifier};
+use crate::cli::sources;
 use crate::settings::Settings;
 use crate::store::Store;
 
+/// The subcommands of `audit`.
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Check every entry, link and signature. It fails at an altered, removed or reordered entry
@@ -35,6 +38,7 @@ fn public_key(hex: &str) -> Result<Box<VerifyingKey>> {
         .context("give the 64 hex digits that `audit verify` prints")
 }
 
+/// Runs `audit`.
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
     const BROKEN: &str = "the audit trail does not verify";
     match command {
@@ -48,7 +52,7 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             )
         }
         Command::Verify { .. } => {
-            let store = Store::open_existing(&settings).await?;
+            let store = Store::open_existing(&settings.store_location()).await?;
             report(&store.verify_audit().await?.context(BROKEN)?)?;
             say(format_args!(
                 "Public key: {}",
@@ -57,7 +61,7 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
         }
         Command::Export => {
             let print = async |lines: String| Ok(std::io::stdout().write_all(lines.as_bytes())?);
-            Store::open_existing(&settings)
+            Store::open_existing(&settings.store_location())
                 .await?
                 .audit_lines()
                 .try_for_each(print)
@@ -68,15 +72,18 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
 
 fn verify_export(file: &Path, key: VerifyingKey) -> Result<Verified> {
     let mut verifier = Verifier::new(key);
-    for (line, number) in BufReader::new(sources::open(file)?).lines().zip(1..) {
+    for (line, number) in BufReader::new(text::stream(sources::open(file)?)?)
+        .lines()
+        .zip(1..)
+    {
         let line = line.with_context(|| format!("line {number} is not UTF-8"))?;
-        let line = line.trim_start_matches('\u{feff}').trim();
+        // An export that was joined from several files can have a mark on any line.
+        let line = text::without_mark(&line).trim();
         if !line.is_empty() {
-            verifier.read(
-                &serde_json::from_str::<Entry>(line)
-                    .ok()
-                    .with_context(|| format!("line {number} is no audit entry"))?,
-            )?;
+            let entry: AuditEntry = serde_json::from_str(line)
+                .ok()
+                .with_context(|| format!("line {number} is no audit entry"))?;
+            verifier.read(&entry)?;
         }
     }
     let verified = verifier.finish()?;

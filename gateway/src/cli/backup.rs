@@ -1,16 +1,17 @@
-//! `backup` and `restore`
+//! `backup` and `restore`: copy a SQLite database, and put a copy back.
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::say;
+use super::output::say;
 use crate::audit::Actor;
 use crate::settings::Settings;
 use crate::store::Store;
 
+/// Runs `backup`.
 pub async fn back_up(file: &Path, settings: Settings) -> Result<()> {
-    let store = Store::open_existing(&settings).await?;
+    let store = Store::open_existing(&settings.store_location()).await?;
     store.back_up(&Actor::CommandLine, file).await?;
     let ring = store.keys.file().map_or_else(
         || "the `keys` setting".to_owned(),
@@ -23,8 +24,9 @@ pub async fn back_up(file: &Path, settings: Settings) -> Result<()> {
     ))
 }
 
+/// Runs `restore`.
 pub async fn restore(file: &Path, settings: Settings) -> Result<()> {
-    Store::restore(&Actor::CommandLine, &settings, file).await?;
+    Store::restore(&Actor::CommandLine, &settings.store_location(), file).await?;
     say(format_args!(
         "Restored into {}. Run `audit verify`, and then `serve`.",
         settings.data_dir.display()

@@ -1,4 +1,4 @@
-//! `connector`
+//! `connector`: adds, changes and tests connectors.
 
 use std::path::PathBuf;
 
@@ -8,14 +8,15 @@ use sentinelsandbox_connectors::VENDORS;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{say, sources};
+use super::output::say;
 use crate::audit::Actor;
-use crate::connector::playbook::Playbook;
-use crate::connector::{Connector, ConnectorSettings, DEFAULT_RATE_LIMIT, StoredConnector};
-use crate::reports::overview::{self, ConnectorView};
+use crate::cli::sources;
+use crate::connector::{Connector, ConnectorView, Playbook};
+use crate::domain::{ConnectorSettings, DEFAULT_RATE_LIMIT, StoredConnector};
 use crate::settings::Settings;
 use crate::store::Store;
 
+/// The subcommands of `connector`.
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Add a connector, and print its path and secret. The secret is shown only this once
@@ -95,8 +96,10 @@ pub enum Command {
     },
 }
 
+/// Runs `connector`.
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
-    let (store, actor) = (Store::open(&settings).await?, &Actor::CommandLine);
+    let store = Store::open(&settings.store_location()).await?;
+    let actor = &Actor::CommandLine;
     match command {
         Command::Add {
             name,
@@ -111,10 +114,12 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             store.add_connector(actor, &connector).await?;
             show_secret(&connector, json)
         }
-        Command::List { json } => overview::connectors(&store)
-            .await?
-            .iter()
-            .try_for_each(|view| list(view, json)),
+        Command::List { json } => {
+            for view in ConnectorView::all(&store).await? {
+                list(&view, json)?;
+            }
+            Ok(())
+        }
         Command::Set { name, file } => {
             let changes: Value = serde_json::from_str(&sources::read_text(&file)?)
                 .context("the settings are not JSON")?;
@@ -126,32 +131,28 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
                 json!(ConnectorView::of(&store, changed).await?)
             ))
         }
-        Command::Rotate { name, revoke, json } => show_secret(
-            &store
-                .rotate_secret(actor, &named(&store, &name).await?.name, revoke)
-                .await?,
-            json,
-        ),
+        Command::Rotate { name, revoke, json } => {
+            let name = named(&store, &name).await?.name;
+            show_secret(&store.rotate_secret(actor, &name, revoke).await?, json)
+        }
         Command::Remove { name } => {
             store
                 .remove_connector(actor, &named(&store, &name).await?.name)
                 .await?;
             say("removed")
         }
-        Command::Refusals { name } => store
-            .refusals(&named(&store, &name).await?.id)
-            .await?
-            .iter()
-            .try_for_each(|refused| {
-                let (at, source) = (
-                    refused.last_at.format("%F %T"),
-                    refused.source.as_deref().unwrap_or("-"),
-                );
+        Command::Refusals { name } => {
+            let connector = named(&store, &name).await?;
+            for refused in store.refusals(&connector.id).await? {
+                let at = refused.last_at.format("%F %T");
+                let source = refused.source.as_deref().unwrap_or("-");
                 say(format_args!(
                     "{at}  {:>6}x  {source}  {}",
                     refused.requests, refused.message
-                ))
-            }),
+                ))?;
+            }
+            Ok(())
+        }
         Command::Test { name } => {
             let connector = Connector::new(named(&store, &name).await?, settings.outbound_proxy)?;
             connector
@@ -182,6 +183,7 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
     }
 }
 
+/// The connector of this name, or an error that says where to look for it.
 pub async fn named(store: &Store, name: &str) -> Result<StoredConnector> {
     let unknown = || {
         format!("there is no connector named {name:?}; see `connector list`, and check --data-dir")
@@ -190,13 +192,11 @@ pub async fn named(store: &Store, name: &str) -> Result<StoredConnector> {
 }
 
 fn show_secret(connector: &StoredConnector, json: bool) -> Result<()> {
-    let (path, secret) = (
-        connector.path(),
-        connector
-            .secrets
-            .first()
-            .context("the connector has no secret")?,
-    );
+    let path = connector.path();
+    let secret = connector
+        .secrets
+        .first()
+        .context("the connector has no secret")?;
     if let Some(weakness) = connector.settings.auth.weakness() {
         eprintln!(
             "This mode is weaker than HMAC: {weakness}. Use TLS, and consider `allowed_sources`."
@@ -216,19 +216,14 @@ fn list(view: &ConnectorView, json: bool) -> Result<()> {
     if json {
         return say(json!(view));
     }
-    let auth = format!(
-        "{}{}",
-        view.settings.auth.mode(),
-        if view.auth_weakness.is_some() {
-            " (weaker)"
-        } else {
-            ""
-        }
-    );
-    let destination = view.destination.as_ref().map_or_else(
-        || "-".to_owned(),
-        |to| format!("{} {}", to.kind, to.address),
-    );
+    let mut auth = view.settings.auth.mode();
+    if view.auth_weakness.is_some() {
+        auth += " (weaker)";
+    }
+    let destination = match &view.destination {
+        Some(to) => format!("{} {}", to.kind, to.address),
+        None => "-".to_owned(),
+    };
     say(format!(
         "{:20}  {:8}  {auth:18}  {destination}  {}",
         view.name,

@@ -1,13 +1,15 @@
-//! `deliveries`
+//! `deliveries`: lists and resends verdicts that have not reached their SIEM.
 
 use anyhow::Result;
 
-use super::{connector, say};
+use super::output::say;
 use crate::audit::Actor;
-use crate::connector::StoredConnector;
+use crate::cli::connector;
+use crate::domain::{DeliveryState, StoredConnector};
 use crate::settings::Settings;
-use crate::store::{DeliveryState, Store};
+use crate::store::Store;
 
+/// The subcommands of `deliveries`.
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List the dead letters, or the deliveries in another state, the newest first
@@ -27,8 +29,9 @@ pub enum Command {
     },
 }
 
+/// Runs `deliveries`.
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
-    let store = Store::open_existing(&settings).await?;
+    let store = Store::open_existing(&settings.store_location()).await?;
     match command {
         Command::List {
             connector,

@@ -5,13 +5,16 @@ use sentinelsandbox_connectors::delivery::Transport;
 use sentinelsandbox_connectors::signing::{
     ID_HEADER, SIGNATURE_HEADER, SigningKey, TIMESTAMP_HEADER,
 };
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::report::{self, Tally};
-use super::{BackendFlag, say};
+use super::backend::BackendFlag;
+use super::output::say;
+use super::report::Tally;
 use crate::audit::Actor;
-use crate::connector::{ConnectorSettings, StoredConnector};
-use crate::process::lifecycle::{Parts, Process, termination};
+use crate::cli::report;
+use crate::domain::{ConnectorSettings, JobId, StoredConnector};
+use crate::process::{Parts, Process, termination};
 use crate::settings::Settings;
 use crate::support::http_client::HttpClient;
 use crate::support::id::new_id;
@@ -19,6 +22,7 @@ use crate::support::id::new_id;
 const ALERTS: &str = include_str!("demo-alerts.json");
 const CONNECTOR: &str = "demo";
 
+/// The arguments of `demo`.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Exit after printing the verdicts
@@ -28,12 +32,11 @@ pub struct Arguments {
     backend: BackendFlag,
 }
 
+/// Runs `demo`.
 pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
     let termination = termination()?;
-    let (listen, settings) = (
-        ([127, 0, 0, 1], 0).into(),
-        arguments.backend.apply(settings),
-    );
+    let listen = ([127, 0, 0, 1], 0).into();
+    let settings = arguments.backend.apply(settings);
     // Sample alerts must not reach a real installation's database because its variables are set.
     let settings = Settings {
         listen,
@@ -42,20 +45,18 @@ pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
         database_url: None,
         ..settings
     };
-    let running = Process::start(settings, Parts::All).await?;
+    let process = Process::start(settings, Parts::All).await?;
     let outcome = tokio::select! {
-        outcome = show(&running, arguments.once) => outcome,
+        outcome = show(&process, arguments.once) => outcome,
         () = termination => Ok(()),
     };
-    running.stop().await;
+    process.stop().await;
     outcome
 }
 
-async fn show(running: &Process, once: bool) -> Result<()> {
-    let (store, url) = (
-        &running.gateway.store,
-        running.url.as_deref().unwrap_or_default(),
-    );
+async fn show(process: &Process, once: bool) -> Result<()> {
+    let store = &process.state.store;
+    let url = process.url.as_deref().unwrap_or_default();
     let connectors = store.connectors().await?;
     ensure!(
         connectors.iter().all(|known| known.name == CONNECTOR),
@@ -94,7 +95,7 @@ async fn show(running: &Process, once: bool) -> Result<()> {
             "Without --once, the console stays open, as it was at {url}"
         ));
     }
-    let link = super::serve::first_admin_link(running).await?;
+    let link = super::serve::first_admin_link(process).await?;
     say(format_args!(
         "\nThe console runs until Ctrl-C:\n  {}",
         link.as_deref().unwrap_or(url)
@@ -102,13 +103,14 @@ async fn show(running: &Process, once: bool) -> Result<()> {
     std::future::pending().await
 }
 
-async fn send_alerts(url: &str, connector: &StoredConnector) -> Result<Vec<String>> {
+async fn send_alerts(url: &str, connector: &StoredConnector) -> Result<Vec<JobId>> {
     let key = connector
         .secrets
         .first()
         .and_then(|secret| SigningKey::parse(secret))
         .context("the connector has no secret")?;
-    let (id, timestamp) = (new_id(), chrono::Utc::now().timestamp().to_string());
+    let id = new_id::<String>();
+    let timestamp = chrono::Utc::now().timestamp().to_string();
     let request = http::Request::post(format!("{url}{}?wait=25", connector.path()))
         .header(
             SIGNATURE_HEADER,
@@ -125,10 +127,9 @@ async fn send_alerts(url: &str, connector: &StoredConnector) -> Result<Vec<Strin
         reply.status(),
         answer["message"]
     );
-    Ok(answer["jobs"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|job| Some(job["id"].as_str()?.to_owned()))
-        .collect())
+    let mut job_ids = Vec::new();
+    for job in answer["jobs"].as_array().into_iter().flatten() {
+        job_ids.push(JobId::deserialize(&job["id"])?);
+    }
+    Ok(job_ids)
 }

@@ -1,27 +1,31 @@
-//! `file`
+//! `file`: analyses an untrusted file, with no server.
 
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use chrono::{SecondsFormat, Utc};
 use sentinelsandbox_engine::Verdict;
 use sentinelsandbox_engine::files::{Analysis, FileReport, Sample};
 
-use super::{BackendFlag, say};
-use crate::process::lifecycle::termination;
-use crate::settings::{Settings, read_source};
+use super::backend::BackendFlag;
+use super::output::say;
+use crate::judging::{data_folder, start_engine};
+use crate::process::termination;
+use crate::settings::Settings;
 
 const MEMBERS_SHOWN: usize = 40;
 
+/// The subcommands of `file`.
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Analyse an untrusted file in a sandbox, with no server
     Analyze(Arguments),
 }
 
+/// The arguments of `file analyze`.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The file, or - for standard input
@@ -54,28 +58,19 @@ pub struct Arguments {
     rules: Vec<PathBuf>,
 }
 
+/// Runs `file`.
 pub async fn run(Command::Analyze(arguments): Command, settings: Settings) -> Result<()> {
     let mut settings = arguments.backend.apply(settings);
     settings.sandbox.warm = 0;
-    let mut files = settings.files_with_rules_and_keys()?;
-    for (sources, paths) in [
-        (&mut files.rules, &arguments.rules),
-        (&mut files.trusted_keys, &arguments.key),
-    ] {
-        sources.extend(
-            paths
-                .iter()
-                .map(|path| read_source(path))
-                .collect::<Result<Vec<_>>>()?,
-        );
+    let mut files = data_folder::file_settings(&settings)?;
+    for file in &arguments.rules {
+        files.rules.push(data_folder::read_source(file)?);
+    }
+    for file in &arguments.key {
+        files.trusted_keys.push(data_folder::read_source(file)?);
     }
     let mut sample = Sample::default();
-    sample.name = arguments
-        .file
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
+    sample.name = data_folder::file_name(&arguments.file);
     sample.passwords.clone_from(&arguments.password);
     if let Some(path) = &arguments.signature {
         sample.signature =
@@ -89,24 +84,26 @@ pub async fn run(Command::Analyze(arguments): Command, settings: Settings) -> Re
     .with_context(|| format!("cannot read {}", arguments.file.display()))?;
 
     let termination = termination()?;
-    let engine = settings.start_engine(&[]).await?;
+    let engine = start_engine(&settings, &[]).await?;
     let analysis = if arguments.run {
         Analysis::Dynamic
     } else {
         Analysis::Static
     };
-    let report = match size > files.limits.file_bytes {
-        true => Some(engine.refuse_oversized(&sample.name, size, &files)),
-        false => tokio::select! {
+    let report = if size > files.limits.file_bytes {
+        Some(engine.refuse_oversized(&sample.name, size, &files))
+    } else {
+        tokio::select! {
             report = engine.analyse(&sample, analysis, &files) => Some(report),
             () = termination => None,
-        },
+        }
     };
     engine.stop().await;
     print(&report.context("interrupted")?, &arguments)
 }
 
-/// Returns the file's size. One that is over the limit is read no further than is needed to tell.
+/// Reads a file into `content`, and returns its size. One that is over the limit is read no further
+/// than is needed to tell.
 fn read(path: &Path, limit: u64, content: &mut Vec<u8>) -> io::Result<u64> {
     let file = File::open(if path == "-" {
         Path::new("/dev/stdin")
@@ -133,16 +130,14 @@ fn print(report: &FileReport, arguments: &Arguments) -> Result<()> {
     }
     if let Some(folder) = &arguments.artifacts {
         fs::create_dir_all(folder)?;
-        report
-            .artifacts
-            .iter()
-            .try_for_each(|artifact| fs::write(folder.join(artifact.name), &artifact.bytes))?;
+        for artifact in &report.artifacts {
+            fs::write(folder.join(artifact.name), &artifact.bytes)?;
+        }
     }
-    match judgement.verdict {
-        Verdict::SandboxError => bail!("{}", judgement.summary),
-        Verdict::PolicyRejected if arguments.run => bail!("{}", judgement.summary),
-        _ => Ok(()),
-    }
+    let has_failed = judgement.verdict == Verdict::SandboxError;
+    let run_was_refused = arguments.run && judgement.verdict == Verdict::PolicyRejected;
+    ensure!(!has_failed && !run_was_refused, "{}", judgement.summary);
+    Ok(())
 }
 
 fn for_a_person(report: &FileReport) -> Result<String> {
@@ -153,9 +148,11 @@ fn for_a_person(report: &FileReport) -> Result<String> {
         report.name,
         judgement.summary
     );
-    let mut section = |title: &str, lines: Vec<String>| match lines.is_empty() {
-        true => Ok(()),
-        false => writeln!(text, "\n{title}\n  {}", lines.join("\n  ")),
+    let mut section = |title: &str, lines: Vec<String>| {
+        if lines.is_empty() {
+            return Ok(());
+        }
+        writeln!(text, "\n{title}\n  {}", lines.join("\n  "))
     };
     let row = |code: String, path: &str, detail: &str| format!("{code:18}  {path}  {detail}");
     section("SHA-256", report.sha256.iter().cloned().collect())?;
@@ -183,9 +180,11 @@ fn for_a_person(report: &FileReport) -> Result<String> {
         .take(MEMBERS_SHOWN);
     let entries =
         entries.map(|entry| format!("{:>10}  {}  ({})", entry.size, entry.path, entry.media_type));
-    let more = (report.members.len() > MEMBERS_SHOWN)
-        .then(|| format!("--json lists all {}", report.members.len()));
-    section("Contents", entries.chain(more).collect())?;
+    let mut contents: Vec<_> = entries.collect();
+    if report.members.len() > MEMBERS_SHOWN {
+        contents.push(format!("--json lists all {}", report.members.len()));
+    }
+    section("Contents", contents)?;
     section(
         "Indicators",
         report

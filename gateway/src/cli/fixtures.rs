@@ -1,16 +1,20 @@
-//! `fixtures`
+//! `fixtures`: lists the attack classes and their interpreters.
 
 use anyhow::Result;
 use sentinelsandbox_engine::InterpreterName;
 use sentinelsandbox_protocol::classes::contracts;
 use serde_json::json;
 
-use super::{BackendFlag, say};
+use super::backend::BackendFlag;
+use super::output::say;
+use crate::judging::start_engine;
 use crate::settings::Settings;
 
+/// The subcommands of `fixtures`.
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List each class with its version, its contexts, and the interpreters that this backend has for it
+    /// List each class with its version, its contexts, and the interpreters that this backend has
+    /// for it
     List {
         #[command(flatten)]
         backend: BackendFlag,
@@ -20,8 +24,9 @@ pub enum Command {
     },
 }
 
+/// Runs `fixtures`.
 pub async fn run(Command::List { backend, json }: Command, settings: Settings) -> Result<()> {
-    let engine = backend.apply(settings).start_engine(&[]).await?;
+    let engine = start_engine(&backend.apply(settings), &[]).await?;
     engine.stop().await;
     let is_at_hand = |interpreter: &InterpreterName| {
         !interpreter.is_installed() || engine.isolation().installed_names.contains(interpreter)

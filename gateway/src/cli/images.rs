@@ -1,13 +1,15 @@
-//! `images`
+//! `images`: builds the sandbox images.
 
 use std::path::Path;
 
 use anyhow::Result;
 use sentinelsandbox_engine::{ImageKind, build_image_in};
 
-use super::say;
-use crate::settings::{OWN_EXECUTABLE, Settings};
+use super::output::say;
+use crate::judging::OWN_EXECUTABLE;
+use crate::settings::Settings;
 
+/// The subcommands of `images`.
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Build the minimal image from this executable, with no registry, and print its tag
@@ -26,6 +28,7 @@ pub enum Command {
     },
 }
 
+/// Runs `images`.
 pub async fn run(Command::Build { full, base }: Command, settings: Settings) -> Result<()> {
     let kind = if full {
         ImageKind::Full { base }

@@ -1,4 +1,4 @@
-//! `lab`
+//! `lab`: opens a disposable shell in a hardened container.
 
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
@@ -9,10 +9,11 @@ use rustix::termios::{self, OptionalActions, Termios};
 use sentinelsandbox_engine::files::Lab;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::say;
-use crate::process::lifecycle::termination;
+use super::output::say;
+use crate::process::termination;
 use crate::settings::Settings;
 
+/// The arguments of `lab`.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A folder to show at /mnt, read-only
@@ -23,11 +24,13 @@ pub struct Arguments {
     image: Option<String>,
 }
 
+/// Runs `lab`.
 pub async fn run(Arguments { mount, image }: Arguments, settings: Settings) -> Result<()> {
     if let Some(folder) = &mount {
         ensure!(folder.is_dir(), "{} is not a folder", folder.display());
     }
-    let (termination, mut hangup) = (termination()?, signal(SignalKind::hangup())?);
+    let termination = termination()?;
+    let mut hangup = signal(SignalKind::hangup())?;
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let lab = Lab::create(
         &settings.sandbox,
@@ -37,7 +40,11 @@ pub async fn run(Arguments { mount, image }: Arguments, settings: Settings) -> R
     )
     .await?;
     let session = async {
-        let _raw = has_terminal.then(RawTerminal::enter).transpose()?;
+        let _raw = if has_terminal {
+            Some(RawTerminal::enter()?)
+        } else {
+            None
+        };
         let size = termios::tcgetwinsize(io::stdout())
             .ok()
             .map(|size| (size.ws_row, size.ws_col));

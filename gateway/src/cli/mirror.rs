@@ -1,15 +1,19 @@
-//! `mirror`
+//! `mirror`: drafts, checks and stores mirrors.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use sentinelsandbox_engine::skeleton_from_openapi;
 
-use super::{say, sources};
+use super::output::say;
 use crate::audit::Actor;
+use crate::cli::sources;
+use crate::domain::StoredMirror;
+use crate::judging::data_folder;
 use crate::settings::Settings;
-use crate::store::{Store, StoredMirror};
+use crate::store::Store;
 
+/// The subcommands of `mirror`.
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print a mirror with every route and parameter of an OpenAPI file, for you to fill in
@@ -38,6 +42,7 @@ pub enum Command {
     },
 }
 
+/// Runs `mirror`.
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
     match command {
         Command::Skeleton { file, name, host } => {
@@ -47,36 +52,34 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
                 .with_context(|| format!("cannot make a mirror from {}", file.display()))?
                 .trim_end())
         }
-        Command::Check { files } => files.iter().try_for_each(|file| {
-            say(format_args!(
-                "{}: {}",
-                file.display(),
-                read(file)?.mirror.version()
-            ))
-        }),
+        Command::Check { files } => {
+            for file in &files {
+                let version = read(file)?.mirror.version();
+                say(format_args!("{}: {version}", file.display()))?;
+            }
+            Ok(())
+        }
         Command::Add { file } => {
             let stored = read(&file)?;
-            Store::open(&settings)
+            Store::open(&settings.store_location())
                 .await?
                 .save_mirror(&Actor::CommandLine, &stored)
                 .await?;
             say(stored.mirror.version())
         }
         Command::List => {
-            Store::open(&settings)
-                .await?
-                .mirrors()
-                .await?
-                .iter()
-                .try_for_each(|stored| say(stored.mirror.version()))?;
-            settings
-                .policy_with_mirrors(&[])?
-                .mirrors
-                .iter()
-                .try_for_each(|mirror| say(format_args!("{} (a file)", mirror.version())))
+            let store = Store::open(&settings.store_location()).await?;
+            for stored in store.mirrors().await? {
+                say(stored.mirror.version())?;
+            }
+            let local = data_folder::policy_with_mirrors(&settings, &[])?;
+            for mirror in local.mirrors.iter() {
+                say(format_args!("{} (a file)", mirror.version()))?;
+            }
+            Ok(())
         }
         Command::Remove { name } => {
-            Store::open(&settings)
+            Store::open(&settings.store_location())
                 .await?
                 .remove_mirror(&Actor::CommandLine, &name)
                 .await?;
@@ -85,6 +88,7 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
     }
 }
 
+/// Reads and checks a mirror file.
 pub fn read(file: &Path) -> Result<StoredMirror> {
     StoredMirror::parse(sources::read_text(file)?)
         .with_context(|| format!("the mirror {} is not valid", file.display()))

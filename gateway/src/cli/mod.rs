@@ -2,6 +2,7 @@
 
 mod apply;
 mod audit;
+mod backend;
 mod backup;
 mod connector;
 mod deliveries;
@@ -14,6 +15,7 @@ mod images;
 mod keys;
 mod lab;
 mod mirror;
+mod output;
 mod policy;
 mod report;
 mod retention;
@@ -28,20 +30,22 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use sentinelsandbox_engine::BackendChoice;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::process::telemetry::Telemetry;
+use crate::cli::backend::BackendFlag;
+use crate::process::Telemetry;
 use crate::settings::Settings;
 
-/// Replays WAF alerts against synthetic vulnerable fixtures in throw-away sandboxes, and reports what they really do.
+/// Replays WAF alerts against synthetic vulnerable fixtures in throw-away sandboxes, and reports
+/// what they really do.
 #[derive(Parser)]
 #[command(
     version,
     after_help = "To see it work: sentinelsandbox demo --once\nTo try your own log: sentinelsandbox verify audit.log"
 )]
 struct Cli {
-    /// The folder for the database, keys, mirrors and settings [default: ~/.local/share/sentinelsandbox]
+    /// The folder for the database, keys, mirrors and settings [default:
+    /// ~/.local/share/sentinelsandbox]
     #[arg(long, global = true, env = "SENTINEL_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
     /// The settings file [default: sentinelsandbox.toml in the data folder]
@@ -125,79 +129,46 @@ enum Command {
     Manual { folder: PathBuf },
 }
 
-#[derive(Args)]
-struct BackendFlag {
-    /// Where replays run [default: auto, which is docker if an engine answers]
-    #[arg(long, env = "SENTINEL_BACKEND")]
-    backend: Option<Backend>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Backend {
-    Auto,
-    Docker,
-    Embedded,
-}
-
-impl BackendFlag {
-    fn apply(&self, mut settings: Settings) -> Settings {
-        settings.sandbox.backend = match self.backend {
-            None => settings.sandbox.backend,
-            Some(Backend::Auto) => BackendChoice::Auto,
-            Some(Backend::Docker) => BackendChoice::Docker,
-            Some(Backend::Embedded) => BackendChoice::Embedded,
-        };
-        settings
-    }
-}
-
+/// Runs the command that the arguments name, and reports its error if it fails.
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
-    let outcome = tokio::runtime::Runtime::new()
-        .map_err(Into::into)
-        .and_then(|runtime| {
-            let outcome = runtime.block_on(start(cli));
-            // A reader may still be waiting on standard input.
-            runtime.shutdown_background();
-            outcome
-        });
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        // Whoever was reading, such as `head`, has seen enough.
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            // The database's driver repeats its cause in each layer.
-            let mut causes = Vec::from_iter(error.chain().map(ToString::to_string));
-            causes.dedup_by(|inner, outer| outer.ends_with(inner.as_str()));
-            eprintln!("error: {}", causes.join(": "));
-            ExitCode::FAILURE
-        }
+    let Err(error) = run_to_the_end(Cli::parse()) else {
+        return ExitCode::SUCCESS;
+    };
+    // Whoever was reading, such as `head`, has seen enough.
+    if let Some(error) = error.downcast_ref::<io::Error>()
+        && error.kind() == io::ErrorKind::BrokenPipe
+    {
+        return ExitCode::SUCCESS;
     }
+    // The database's driver repeats its cause in each layer.
+    let mut causes: Vec<_> = error.chain().map(ToString::to_string).collect();
+    causes.dedup_by(|inner, outer| outer.ends_with(inner.as_str()));
+    eprintln!("error: {}", causes.join(": "));
+    ExitCode::FAILURE
+}
+
+fn run_to_the_end(cli: Cli) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(start(cli));
+    // The runtime's threads are not waited for, since one may still be reading standard input.
+    runtime.shutdown_background();
+    outcome
 }
 
 async fn start(cli: Cli) -> Result<()> {
+    let mut data_dir = cli.data_dir;
     // The demo leaves nothing behind, unless it is given a folder.
-    let scratch = matches!((&cli.command, &cli.data_dir), (Command::Demo(_), None))
-        .then(tempfile::tempdir)
-        .transpose()?;
-    let data_dir = cli
-        .data_dir
-        .or(scratch.as_ref().map(|scratch| scratch.path().to_owned()))
-        .or_else(default_data_dir);
-    let settings = Settings::load(
-        data_dir.context("there is no home folder; give --data-dir")?,
-        cli.config.as_deref(),
-    )?;
-    let telemetry = Telemetry::start(
-        &settings,
-        matches!(cli.command, Command::Serve(_) | Command::Worker(_)),
-    )?;
+    let scratch;
+    if data_dir.is_none() && matches!(cli.command, Command::Demo(_)) {
+        scratch = tempfile::tempdir()?;
+        data_dir = Some(scratch.path().to_owned());
+    }
+    let data_dir = data_dir
+        .or_else(default_data_dir)
+        .context("there is no home folder; give --data-dir")?;
+    let settings = Settings::load(data_dir, cli.config.as_deref())?;
+    let is_server = matches!(cli.command, Command::Serve(_) | Command::Worker(_));
+    let telemetry = Telemetry::start(&settings, is_server)?;
     let outcome = dispatch(cli.command, settings).await;
     telemetry.stop().await;
     outcome
@@ -239,19 +210,11 @@ async fn dispatch(command: Command, settings: Settings) -> Result<()> {
 }
 
 fn default_data_dir() -> Option<PathBuf> {
-    let shared = std::env::var_os("XDG_DATA_HOME")
-        .filter(|folder| !folder.is_empty())
-        .map(PathBuf::from);
-    Some(
-        shared
-            .or_else(|| Some(std::env::home_dir()?.join(".local/share")))?
-            .join("sentinelsandbox"),
-    )
-}
-
-/// Prints a line. Unlike `println!`, it does not panic when the reader has gone.
-fn say(line: impl std::fmt::Display) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{line}")?)
+    let shared = match std::env::var_os("XDG_DATA_HOME") {
+        Some(folder) if !folder.is_empty() => PathBuf::from(folder),
+        _ => std::env::home_dir()?.join(".local/share"),
+    };
+    Some(shared.join("sentinelsandbox"))
 }
 
 #[cfg(test)]

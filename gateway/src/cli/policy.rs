@@ -1,13 +1,15 @@
-//! `policy`
+//! `policy`: shows and changes the policy.
 
 use anyhow::Result;
 
-use super::say;
+use super::output::say;
 use crate::audit::Actor;
+use crate::domain::PolicyChoices;
 use crate::settings::Settings;
-use crate::store::{PolicyChoices, Store};
+use crate::store::Store;
 use crate::support::name::Name;
 
+/// The subcommands of `policy`.
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show the policy in force
@@ -24,8 +26,9 @@ pub enum Command {
     },
 }
 
+/// Runs `policy`.
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
-    let store = Store::open(&settings).await?;
+    let store = Store::open(&settings.store_location()).await?;
     if let Command::Set { threshold, forbid } = command {
         let choose = |chosen: &PolicyChoices| {
             let forbidden_classes = forbid.or_else(|| chosen.forbidden_classes.clone());

@@ -13,20 +13,13 @@ const NO_CLASS: &str = "-";
 
 /// One alert on one line: the verdict, then the input that acted or the reason that none did.
 pub fn line(alert: &RedactedAlert, judgement: &Judgement) -> String {
-    let grounds = judgement.evidence.as_ref().map_or_else(
-        || judgement.reason.clone(),
-        |evidence| {
-            format!(
-                "{} = {}",
-                evidence.parameter,
-                evidence
-                    .input
-                    .chars()
-                    .take(LONGEST_INPUT)
-                    .collect::<String>()
-            )
-        },
-    );
+    let grounds = match &judgement.evidence {
+        Some(evidence) => {
+            let input: String = evidence.input.chars().take(LONGEST_INPUT).collect();
+            format!("{} = {input}", evidence.parameter)
+        }
+        None => judgement.reason.clone(),
+    };
     let request = [&alert.method, &alert.path]
         .map(|part| part.as_deref().unwrap_or("-"))
         .join(" ");
@@ -42,10 +35,8 @@ pub fn line(alert: &RedactedAlert, judgement: &Judgement) -> String {
 /// The verdict, and the deciding trial or else the first ones, each beside its control.
 pub fn explained(alert: &RedactedAlert, judgement: &Judgement, trials: &[Explanation]) -> String {
     let mut text = format!("{}\n  {}\n", line(alert, judgement), judgement.summary);
-    if let Some(evidence) = judgement
-        .evidence
-        .as_ref()
-        .filter(|evidence| !evidence.decoding.is_empty())
+    if let Some(evidence) = &judgement.evidence
+        && !evidence.decoding.is_empty()
     {
         text += &format!("  Decoded by: {}\n", evidence.decoding.join(", then "));
     }
@@ -90,19 +81,13 @@ pub fn explained(alert: &RedactedAlert, judgement: &Judgement, trials: &[Explana
 pub struct Tally(BTreeMap<(Verdict, String), usize>);
 
 impl Tally {
+    /// Counts one judgement.
     pub fn add(&mut self, judgement: &Judgement) {
-        *self
-            .0
-            .entry((
-                judgement.verdict,
-                judgement
-                    .class
-                    .clone()
-                    .unwrap_or_else(|| NO_CLASS.to_owned()),
-            ))
-            .or_default() += 1;
+        let class = judgement.class.as_deref().unwrap_or(NO_CLASS).to_owned();
+        *self.0.entry((judgement.verdict, class)).or_default() += 1;
     }
 
+    /// How many judgements were counted.
     pub fn total(&self) -> usize {
         self.0.values().sum()
     }
@@ -115,12 +100,8 @@ impl fmt::Display for Tally {
             "{:VERDICT_WIDTH$}  {:>7}  By class",
             "Verdict", "Alerts"
         )?;
-        for verdict in self
-            .0
-            .keys()
-            .map(|(verdict, _)| *verdict)
-            .collect::<BTreeSet<_>>()
-        {
+        let verdicts: BTreeSet<_> = self.0.keys().map(|(verdict, _)| *verdict).collect();
+        for verdict in verdicts {
             let classes = || self.0.iter().filter(|((of, _), _)| *of == verdict);
             let by_class: Vec<_> = classes()
                 .map(|((_, class), count)| format!("{class} {count}"))

@@ -1,14 +1,17 @@
-//! `retention`
+//! `retention`: shows, changes and applies retention.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::say;
+use super::output::say;
 use crate::audit::Actor;
-use crate::settings::{Settings, Span};
-use crate::store::{Expired, RetentionChoices, Store};
+use crate::domain::{Expired, RetentionChoices};
+use crate::settings::Settings;
+use crate::store::Store;
+use crate::support::values::Span;
 
+/// The subcommands of `retention`.
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show how long things are kept
@@ -44,8 +47,10 @@ pub enum Command {
     Sweep,
 }
 
+/// Runs `retention`.
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
-    let (store, actor) = (Store::open_existing(&settings).await?, &Actor::CommandLine);
+    let store = Store::open_existing(&settings.store_location()).await?;
+    let actor = &Actor::CommandLine;
     match command {
         Command::Show => {}
         Command::Set {
@@ -66,7 +71,7 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
                 return count(
                     "Would delete",
                     &store
-                        .preview_sweep(&settings, &choices, &BTreeMap::new())
+                        .preview_purge(settings.default_retention(), &choices, &BTreeMap::new())
                         .await?,
                 );
             }
@@ -75,26 +80,28 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
                 .await?;
         }
         Command::Hold { job, lift } => {
-            store.hold(actor, &job, !lift).await?;
+            store.hold(actor, &job.into(), !lift).await?;
             return say(if lift { "lifted" } else { "held" });
         }
-        Command::Sweep => return count("Deleted", &store.sweep(actor, &settings).await?),
+        Command::Sweep => {
+            return count(
+                "Deleted",
+                &store
+                    .purge_expired(actor, settings.default_retention())
+                    .await?,
+            );
+        }
     }
     say(format_args!(
         "{:#}",
-        serde_json::json!(store.retention(&settings).await?)
+        serde_json::json!(store.retention(settings.default_retention()).await?)
     ))
 }
 
-pub fn count(
-    verb: &str,
-    Expired {
-        raw_alerts,
-        verdicts,
-        audit_entries,
-    }: &Expired,
-) -> Result<()> {
+/// Prints how much was, or would be, deleted.
+pub fn count(verb: &str, expired: &Expired) -> Result<()> {
     say(format_args!(
-        "{verb} {raw_alerts} raw alerts, {verdicts} verdicts and {audit_entries} audit entries."
+        "{verb} {} raw alerts, {} verdicts and {} audit entries.",
+        expired.raw_alerts, expired.verdicts, expired.audit_entries
     ))
 }

@@ -1,14 +1,16 @@
-//! `serve` and `worker`
+//! `serve` and `worker`: run a gateway, a worker or both until they are stopped.
 
 use std::net::SocketAddr;
 
 use anyhow::Result;
 
-use super::{BackendFlag, say};
-use crate::http::state::AppState;
-use crate::process::lifecycle::{Parts, Process, termination};
+use super::backend::BackendFlag;
+use super::output::say;
+use crate::auth::users;
+use crate::process::{Parts, Process, termination};
 use crate::settings::Settings;
 
+/// The arguments of `serve`.
 #[derive(clap::Args)]
 pub struct Serve {
     /// The address to listen on [default: 127.0.0.1:8080]
@@ -21,6 +23,7 @@ pub struct Serve {
     backend: BackendFlag,
 }
 
+/// The arguments of `worker`.
 #[derive(clap::Args)]
 pub struct Worker {
     /// Answer /healthz, /readyz and /metrics here [default: listen nowhere]
@@ -30,59 +33,46 @@ pub struct Worker {
     backend: BackendFlag,
 }
 
-pub async fn serve(
-    Serve {
-        listen,
-        no_worker,
-        backend,
-    }: Serve,
-    settings: Settings,
-) -> Result<()> {
-    run(
-        listen,
-        backend.apply(settings),
-        if no_worker {
-            Parts::Gateway
-        } else {
-            Parts::All
-        },
-    )
-    .await
+/// Runs `serve`.
+pub async fn serve(arguments: Serve, settings: Settings) -> Result<()> {
+    let parts = if arguments.no_worker {
+        Parts::Gateway
+    } else {
+        Parts::All
+    };
+    run(arguments.listen, arguments.backend.apply(settings), parts).await
 }
 
-pub async fn worker(Worker { listen, backend }: Worker, settings: Settings) -> Result<()> {
-    run(
-        listen,
-        backend.apply(settings),
-        Parts::Worker {
-            listens: listen.is_some(),
-        },
-    )
-    .await
+/// Runs `worker`.
+pub async fn worker(arguments: Worker, settings: Settings) -> Result<()> {
+    let parts = Parts::Worker {
+        listens: arguments.listen.is_some(),
+    };
+    run(arguments.listen, arguments.backend.apply(settings), parts).await
 }
 
 async fn run(listen: Option<SocketAddr>, settings: Settings, parts: Parts) -> Result<()> {
     let termination = termination()?;
     let listen = listen.unwrap_or(settings.listen);
-    let running = Process::start(Settings { listen, ..settings }, parts).await?;
-    let greeting = greeting(&running, parts).await;
+    let process = Process::start(Settings { listen, ..settings }, parts).await?;
+    let greeting = greeting(&process, parts).await;
     // A process whose output nobody reads still serves.
     if let Ok(greeting) = &greeting {
         let _ = say(greeting);
         termination.await;
     }
-    running.stop().await;
+    process.stop().await;
     greeting.map(drop)
 }
 
-async fn greeting(running: &Process, parts: Parts) -> Result<String> {
-    let Some(url) = &running.url else {
+async fn greeting(process: &Process, parts: Parts) -> Result<String> {
+    let Some(url) = &process.url else {
         return Ok("waiting for jobs".to_owned());
     };
     let link = if parts == (Parts::Worker { listens: true }) {
         None
     } else {
-        first_admin_link(running).await?
+        first_admin_link(process).await?
     };
     let invitation = link.map(|link| {
         format!("\nThere is no user yet. To become the first admin, open this link, which works once:\n{link}")
@@ -93,15 +83,13 @@ async fn greeting(running: &Process, parts: Parts) -> Result<String> {
     ))
 }
 
-pub async fn first_admin_link(running: &Process) -> Result<Option<String>> {
-    let AppState {
-        settings, store, ..
-    } = &*running.gateway;
+/// A link that makes the first admin, while there is no user.
+pub async fn first_admin_link(process: &Process) -> Result<Option<String>> {
+    let state = &process.state;
     // With single sign-on the provider names the admins, and a link would only sit in a log.
-    let token = if settings.oidc.is_some() {
-        None
-    } else {
-        store.invite_first_admin().await?
-    };
-    Ok(token.map(|token| token.link(&settings.base_url())))
+    if state.settings.oidc.is_some() {
+        return Ok(None);
+    }
+    let token = users::invite_first_admin(&state.store).await?;
+    Ok(token.map(|token| token.link(&state.settings.base_url())))
 }

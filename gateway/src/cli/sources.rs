@@ -8,10 +8,12 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use sentinelsandbox_connectors::files;
 use sentinelsandbox_connectors::intake::Reading;
+use sentinelsandbox_encoding::text;
 use sentinelsandbox_engine::{Alert, neutralise};
 
-use super::say;
+use super::output::say;
 
+/// The logs to read.
 #[derive(Clone, clap::Args)]
 #[group(skip)]
 pub struct Arguments {
@@ -20,6 +22,7 @@ pub struct Arguments {
     pub files: Vec<PathBuf>,
 }
 
+/// Opens a file that was named on the command line. `-` is standard input.
 pub fn open(path: &Path) -> Result<Box<dyn Read>> {
     if path == Path::new("-") {
         return Ok(Box::new(io::stdin()));
@@ -34,6 +37,7 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>> {
     })?))
 }
 
+/// A named file's exact bytes.
 pub fn read_whole(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     open(path)?
@@ -42,17 +46,14 @@ pub fn read_whole(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A settings file's text, as any editor may have saved it.
+/// A named file's text, as any editor may have saved it.
 pub fn read_text(path: &Path) -> Result<String> {
-    let text = String::from_utf8(read_whole(path)?)
-        .ok()
-        .filter(|text| !text.contains('\0'));
-    let text = text.with_context(|| format!("save {} as UTF-8", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    text::read(open(path)?).with_context(|| format!("cannot read {}", path.display()))
 }
 
 impl Arguments {
-    /// Passes on every alert in order, reports each record or file that cannot be read, and counts those.
+    /// Passes on every alert in order, reports each record or file that cannot be read, and counts
+    /// those.
     pub fn each_alert(
         &self,
         progress: &ProgressBar,
@@ -65,8 +66,12 @@ impl Arguments {
             progress.suspend(|| eprintln!("{}", neutralise(&problem)));
         };
         for path in &self.files {
-            let Ok(file) = open(path).map_err(|error| report(format!("{error:#}"))) else {
-                continue;
+            let file = match open(path) {
+                Ok(file) => file,
+                Err(error) => {
+                    report(format!("{error:#}"));
+                    continue;
+                }
             };
             for record in files::alerts(progress.wrap_read(file), &reading) {
                 match record {
@@ -79,6 +84,7 @@ impl Arguments {
     }
 }
 
+/// Fails if any record or file could not be read.
 pub fn fail_if_any(unreadable: usize) -> Result<()> {
     match unreadable {
         0 => Ok(()),
@@ -87,6 +93,7 @@ pub fn fail_if_any(unreadable: usize) -> Result<()> {
     }
 }
 
+/// Runs `normalize`.
 pub fn normalize(arguments: &Arguments) -> Result<()> {
     fail_if_any(arguments.each_alert(&ProgressBar::hidden(), |alert| {
         say(serde_json::to_string(&alert)?)

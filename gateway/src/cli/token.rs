@@ -1,14 +1,15 @@
-//! `token`
+//! `token`: creates and revokes API tokens.
 
 use anyhow::Result;
 
-use super::say;
+use super::output::say;
 use crate::audit::Actor;
-use crate::auth::Role;
+use crate::domain::Role;
 use crate::settings::Settings;
 use crate::store::Store;
 use crate::support::name::Name;
 
+/// The subcommands of `token`.
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Create a bearer token for the API. It is shown only this once
@@ -31,8 +32,9 @@ pub enum Command {
     },
 }
 
+/// Runs `token`.
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
-    let store = Store::open(&settings).await?;
+    let store = Store::open(&settings.store_location()).await?;
     match command {
         Command::Create { name, role, json } => {
             let token = store.create_token(&Actor::CommandLine, &name, role).await?;

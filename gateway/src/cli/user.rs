@@ -1,14 +1,16 @@
-//! `user`
+//! `user`: adds and changes the console's users.
 
 use anyhow::{Context, Result};
 
-use super::say;
+use super::output::say;
 use crate::audit::Actor;
-use crate::auth::{Role, password};
+use crate::auth::{password, users};
+use crate::domain::{Role, User, UserChange};
 use crate::settings::Settings;
-use crate::store::{Store, User, UserChange};
+use crate::store::Store;
 use crate::support::name::Name;
 
+/// The subcommands of `user`.
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Add a user, and print the one-time link by which they set their password
@@ -51,17 +53,17 @@ pub enum Command {
     },
 }
 
+/// Runs `user`.
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
-    let (store, actor) = (Store::open(&settings).await?, &Actor::CommandLine);
+    let store = Store::open(&settings.store_location()).await?;
+    let actor = &Actor::CommandLine;
     let invite = async |name: Name| {
-        say(store
-            .invite(actor, name.as_str())
-            .await?
-            .link(&settings.base_url()))
+        let token = users::invite(&store, actor, name.as_str()).await?;
+        say(token.link(&settings.base_url()))
     };
     match command {
         Command::Add { name, role } => {
-            store.add_user(actor, &name, role).await?;
+            users::add(&store, actor, &name, role).await?;
             invite(name).await
         }
         Command::Invite { name } => invite(name).await,
@@ -70,9 +72,13 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
                 .lines()
                 .next()
                 .context("give the password on standard input")??;
-            store
-                .set_password(actor, name.as_str(), password::hash(line.into()).await?)
-                .await?;
+            users::set_password(
+                &store,
+                actor,
+                name.as_str(),
+                password::hash(line.into()).await?,
+            )
+            .await?;
             say("set")
         }
         Command::List => store.users().await?.iter().try_for_each(show),
@@ -80,13 +86,11 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             name,
             role,
             disabled,
-        } => show(
-            &store
-                .change_user(actor, name.as_str(), UserChange { role, disabled })
-                .await?,
-        ),
+        } => {
+            show(&users::change(&store, actor, name.as_str(), UserChange { role, disabled }).await?)
+        }
         Command::Remove { name } => {
-            store.remove_user(actor, name.as_str()).await?;
+            users::remove(&store, actor, name.as_str()).await?;
             say("removed")
         }
     }

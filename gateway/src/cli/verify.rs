@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use futures_util::StreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
 use sentinelsandbox_engine::{Alert, Engine, Explanation, Judgement, RedactedAlert};
@@ -12,9 +12,12 @@ use serde::Serialize;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use super::report::{self, Tally};
-use super::{BackendFlag, say, sources};
-use crate::process::lifecycle::termination;
+use super::backend::BackendFlag;
+use super::output::say;
+use super::report::Tally;
+use crate::cli::{report, sources};
+use crate::judging::start_engine;
+use crate::process::termination;
 use crate::settings::Settings;
 
 /// How far reading may run ahead of printing, in alerts and in bytes of request.
@@ -23,6 +26,7 @@ const WINDOW_BYTES: u32 = 32 << 20;
 /// The most alerts that one judge takes at a time.
 const SHARE: usize = 200;
 
+/// The arguments of `verify`.
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -32,7 +36,8 @@ pub struct Arguments {
     /// Print a JSON line for each alert
     #[arg(long)]
     json: bool,
-    /// Show the statement or page that each input made, beside its control. This prints raw request text
+    /// Show the statement or page that each input made, beside its control. This prints raw request
+    /// text
     #[arg(long)]
     explain: bool,
     /// Judge only the alert with this id
@@ -54,10 +59,11 @@ struct Judged {
 
 type Work = (Alert, oneshot::Sender<Judged>, OwnedSemaphorePermit);
 
+/// Runs `verify`.
 pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
     let termination = termination()?;
     let settings = arguments.backend.apply(settings);
-    let engine = Arc::new(settings.start_engine(&arguments.mirror).await?);
+    let engine = Arc::new(start_engine(&settings, &arguments.mirror).await?);
     let (work, queue) = mpsc::channel(WINDOW);
     let queue = Arc::new(Mutex::new(queue));
     let mut judges = JoinSet::new();
@@ -78,7 +84,8 @@ pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
     outcome
 }
 
-/// Takes whatever has been read so far, so that a long file shares containers and a slow pipe waits for nothing.
+/// Takes whatever has been read so far, so that a long file shares containers and a slow pipe waits
+/// for nothing.
 async fn judge(engine: Arc<Engine>, queue: Arc<Mutex<mpsc::Receiver<Work>>>, explain: bool) {
     let mut batch = engine.batch();
     let mut work = Vec::new();
@@ -112,15 +119,11 @@ async fn judge(engine: Arc<Engine>, queue: Arc<Mutex<mpsc::Receiver<Work>>>, exp
 async fn stream(arguments: &Arguments, work: mpsc::Sender<Work>) -> Result<()> {
     let progress = progress_bar(&arguments.sources.files)?;
     let (order, mut in_order) = mpsc::channel(WINDOW);
-    let (sources, wanted, bar) = (
-        arguments.sources.clone(),
-        arguments.id.clone(),
-        progress.clone(),
-    );
-    let (runtime, window) = (
-        tokio::runtime::Handle::current(),
-        Arc::new(Semaphore::new(WINDOW_BYTES as usize)),
-    );
+    let sources = arguments.sources.clone();
+    let wanted = arguments.id.clone();
+    let bar = progress.clone();
+    let runtime = tokio::runtime::Handle::current();
+    let window = Arc::new(Semaphore::new(WINDOW_BYTES as usize));
     let reader = tokio::task::spawn_blocking(move || {
         sources.each_alert(&bar, |alert| {
             if wanted.as_ref().is_some_and(|id| *id != alert.id) {
@@ -133,7 +136,8 @@ async fn stream(arguments: &Arguments, work: mpsc::Sender<Work>) -> Result<()> {
             let (reply, judged) = oneshot::channel();
             let is_passed_on = order.blocking_send(judged).is_ok()
                 && work.blocking_send((alert, reply, room)).is_ok();
-            is_passed_on.then_some(()).context("judging has stopped")
+            ensure!(is_passed_on, "judging has stopped");
+            Ok(())
         })
     });
 
@@ -141,12 +145,12 @@ async fn stream(arguments: &Arguments, work: mpsc::Sender<Work>) -> Result<()> {
     while let Some(judged) = in_order.recv().await {
         let judged: Judged = judged.await.context("judging has stopped")?;
         tally.add(&judged.judgement);
-        let text = match (arguments.json, arguments.explain) {
-            (true, _) => serde_json::to_string(&judged)?,
-            (false, false) => report::line(&judged.alert, &judged.judgement),
-            (false, true) => {
-                report::explained(&judged.alert, &judged.judgement, &judged.explanation)
-            }
+        let text = if arguments.json {
+            serde_json::to_string(&judged)?
+        } else if arguments.explain {
+            report::explained(&judged.alert, &judged.judgement, &judged.explanation)
+        } else {
+            report::line(&judged.alert, &judged.judgement)
         };
         progress.set_message(format!("{} judged", tally.total()));
         progress.suspend(|| say(text))?;
@@ -162,7 +166,8 @@ async fn stream(arguments: &Arguments, work: mpsc::Sender<Work>) -> Result<()> {
     sources::fail_if_any(unreadable)
 }
 
-/// Drawn only on a terminal. It follows bytes, since a stream does not say how many alerts it holds.
+/// A progress bar, which is drawn only on a terminal. It follows bytes, since a stream does not say
+/// how many alerts it holds.
 fn progress_bar(files: &[PathBuf]) -> Result<ProgressBar> {
     let size = |file: &PathBuf| {
         file.metadata()

@@ -1,35 +1,39 @@
 //! A vendor's playbook, with a connector's address filled in.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, DirEntry, include_dir};
 
-use crate::connector::StoredConnector;
+use crate::domain::StoredConnector;
 use crate::support::error::UserError;
 
 static PLAYBOOKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../playbooks");
 
 const PLACEHOLDER: &str = "__WEBHOOK_URL__";
-/// A playbook's folder of this name is an app, which its vendor installs from an archive.
+/// The name of a playbook's folder that holds an app. Its vendor installs that from an archive.
 const APP: &str = "sentinelsandbox";
 
 type Files = Vec<(PathBuf, Vec<u8>)>;
 
+/// The files to install in a SIEM, each by its path.
 pub struct Playbook(Files);
 
 impl Playbook {
+    /// Whether a kind of connector has a playbook.
     pub fn exists_for(kind: &str) -> bool {
         PLAYBOOKS.get_dir(kind).is_some()
     }
 
+    /// The playbook that sends to this connector, on a gateway at `base_url`.
     pub fn new(connector: &StoredConnector, base_url: &str) -> Result<Self> {
         let kind = connector.kind.as_str();
         let playbook = PLAYBOOKS.get_dir(kind).ok_or(UserError::Missing(
             "playbook for this kind; see docs/generic.md",
         ))?;
-        // It is pasted into code and templates.
+        // The address is pasted into code and templates, so it must need no escaping.
         let is_plain = base_url.starts_with("http")
             && base_url
                 .chars()
@@ -60,26 +64,28 @@ impl Playbook {
         Ok(Self(files))
     }
 
-    /// Lists what it wrote.
+    /// Writes the files into a folder, and returns their paths.
     pub fn write(self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let write_one = |(path, content): (PathBuf, Vec<u8>)| {
+        let mut written = Vec::new();
+        for (path, content) in self.0 {
             let path = folder.join(path);
-            let written = path
-                .parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .and_then(|()| fs::write(&path, content));
-            written
-                .with_context(|| format!("cannot write {}", path.display()))
-                .map(|()| path)
-        };
-        self.0.into_iter().map(write_one).collect()
+            let unwritable = || format!("cannot write {}", path.display());
+            if let Some(parent) = path.parent() {
+                fs::create_dir_all(parent).with_context(unwritable)?;
+            }
+            fs::write(&path, content).with_context(unwritable)?;
+            written.push(path);
+        }
+        Ok(written)
     }
 
+    /// The files as one zip archive.
     pub fn zipped(&self) -> Result<Vec<u8>> {
         zipped(&self.0)
     }
 }
 
+/// Adds a folder's files to `files`, with the address filled in.
 fn collect(folder: &Dir, kind: &str, webhook_url: &str, files: &mut Files) {
     for entry in folder.entries() {
         match entry {
@@ -100,33 +106,27 @@ fn collect(folder: &Dir, kind: &str, webhook_url: &str, files: &mut Files) {
 }
 
 fn tarball(files: &Files) -> Result<Vec<u8>> {
-    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
-        Vec::new(),
-        flate2::Compression::default(),
-    ));
-    let folders: std::collections::BTreeSet<_> = files
+    let gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    let mut archive = tar::Builder::new(gzip);
+    let mut append = |path: &Path, kind, mode, content: &[u8]| {
+        let mut header = tar::Header::new_ustar();
+        header.set_entry_type(kind);
+        header.set_mode(mode);
+        header.set_mtime(chrono::Utc::now().timestamp().unsigned_abs());
+        header.set_size(content.len() as u64);
+        archive.append_data(&mut header, path, content)
+    };
+    let folders: BTreeSet<_> = files
         .iter()
         .flat_map(|(path, _)| path.ancestors().skip(1))
         .collect();
-    let folders = folders
-        .into_iter()
-        .filter(|folder| folder.starts_with(APP))
-        .map(|folder| (folder, None));
-    for (path, content) in folders.chain(
-        files
-            .iter()
-            .map(|(path, content)| (path.as_path(), Some(content.as_slice()))),
-    ) {
-        let mut header = tar::Header::new_ustar();
-        header.set_entry_type(if content.is_some() {
-            tar::EntryType::Regular
-        } else {
-            tar::EntryType::Directory
-        });
-        header.set_mode(if content.is_some() { 0o644 } else { 0o755 });
-        header.set_mtime(chrono::Utc::now().timestamp().unsigned_abs());
-        header.set_size(content.unwrap_or_default().len() as u64);
-        archive.append_data(&mut header, path, content.unwrap_or_default())?;
+    for folder in folders {
+        if folder.starts_with(APP) {
+            append(folder, tar::EntryType::Directory, 0o755, &[])?;
+        }
+    }
+    for (path, content) in files {
+        append(path, tar::EntryType::Regular, 0o644, content)?;
     }
     Ok(archive.into_inner()?.finish()?)
 }

@@ -7,18 +7,20 @@ use std::time::Instant;
 use anyhow::Result;
 use url::Url;
 
-use crate::connector::Connector;
+use super::live::Connector;
 use crate::store::{CONNECTOR_LEASE, Store};
 use crate::support::error::UserError;
 
-pub struct Registry {
+/// A short-lived cache of the connectors.
+pub struct ConnectorRegistry {
     store: Store,
     proxy: Option<Url>,
-    /// By name, each with the moment before it was read.
+    /// The connectors by name, each with the time just before it was read.
     known: Mutex<HashMap<String, (Arc<Connector>, Instant)>>,
 }
 
-impl Registry {
+impl ConnectorRegistry {
+    /// An empty cache over this store.
     pub fn new(store: Store, proxy: Option<Url>) -> Self {
         Self {
             store,
@@ -27,11 +29,10 @@ impl Registry {
         }
     }
 
+    /// The connector of this name, as it was at most [`CONNECTOR_LEASE`] ago.
     pub async fn named(&self, name: &str) -> Result<Arc<Connector>> {
-        if let Some((connector, _)) = self
-            .known()
-            .get(name)
-            .filter(|(_, read)| read.elapsed() < CONNECTOR_LEASE)
+        if let Some((connector, read)) = self.known().get(name)
+            && read.elapsed() < CONNECTOR_LEASE
         {
             return Ok(Arc::clone(connector));
         }
@@ -42,13 +43,14 @@ impl Registry {
             .await?
             .ok_or(UserError::Missing("connector"))?;
         let mut known = self.known();
-        // The same revision keeps its rate limiter, keys and connections.
-        let same = known.get(name).filter(|(same, _)| {
-            same.stored.id == stored.id && same.stored.revision >= stored.revision
-        });
-        let connector = match same {
-            Some((connector, _)) => Arc::clone(connector),
-            None => Arc::new(Connector::new(stored, self.proxy.clone())?),
+        let connector = match known.get(name) {
+            // The same revision keeps its rate limiter, keys and connections.
+            Some((cached, _))
+                if cached.stored.id == stored.id && cached.stored.revision >= stored.revision =>
+            {
+                Arc::clone(cached)
+            }
+            _ => Arc::new(Connector::new(stored, self.proxy.clone())?),
         };
         known.insert(name.to_owned(), (Arc::clone(&connector), read));
         Ok(connector)

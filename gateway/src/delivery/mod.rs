@@ -1,3 +1,8 @@
-//! The last stage: sends verdicts back to the SIEM.
+//! The last stage: decides which verdicts a SIEM is told, and sends them.
 
-pub mod outbox;
+mod audience;
+mod backoff;
+mod outbox;
+
+pub use audience::Audience;
+pub use outbox::Outbox;

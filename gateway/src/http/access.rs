@@ -5,37 +5,42 @@ use std::future::{Ready, ready};
 use std::rc::Rc;
 
 use actix_web::body::{EitherBody, MessageBody};
-use actix_web::cookie::{Cookie, SameSite};
 use actix_web::dev::{Payload, ServiceRequest, ServiceResponse};
 use actix_web::http::StatusCode;
 use actix_web::middleware::Next;
 use actix_web::{FromRequest, HttpMessage, HttpRequest, web};
+use chrono::Utc;
 use subtle::ConstantTimeEq;
 
-use super::problem::Problem;
-use super::{Answer, State, input, peer};
+use super::cookies::{SESSION_COOKIE, cookie_value};
+use super::problem::{HttpResult, Problem};
+use super::state::{AppState, State};
 use crate::audit::Actor;
-use crate::auth::{Role, Token};
-use crate::connector::{Authenticated, Connector, Credentials};
-use crate::http::state::AppState;
-use crate::settings::{Network, Settings};
+use crate::auth::sign_in;
+use crate::connector::Connector;
+use crate::domain::{Role, Token};
+use crate::http::{input, peer};
+use crate::intake::{AuthError, Authenticated, Credentials, admit, check_source};
 use crate::support::name::Name;
 
-pub const SESSION_COOKIE: &str = "sentinelsandbox-session";
 const CSRF_HEADER: &str = "x-csrf-token";
 
+/// A user, or the holder of an API token, who has proved who they are.
 pub struct Caller {
     pub actor: Actor,
     pub name: Name,
     pub role: Role,
-    /// None for the holder of an API token.
+    /// A user's session. The holder of an API token has none.
     pub session: Option<Token>,
 }
 
 /// A caller who has at least this role.
 pub struct AtLeast<const ROLE: u8>(Rc<Caller>);
+/// Any caller.
 pub type Viewer = AtLeast<{ Role::Viewer as u8 }>;
+/// An analyst or an admin.
 pub type Analyst = AtLeast<{ Role::Analyst as u8 }>;
+/// An admin.
 pub type Admin = AtLeast<{ Role::Admin as u8 }>;
 
 impl<const ROLE: u8> std::ops::Deref for AtLeast<ROLE> {
@@ -47,7 +52,8 @@ impl<const ROLE: u8> std::ops::Deref for AtLeast<ROLE> {
 }
 
 impl<const ROLE: u8> AtLeast<ROLE> {
-    pub fn of(request: &HttpRequest) -> Answer<Self> {
+    /// The request's caller, if they have the role and the request cannot have been forged.
+    pub fn of(request: &HttpRequest) -> HttpResult<Self> {
         let caller = request
             .extensions()
             .get::<Rc<Caller>>()
@@ -56,7 +62,8 @@ impl<const ROLE: u8> AtLeast<ROLE> {
         let offered = peer::header(request, CSRF_HEADER)
             .unwrap_or_default()
             .as_bytes();
-        // A browser sends its cookie whoever made the request. Only our own pages know this header's value.
+        // A browser sends its cookie whoever made the request. Only our own pages know this
+        // header's value.
         let may_be_forged = |session: &Token| !bool::from(session.csrf().as_bytes().ct_eq(offered));
         if !request.method().is_safe() && caller.session.as_ref().is_some_and(may_be_forged) {
             return Err(Problem::new(
@@ -78,46 +85,46 @@ impl<const ROLE: u8> AtLeast<ROLE> {
 
 impl<const ROLE: u8> FromRequest for AtLeast<ROLE> {
     type Error = Problem;
-    type Future = Ready<Answer<Self>>;
+    type Future = Ready<HttpResult<Self>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
         ready(Self::of(request))
     }
 }
 
+/// The problem for a request that has no caller.
 pub fn token_needed() -> Problem {
     Problem::unauthenticated(
         "sign in, or send `Authorization: Bearer TOKEN` with a token from `sentinelsandbox token create`",
     )
 }
 
-/// Finds out who is calling, ahead of every handler, so that a refusal comes before any body is read.
+/// Finds out who is calling, ahead of every handler, so that a refusal comes before any body is
+/// read.
 pub async fn identify<B: MessageBody>(
-    gateway: State,
+    app: State,
     request: ServiceRequest,
     next: Next<B>,
 ) -> actix_web::Result<ServiceResponse<EitherBody<B>>> {
-    // PostgreSQL's text cannot hold one, so no name or search can.
+    // PostgreSQL's text cannot hold a NUL, so no name or search can.
     if request.path().contains("%00") || request.query_string().contains("%00") {
         return Ok(request
             .error_response(Problem::bad_request("the URL holds a NUL"))
             .map_into_right_body());
     }
-    match caller(request.request(), &gateway).await {
-        Ok(Some(caller)) => drop(request.extensions_mut().insert(Rc::new(caller))),
+    match caller(request.request(), &app).await {
+        Ok(Some(caller)) => {
+            request.extensions_mut().insert(Rc::new(caller));
+        }
         Ok(None) => {}
         Err(problem) => return Ok(request.error_response(problem).map_into_right_body()),
     }
     Ok(next.call(request).await?.map_into_left_body())
 }
 
-async fn caller(request: &HttpRequest, gateway: &AppState) -> Answer<Option<Caller>> {
-    let bearer = peer::header(request, "authorization").and_then(|value| value.split_once(' '));
-    if let Some(token) = bearer
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .and_then(|(_, token)| Token::parse(token.trim()))
-    {
-        let known = gateway.store.api_token(&token).await?;
+async fn caller(request: &HttpRequest, app: &AppState) -> HttpResult<Option<Caller>> {
+    if let Some(token) = bearer_token(request) {
+        let known = app.store.api_token(&token).await?;
         return Ok(known.map(|known| Caller {
             actor: Actor::Token(known.name.clone()),
             name: known.name,
@@ -125,12 +132,12 @@ async fn caller(request: &HttpRequest, gateway: &AppState) -> Answer<Option<Call
             session: None,
         }));
     }
-    let Some(session) = cookie_value(request, &gateway.settings, SESSION_COOKIE)
-        .and_then(|value| Token::parse(&value))
+    let Some(session) =
+        cookie_value(request, &app.settings, SESSION_COOKIE).and_then(|value| Token::parse(&value))
     else {
         return Ok(None);
     };
-    let user = gateway.store.session_user(&session).await?;
+    let user = sign_in::session_user(&app.store, &session).await?;
     Ok(user.map(|user| Caller {
         actor: Actor::User(user.name.clone()),
         name: user.name,
@@ -139,68 +146,50 @@ async fn caller(request: &HttpRequest, gateway: &AppState) -> Answer<Option<Call
     }))
 }
 
-/// A cookie that no script can read. Over TLS, its prefix also keeps a sibling domain from planting one.
-pub fn cookie(
+/// Authenticates a connector's sender. Its body is read only once its address and headers have
+/// passed.
+fn bearer_token(request: &HttpRequest) -> Option<Token> {
+    let (scheme, token) = peer::header(request, "authorization")?.split_once(' ')?;
+    if !scheme.eq_ignore_ascii_case("bearer") {
+        return None;
+    }
+    Token::parse(token.trim())
+}
+
+/// Admits a connector's webhook. Its body is read only once its address and headers have passed.
+pub async fn webhook(
     request: &HttpRequest,
-    settings: &Settings,
-    name: &str,
-    value: String,
-) -> Cookie<'static> {
-    let is_secure = peer::base_url(request, settings).starts_with("https:");
-    let name = format!("{}{name}", if is_secure { "__Host-" } else { "" });
-    Cookie::build(name, value)
-        .path("/")
-        .http_only(true)
-        .secure(is_secure)
-        .same_site(SameSite::Lax)
-        .finish()
+    body: web::Payload,
+    connector: &Connector,
+    app: &AppState,
+) -> HttpResult<Authenticated> {
+    let credentials = credentials(request, connector, app).await?;
+    let body = input::read_body(request, body, app.settings.max_body_bytes).await?;
+    Ok(admit(connector, credentials, body)?)
 }
 
-pub fn cookie_value(request: &HttpRequest, settings: &Settings, name: &str) -> Option<String> {
-    request.headers().get("cookie")?;
-    Some(
-        request
-            .cookie(cookie(request, settings, name, String::new()).name())?
-            .value()
-            .to_owned(),
-    )
-}
-
-/// Authenticates a connector's sender. Its body is read only once its address and headers have passed.
+/// Checks that a request with no body comes from a connector's sender.
 pub async fn sender(
     request: &HttpRequest,
-    body: Option<web::Payload>,
     connector: &Connector,
-    gateway: &AppState,
-) -> Answer<Authenticated> {
+    app: &AppState,
+) -> HttpResult<()> {
+    let credentials = credentials(request, connector, app).await?;
+    credentials.authenticate(connector, Vec::new())?;
+    Ok(())
+}
+
+async fn credentials(
+    request: &HttpRequest,
+    connector: &Connector,
+    app: &AppState,
+) -> Result<Credentials, AuthError> {
     tracing::Span::current().record("connector", &connector.stored.name);
-    let allowed = &connector.stored.settings.allowed_sources;
-    if !allowed.is_empty()
-        && !peer::source(request, &gateway.settings)
-            .is_some_and(|source| Network::any_contains(allowed, source))
-    {
-        let message = "this address is not in the connector's `allowed_sources`; behind a proxy, set `trusted_proxies`";
-        return Err(Problem::new(
-            StatusCode::FORBIDDEN,
-            "source_not_allowed",
-            message,
-        ));
-    }
+    check_source(connector, peer::source(request, &app.settings))?;
     let query = web::Query::<HashMap<String, String>>::from_query(request.query_string())
         .map(web::Query::into_inner)
         .unwrap_or_default();
     let url_token = query.get("token").map(String::as_str);
-    let now = chrono::Utc::now().timestamp();
-    let credentials = Credentials::from_head(
-        connector,
-        |name| peer::header(request, name),
-        url_token,
-        now,
-    )
-    .await?;
-    let body = match body {
-        Some(body) => input::read_body(request, body, gateway.settings.max_body_bytes).await?,
-        None => Vec::new(),
-    };
-    Ok(credentials.cover(connector, body)?)
+    let header = |name: &str| peer::header(request, name);
+    Credentials::from_head(connector, header, url_token, Utc::now().timestamp()).await
 }

@@ -8,10 +8,13 @@ use actix_web::error::JsonPayloadError;
 use actix_web::http::StatusCode;
 use actix_web::{FromRequest, HttpRequest, web};
 use futures_util::StreamExt;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use utoipa::IntoParams;
 
-use super::problem::Problem;
-use super::{Answer, peer};
+use super::problem::{HttpResult, Problem};
+use crate::http::peer;
+use crate::support::values::Span;
 
 const BODY_TIME: Duration = Duration::from_secs(60);
 const LARGEST_JSON: usize = 2 << 20;
@@ -21,7 +24,7 @@ pub struct Filter<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequest for Filter<T> {
     type Error = Problem;
-    type Future = Ready<Answer<Self>>;
+    type Future = Ready<HttpResult<Self>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
         let given: Vec<_> = request
@@ -38,6 +41,7 @@ impl<T: DeserializeOwned> FromRequest for Filter<T> {
     }
 }
 
+/// How handlers read a JSON body: with a limit on its size, and with our own problems.
 pub fn json_config() -> web::JsonConfig {
     web::JsonConfig::default()
         .limit(LARGEST_JSON)
@@ -61,11 +65,12 @@ fn too_large(limit: usize) -> Problem {
     )
 }
 
+/// Reads a body's exact bytes, within a limit on its size and on the time it takes.
 pub async fn read_body(
     request: &HttpRequest,
     mut payload: web::Payload,
     limit: usize,
-) -> Answer<Vec<u8>> {
+) -> HttpResult<Vec<u8>> {
     let announced =
         peer::header(request, "content-length").and_then(|length| length.parse::<usize>().ok());
     if announced.is_some_and(|length| length > limit) {
@@ -102,29 +107,47 @@ pub async fn read_body(
         .map_err(too_slow)?
 }
 
+/// The query that says where to go after signing in.
 #[derive(serde::Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Next {
+pub struct NextPage {
     /// The console's page to go on to after signing in.
     next: Option<String>,
 }
 
-impl Next {
-    /// Never another site, however a browser would read the text.
+impl NextPage {
+    /// The page's path, or `/`. It is never on another site, however a browser would read the text.
     pub fn path(&self) -> String {
-        let is_ours = |path: &&str| {
-            path.starts_with('/')
-                && !path.starts_with("//")
-                && path
-                    .bytes()
-                    .all(|byte| byte.is_ascii_graphic() && byte != b'\\')
-        };
+        let path = self.next.as_deref().unwrap_or("/");
+        let is_plain = path
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+        if !is_plain || !path.starts_with('/') || path.starts_with("//") {
+            return "/".to_owned();
+        }
         // The console's script fills in `{name}`, which would turn `/{x}/host` into `//host`.
-        self.next
-            .as_deref()
-            .filter(is_ours)
-            .unwrap_or("/")
-            .replace('{', "%7B")
+        path.replace('{', "%7B")
+    }
+}
+
+/// The query that says how far back a report looks.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Period {
+    /// How far back to look, such as `7d`.
+    #[param(value_type = Option<String>)]
+    since: Option<Span>,
+}
+
+impl Period {
+    /// The period, or the overview's default.
+    pub fn for_overview(&self) -> Span {
+        self.since.unwrap_or(Span::hours(24))
+    }
+
+    /// The period, or the tuning report's default.
+    pub fn for_tuning(&self) -> Span {
+        self.since.unwrap_or(Span::hours(30 * 24))
     }
 }
 
@@ -135,7 +158,7 @@ mod tests {
     #[test]
     fn the_page_after_signing_in_is_never_on_another_site() {
         let path = |next: &str| {
-            Next {
+            NextPage {
                 next: Some(next.to_owned()),
             }
             .path()

@@ -4,13 +4,16 @@ use std::net::{IpAddr, SocketAddr};
 
 use actix_web::HttpRequest;
 
-use crate::settings::{Network, Settings};
+use crate::settings::Settings;
+use crate::support::values::Network;
 
+/// A header's value, if it is there and is text.
 pub fn header<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a str> {
     request.headers().get(name)?.to_str().ok()
 }
 
-/// The nearest address that is not a trusted proxy. Anything left of it was written by the client.
+/// The client's address: the nearest one that is not a trusted proxy. Whatever `X-Forwarded-For`
+/// gives before that was written by the client.
 pub fn source(request: &HttpRequest, settings: &Settings) -> Option<IpAddr> {
     let forwarded = request
         .headers()
@@ -43,9 +46,7 @@ pub fn base_url(request: &HttpRequest, settings: &Settings) -> String {
         .uri()
         .authority()
         .map(|authority| authority.as_str()));
-    format!(
-        "{}://{}",
-        if is_secure { "https" } else { "http" },
-        host.unwrap_or(request.app_config().host())
-    )
+    let host = host.unwrap_or(request.app_config().host());
+    let scheme = if is_secure { "https" } else { "http" };
+    format!("{scheme}://{host}")
 }

@@ -9,22 +9,28 @@ use actix_web::{HttpRequest, HttpResponse, ResponseError};
 use sentinelsandbox_connectors::intake::Unreadable;
 use serde::Serialize;
 
-use crate::connector::Refusal;
+use crate::intake::AuthError;
+use crate::store::is_database_error;
 use crate::support::error::UserError;
 
 const TRY_AGAIN: Duration = Duration::from_secs(5);
 
+/// What a handler returns.
+pub type HttpResult<T = HttpResponse> = Result<T, Problem>;
+
+/// An error as a caller is told it.
 #[derive(Debug, thiserror::Error)]
 #[error("{code}")]
 pub struct Problem {
     status: StatusCode,
-    /// Stable, and safe to log.
+    /// A word for programs. It is stable, and safe to log.
     pub code: &'static str,
-    /// For the caller alone: it may repeat something that the caller sent.
+    /// A sentence for the caller alone, since it may repeat something that the caller sent.
     pub message: String,
     retry_after: Option<Duration>,
 }
 
+/// The body of every error, as RFC 9457 describes it.
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct ProblemDocument<'a> {
     r#type: &'a str,
@@ -38,10 +44,12 @@ pub struct ProblemDocument<'a> {
 }
 
 impl Problem {
+    /// The problem that a response was made from, if it was.
     pub fn of<B>(response: &ServiceResponse<B>) -> Option<&Self> {
         response.response().error()?.as_error()
     }
 
+    /// A problem with this status, code and message.
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
         Self {
             status,
@@ -51,10 +59,12 @@ impl Problem {
         }
     }
 
+    /// A 400, for a mistake in the request.
     pub fn bad_request(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "bad_request", message)
     }
 
+    /// A 404 that says there is no such `what`.
     pub fn not_found(what: &str) -> Self {
         Self::new(
             StatusCode::NOT_FOUND,
@@ -63,14 +73,17 @@ impl Problem {
         )
     }
 
+    /// A 401, for a caller who has not proved who they are.
     pub fn unauthenticated(message: impl Into<String>) -> Self {
         Self::new(StatusCode::UNAUTHORIZED, "unauthenticated", message)
     }
 
+    /// A 503 that asks the caller to try again soon.
     pub fn unavailable(message: impl Into<String>) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", message).retry_after(TRY_AGAIN)
     }
 
+    /// The same problem, with a `Retry-After` header.
     pub fn retry_after(self, pause: Duration) -> Self {
         Self {
             retry_after: Some(pause),
@@ -92,11 +105,9 @@ impl ResponseError for Problem {
                 pause.as_millis().div_ceil(1000).max(1).to_string(),
             ));
         }
-        let (status, title, message) = (
-            self.status.as_u16(),
-            self.status.canonical_reason(),
-            &self.message,
-        );
+        let status = self.status.as_u16();
+        let title = self.status.canonical_reason();
+        let message = &self.message;
         let document = ProblemDocument {
             r#type: "about:blank",
             title,
@@ -111,24 +122,40 @@ impl ResponseError for Problem {
     }
 }
 
-/// Any error that is not the caller's mistake is the store's, and the caller should try again.
+/// An error that is not the caller's mistake is logged, and the caller is asked to try again, so
+/// that a sender keeps its alerts.
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
-        error
-            .downcast::<UserError>()
-            .map(Self::from)
-            .unwrap_or_else(|error| {
-                tracing::error!("the store failed: {error:#}");
-                Self::unavailable("the gateway cannot use its database just now; try again")
-            })
+        if let Some(mistake) = error.downcast_ref::<UserError>() {
+            return mistake.clone().into();
+        }
+        if let Some(refusal) = error.downcast_ref::<AuthError>() {
+            return refusal.clone().into();
+        }
+        if is_database_error(&error) {
+            tracing::error!("the store failed: {error:#}");
+            return Self::unavailable("the gateway cannot use its database just now; try again");
+        }
+        tracing::error!("a request failed: {error:#}");
+        Self::unavailable(
+            "the gateway met an unexpected error; try again, and see its log if that does not help",
+        )
     }
 }
 
 impl From<UserError> for Problem {
-    fn from(rejected: UserError) -> Self {
-        let message = rejected.to_string();
-        match rejected {
+    fn from(error: UserError) -> Self {
+        let message = error.to_string();
+        match error {
             UserError::Invalid(_) => Self::bad_request(message),
+            UserError::Unreadable(_) => Self::new(StatusCode::BAD_REQUEST, "unreadable", message),
+            UserError::TooManyAlerts(_) => {
+                Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_many_alerts", message)
+            }
+            UserError::RateLimited { retry_after, .. } => {
+                Self::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", message)
+                    .retry_after(retry_after)
+            }
             UserError::Missing(what) => Self::not_found(what),
             UserError::Conflict(_) => Self::new(StatusCode::CONFLICT, "conflict", message),
             UserError::Backlog(_) | UserError::FileBacklog(_) => {
@@ -148,7 +175,7 @@ impl From<UserError> for Problem {
 
 impl From<Unreadable> for Problem {
     fn from(Unreadable(message): Unreadable) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, "unreadable", message)
+        UserError::Unreadable(message).into()
     }
 }
 
@@ -158,15 +185,20 @@ impl From<BlockingError> for Problem {
     }
 }
 
-impl From<Refusal> for Problem {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::Unproven(message) => Self::unauthenticated(message),
-            Refusal::Unavailable(message) => Self::unavailable(message),
+impl From<AuthError> for Problem {
+    fn from(error: AuthError) -> Self {
+        let message = error.to_string();
+        match error {
+            AuthError::SourceNotAllowed => {
+                Self::new(StatusCode::FORBIDDEN, "source_not_allowed", message)
+            }
+            AuthError::Unproven(_) => Self::unauthenticated(message),
+            AuthError::Unavailable(_) => Self::unavailable(message),
         }
     }
 }
 
+/// Answers a request that no handler takes.
 pub async fn no_route(request: HttpRequest) -> Result<HttpResponse, Problem> {
     if request.resource_map().has_resource(request.path()) {
         let message = "this route takes another method; a webhook is a POST";
@@ -177,4 +209,21 @@ pub async fn no_route(request: HttpRequest) -> Result<HttpResponse, Problem> {
         ));
     }
     Err(Problem::not_found("route"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_database_s_own_errors_are_blamed_on_it() {
+        let outage = anyhow::Error::from(sea_orm::DbErr::Custom("gone".to_owned()));
+        let outage = Problem::from(outage.context("cannot store it"));
+        let other = Problem::from(anyhow::anyhow!("a PLANTED template failed"));
+        assert!(outage.message.contains("database"));
+        assert!(!other.message.contains("database") && !other.message.contains("PLANTED"));
+        for problem in [outage, other] {
+            assert_eq!(problem.status, StatusCode::SERVICE_UNAVAILABLE);
+        }
+    }
 }

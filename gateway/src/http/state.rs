@@ -1,49 +1,33 @@
-//! What every part of a running process shares.
+//! What every request handler can reach.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
+use actix_web::web;
 
 use crate::advisor::Advisor;
-use crate::auth::sso;
-use crate::connector::registry::Registry;
-use crate::intake::refusals::Refusals;
-use crate::judging::engine::EngineHandle;
+use crate::auth::sso::Provider;
+use crate::connector::ConnectorRegistry;
+use crate::intake::{IntakeQueue, RefusalCounter};
+use crate::judging::EngineHandle;
 use crate::settings::Settings;
-use crate::store::{Intake, Store};
+use crate::store::Store;
 use crate::support::metrics::Metrics;
+use crate::support::signals::Signals;
 
+/// The parts of a running process that its handlers and chores share.
 pub struct AppState {
-    pub settings: Settings,
+    pub settings: Arc<Settings>,
     pub store: Store,
-    pub intake: Intake,
-    pub connectors: Registry,
-    pub refusals: Refusals,
-    pub metrics: Metrics,
-    pub sso: Option<sso::Provider>,
+    pub intake: IntakeQueue,
+    pub connectors: Arc<ConnectorRegistry>,
+    pub refusals: RefusalCounter,
+    pub metrics: Arc<Metrics>,
+    pub signals: Signals,
+    pub sso: Option<Provider>,
     pub advisor: Option<Advisor>,
-    /// None where other processes run the sandboxes.
-    pub replayer: Option<EngineHandle>,
-    /// These only cut waiting short: the database is polled as well.
-    pub jobs_queued: watch::Sender<()>,
-    pub jobs_done: watch::Sender<()>,
-    pub stopping: CancellationToken,
+    /// The engine, unless other processes run the sandboxes.
+    pub engine: Option<Arc<EngineHandle>>,
 }
 
-impl AppState {
-    /// Waits for a signal, a pause or the end, whichever is first. Returns whether to go on.
-    pub async fn rest(&self, signal: &mut watch::Receiver<()>, pause: Duration) -> bool {
-        self.stopping
-            .run_until_cancelled(tokio::time::timeout(pause, signal.changed()))
-            .await
-            .is_some()
-    }
-
-    pub async fn sleep(&self, pause: Duration) -> bool {
-        self.stopping
-            .run_until_cancelled(tokio::time::sleep(pause))
-            .await
-            .is_some()
-    }
-}
+/// The shared state, as a handler's argument.
+pub type State = web::Data<AppState>;

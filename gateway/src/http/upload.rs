@@ -1,4 +1,5 @@
-//! Reads the form that a file comes in. The file's bytes go straight to quarantine, and are never looked at.
+//! Reads the form that a file comes in. The file's bytes go straight to quarantine, and are never
+//! looked at.
 
 use std::time::Duration;
 
@@ -8,8 +9,7 @@ use futures_util::TryStreamExt;
 use sentinelsandbox_engine::files::Sample;
 use sentinelsandbox_engine::neutralise;
 
-use super::Answer;
-use super::problem::Problem;
+use super::problem::{HttpResult, Problem};
 use crate::store::Upload;
 
 const UPLOAD_TIME: Duration = Duration::from_mins(15);
@@ -34,28 +34,34 @@ pub struct FileForm {
     connector: Option<String>,
 }
 
+/// What a form held beside the file's bytes.
 #[derive(Default)]
-pub struct Fields {
+pub struct FileFields {
     pub sample: Sample,
     pub consent: String,
     pub connector: Option<String>,
 }
 
-pub async fn read(form: Multipart, upload: &mut Upload, limit: u64) -> Answer<Fields> {
-    let too_slow = |_| {
-        Problem::new(
+/// Reads a form, and streams its file of up to `limit` bytes into `upload`.
+pub async fn read_form(form: Multipart, upload: &mut Upload, limit: u64) -> HttpResult<FileFields> {
+    match tokio::time::timeout(UPLOAD_TIME, read_fields(form, upload, limit)).await {
+        Ok(fields) => fields,
+        Err(_) => Err(Problem::new(
             StatusCode::REQUEST_TIMEOUT,
             "too_slow",
             "the file took over 15 minutes to arrive",
-        )
-    };
-    tokio::time::timeout(UPLOAD_TIME, read_fields(form, upload, limit))
-        .await
-        .map_err(too_slow)?
+        )),
+    }
 }
 
-async fn read_fields(mut form: Multipart, upload: &mut Upload, limit: u64) -> Answer<Fields> {
-    let (mut fields, mut has_file, mut count) = (Fields::default(), false, 0);
+async fn read_fields(
+    mut form: Multipart,
+    upload: &mut Upload,
+    limit: u64,
+) -> HttpResult<FileFields> {
+    let mut fields = FileFields::default();
+    let mut has_file = false;
+    let mut count = 0;
     while let Some(mut field) = form.try_next().await.map_err(unreadable)? {
         count += 1;
         let name = field.name().unwrap_or_default().to_owned();
@@ -72,33 +78,21 @@ async fn read_fields(mut form: Multipart, upload: &mut Upload, limit: u64) -> An
             }
             "file" => {
                 has_file = true;
-                let file_name = field
-                    .content_disposition()
-                    .and_then(|disposition| disposition.get_filename());
-                fields.sample.name = file_name
-                    .filter(|name| !name.is_empty())
-                    .unwrap_or("file")
-                    .to_owned();
-                fields.sample.claimed_type = field
-                    .content_type()
-                    .map(|claimed| claimed.essence_str().to_owned());
-                while let Some(bytes) = field.try_next().await.map_err(unreadable)? {
-                    if upload.size() + bytes.len() as u64 > limit {
-                        let message = format!("the file is over the limit of {limit} bytes");
-                        return Err(Problem::new(
-                            StatusCode::PAYLOAD_TOO_LARGE,
-                            "too_large",
-                            message,
-                        ));
-                    }
-                    upload.write(&bytes).await?;
-                }
+                read_file(&mut field, &mut fields.sample, upload, limit).await?;
             }
             "signature" => {
-                fields.sample.signature =
-                    Some(bytes(&mut field).await?).filter(|bytes| !bytes.is_empty())
+                let signature = bytes(&mut field).await?;
+                fields.sample.signature = if signature.is_empty() {
+                    None
+                } else {
+                    Some(signature)
+                };
             }
-            "password" => fields.sample.passwords.extend(text(&mut field).await?),
+            "password" => {
+                if let Some(password) = text(&mut field).await? {
+                    fields.sample.passwords.push(password);
+                }
+            }
             "connector" => fields.connector = text(&mut field).await?,
             "consent" => fields.consent = text(&mut field).await?.unwrap_or_default(),
             _ => {
@@ -117,13 +111,43 @@ async fn read_fields(mut form: Multipart, upload: &mut Upload, limit: u64) -> An
             "say in `consent` why you may submit it, in up to {LONGEST_CONSENT} characters"
         )));
     }
-    Ok(Fields {
+    Ok(FileFields {
         consent: neutralise(fields.consent.trim()),
         ..fields
     })
 }
 
-async fn bytes(field: &mut Field) -> Answer<Vec<u8>> {
+async fn read_file(
+    field: &mut Field,
+    sample: &mut Sample,
+    upload: &mut Upload,
+    limit: u64,
+) -> HttpResult<()> {
+    let name = field
+        .content_disposition()
+        .and_then(|disposition| disposition.get_filename());
+    sample.name = match name {
+        None | Some("") => "file".to_owned(),
+        Some(name) => name.to_owned(),
+    };
+    sample.claimed_type = field
+        .content_type()
+        .map(|claimed| claimed.essence_str().to_owned());
+    while let Some(bytes) = field.try_next().await.map_err(unreadable)? {
+        if upload.size() + bytes.len() as u64 > limit {
+            let message = format!("the file is over the limit of {limit} bytes");
+            return Err(Problem::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "too_large",
+                message,
+            ));
+        }
+        upload.write(&bytes).await?;
+    }
+    Ok(())
+}
+
+async fn bytes(field: &mut Field) -> HttpResult<Vec<u8>> {
     let too_long =
         |_| Problem::bad_request(format!("only `file` may be over {LONGEST_FIELD} bytes"));
     Ok(field
@@ -134,11 +158,14 @@ async fn bytes(field: &mut Field) -> Answer<Vec<u8>> {
         .into())
 }
 
-/// `None` if it was left empty.
-async fn text(field: &mut Field) -> Answer<Option<String>> {
+/// A field's text, unless it was left empty.
+async fn text(field: &mut Field) -> HttpResult<Option<String>> {
     let text = String::from_utf8(bytes(field).await?)
         .map_err(|_| Problem::bad_request("a text field is not UTF-8"))?;
-    Ok(Some(text).filter(|text| !text.is_empty()))
+    if text.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(text))
 }
 
 fn unreadable(error: MultipartError) -> Problem {

@@ -1,4 +1,5 @@
-//! Gathers refused webhooks in memory, so that a stranger's flood costs the database one write a second.
+//! Gathers refused webhooks in memory, so that a stranger's flood costs the database one write a
+//! second.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -7,27 +8,30 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 use sentinelsandbox_engine::neutralise;
 
-use crate::store::{Refused, Store};
+use crate::domain::{ConnectorId, RefusalCount};
+use crate::store::Store;
 
 const MOST_REASONS: usize = 200;
 
+/// The refusals that have not been stored yet, by connector and reason.
 #[derive(Default)]
-pub struct Refusals(Mutex<BTreeMap<(String, String), Refused>>);
+pub struct RefusalCounter(Mutex<BTreeMap<(ConnectorId, String), RefusalCount>>);
 
-impl Refusals {
-    pub fn note(&self, connector_id: &str, code: &str, message: &str, source: Option<IpAddr>) {
+impl RefusalCounter {
+    /// Counts one refused request.
+    pub fn note(
+        &self,
+        connector_id: &ConnectorId,
+        code: &str,
+        message: &str,
+        source: Option<IpAddr>,
+    ) {
         // Messages that differ only in a line number or a count are one reason.
-        let key = (
-            connector_id.to_owned(),
-            message
-                .chars()
-                .filter(|c| !c.is_ascii_digit())
-                .take(80)
-                .collect(),
-        );
+        let reason = message.chars().filter(|c| !c.is_ascii_digit()).take(80);
+        let key = (connector_id.clone(), reason.collect());
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if all.len() < MOST_REASONS || all.contains_key(&key) {
-            let refused = Refused {
+            let refused = RefusalCount {
                 code: code.to_owned(),
                 message: neutralise(message),
                 source: source.map(|source| source.to_canonical().to_string()),
@@ -38,6 +42,7 @@ impl Refusals {
         }
     }
 
+    /// Stores what has been counted.
     pub async fn flush(&self, store: &Store) -> Result<()> {
         let all = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
         if all.is_empty() {

@@ -1,51 +1,63 @@
-//! The engine of a process that runs sandboxes, and the policy that it is kept on.
+//! Starts the engine, and keeps its policy up to date while a process runs.
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 use sentinelsandbox_engine::{Engine, Mirror, Policy};
 use tokio::sync::Mutex;
 
+use crate::judging::data_folder;
 use crate::settings::Settings;
 use crate::store::Store;
 
-pub struct EngineHandle {
-    pub engine: Engine,
-    sources: Mutex<Sources>,
+/// The path of this program. It is still this program after an upgrade has replaced its file.
+pub const OWN_EXECUTABLE: &str = "/proc/self/exe";
+
+/// Starts an engine with the data folder's mirrors and these others, and logs which backend it
+/// chose.
+pub async fn start_engine(settings: &Settings, other_mirrors: &[PathBuf]) -> Result<Engine> {
+    let policy = data_folder::policy_with_mirrors(settings, other_mirrors)?;
+    let engine = Engine::start(policy, &settings.sandbox, OWN_EXECUTABLE.into()).await?;
+    tracing::info!("backend: {}", engine.isolation());
+    Ok(engine)
 }
 
-struct Sources {
-    /// From the settings and the mirror files, as they last were when all were valid.
+/// A running engine whose policy follows the mirror files and the database.
+pub struct EngineHandle {
+    engine: Engine,
+    sources: Mutex<PolicySources>,
+}
+
+struct PolicySources {
+    /// The policy from the settings and the mirror files, as they last were when all were valid.
     local: Policy,
-    /// Of the database's part, as last applied.
-    revision: Option<String>,
+    /// The revision of the database's part that has been laid over it, if any has.
+    applied_revision: Option<String>,
 }
 
 impl EngineHandle {
+    /// Starts the engine on the local policy alone.
     pub async fn start(settings: &Settings) -> Result<Self> {
-        let sources = Sources {
-            local: settings.policy_with_mirrors(&[])?,
-            revision: None,
+        let sources = PolicySources {
+            local: data_folder::policy_with_mirrors(settings, &[])?,
+            applied_revision: None,
         };
         Ok(Self {
-            engine: settings.start_engine(&[]).await?,
+            engine: start_engine(settings, &[]).await?,
             sources: Mutex::new(sources),
         })
     }
 
+    /// Reads the mirror files again. A change takes effect at the next
+    /// [`catch_up`](Self::catch_up).
     pub async fn reload_files(&self, settings: &Settings) -> Result<()> {
-        let (local, mut sources) = (
-            settings.policy_with_mirrors(&[])?,
-            self.sources.lock().await,
-        );
-        // A new policy empties the engine's cache, so there is one only if a file has changed.
-        if local.mirrors.iter().map(Mirror::version).ne(sources
-            .local
-            .mirrors
-            .iter()
-            .map(Mirror::version))
-        {
-            *sources = Sources {
+        let local = data_folder::policy_with_mirrors(settings, &[])?;
+        let mut sources = self.sources.lock().await;
+        // A new policy empties the engine's cache, so it gets one only if a file has changed.
+        if mirror_versions(&local) != mirror_versions(&sources.local) {
+            *sources = PolicySources {
                 local,
-                revision: None,
+                applied_revision: None,
             };
         }
         Ok(())
@@ -55,22 +67,37 @@ impl EngineHandle {
     pub async fn catch_up(&self, store: &Store) -> Result<()> {
         let mut sources = self.sources.lock().await;
         let revision = Some(store.policy_revision().await?);
-        if sources.revision != revision {
-            let mut policy = store.policy_choices().await?.over(sources.local.clone());
-            let stored: Vec<_> = store
-                .mirrors()
-                .await?
-                .into_iter()
-                .map(|stored| stored.mirror)
-                .collect();
-            let files = policy
-                .mirrors
-                .iter()
-                .filter(|file| stored.iter().all(|stored| stored.name() != file.name()));
-            policy.mirrors = stored.iter().chain(files).cloned().collect();
-            self.engine.set_policy(policy);
-            sources.revision = revision;
+        if sources.applied_revision == revision {
+            return Ok(());
         }
+        let mut policy = store.policy_choices().await?.over(sources.local.clone());
+        let mut mirrors: Vec<Mirror> = store
+            .mirrors()
+            .await?
+            .into_iter()
+            .map(|stored| stored.mirror)
+            .collect();
+        // A mirror in the database takes the place of a file's that has the same name.
+        for from_file in policy.mirrors.iter() {
+            if mirrors.iter().all(|other| other.name() != from_file.name()) {
+                mirrors.push(from_file.clone());
+            }
+        }
+        policy.mirrors = mirrors.into();
+        self.engine.set_policy(policy);
+        sources.applied_revision = revision;
         Ok(())
     }
+}
+
+impl std::ops::Deref for EngineHandle {
+    type Target = Engine;
+
+    fn deref(&self) -> &Engine {
+        &self.engine
+    }
+}
+
+fn mirror_versions(policy: &Policy) -> Vec<String> {
+    policy.mirrors.iter().map(Mirror::version).collect()
 }

@@ -1,176 +1,163 @@
-//! Starts and stops a process's parts: the HTTP server, outbox and sweep of a gateway, and the workers.
+//! Starts and stops a process's parts: a gateway's HTTP server, outbox and chores, and the workers.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::dev::ServerHandle;
 use anyhow::Result;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
-use crate::advisor::{self, Advisor};
+use crate::advisor::Advisor;
 use crate::audit::Actor;
-use crate::auth::sso;
-use crate::connector::registry::Registry;
-use crate::delivery::outbox;
-use crate::http::state::AppState;
-use crate::judging::engine::EngineHandle;
-use crate::judging::worker;
-use crate::judging::worker::Work;
+use crate::auth::sso::Provider;
+use crate::connector::ConnectorRegistry;
+use crate::delivery::Outbox;
+use crate::domain::{Queue, WorkerId};
+use crate::http::{AppState, Listener};
+use crate::intake::{IntakeQueue, RefusalCounter};
+use crate::judging::{EngineHandle, Worker, run_worker};
+use crate::keys::RELOAD_PERIOD;
 use crate::settings::Settings;
-use crate::store::{Intake, Store};
+use crate::store::Store;
 use crate::support::id::new_id;
-use crate::{http, keys};
+use crate::support::metrics::Metrics;
+use crate::support::signals::Signals;
 
 const LEASE_PERIOD: Duration = Duration::from_secs(1);
 const REFUSALS_PERIOD: Duration = Duration::from_secs(1);
 const MIRROR_PERIOD: Duration = Duration::from_secs(5);
+const ADVISOR_PERIOD: Duration = Duration::from_secs(2);
+const RETENTION_PERIOD: Duration = Duration::from_secs(60);
 const SWEEP_PERIOD: Duration = Duration::from_secs(60);
-/// How long running replays and deliveries get to finish, and then the database to take back the rest.
+/// How long running replays and deliveries get to finish when the process stops.
 const WIND_DOWN: Duration = Duration::from_secs(5);
+/// How long the database then gets to take back the jobs that are left.
 const HAND_BACK: Duration = Duration::from_secs(2);
 
+/// Which parts of the product a process runs.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Parts {
     All,
     Gateway,
-    /// If it listens, then only for health checks and metrics.
+    /// Workers alone. If the process listens, it is only for health checks and metrics.
     Worker {
         listens: bool,
     },
 }
 
+/// A running process, with the tasks that it has started.
 pub struct Process {
-    pub gateway: Arc<AppState>,
+    pub state: Arc<AppState>,
     /// Where it listens, such as `http://127.0.0.1:8080`.
     pub url: Option<String>,
     server: Option<ServerHandle>,
-    workers: Vec<String>,
+    workers: Vec<WorkerId>,
     tasks: JoinSet<()>,
 }
 
 impl Process {
+    /// Opens the database and starts the parts. A port that is in use is reported before any
+    /// sandbox starts.
     pub async fn start(mut settings: Settings, parts: Parts) -> Result<Self> {
         let is_gateway = matches!(parts, Parts::All | Parts::Gateway);
-        let store = Store::open(&settings).await?;
-        let listener = (parts != Parts::Worker { listens: false })
-            .then(|| http::Listener::bind(&settings))
-            .transpose()?;
+        let store = Store::open(&settings.store_location()).await?;
         settings.sandbox.installation = store.identity.installation();
-        if let Some(listener) = &listener {
-            settings.listen = listener.address()?;
+        let mut listener = None;
+        if parts != (Parts::Worker { listens: false }) {
+            let bound = Listener::bind(&settings)?;
+            settings.listen = bound.address()?;
+            listener = Some(bound);
         }
-        let proxy = settings.outbound_proxy.clone();
-        let gateway = Arc::new(AppState {
-            sso: settings
-                .oidc
-                .clone()
-                .map(|oidc| sso::Provider::new(oidc, proxy.as_ref()))
-                .transpose()?,
-            advisor: if is_gateway {
-                Advisor::new(&settings, &store)?
-            } else {
-                None
-            },
-            replayer: if parts == Parts::Gateway {
-                None
-            } else {
-                Some(EngineHandle::start(&settings).await?)
-            },
-            intake: Intake::start(store.clone(), settings.max_backlog),
-            connectors: Registry::new(store.clone(), proxy),
-            refusals: Default::default(),
-            metrics: Default::default(),
-            jobs_queued: watch::Sender::new(()),
-            jobs_done: watch::Sender::new(()),
-            stopping: CancellationToken::new(),
-            settings,
-            store,
-        });
-        let url = listener
-            .as_ref()
-            .map(|_| gateway.settings.url_of(gateway.settings.listen));
-        let server = listener
-            .map(|listener| listener.serve(Arc::clone(&gateway), is_gateway))
-            .transpose()?;
-        let mut running = Self {
-            gateway,
-            url,
-            server,
+        let state =
+            Arc::new(shared_state(settings, store, is_gateway, parts != Parts::Gateway).await?);
+        let mut process = Self {
+            state: Arc::clone(&state),
+            url: None,
+            server: None,
             workers: Vec::new(),
             tasks: JoinSet::new(),
         };
-        running.repeat(
-            keys::RELOAD_PERIOD,
-            "reload the key ring",
-            async |gateway| gateway.store.keys.reload(),
-        );
+        if let Some(listener) = listener {
+            process.url = Some(state.settings.url_of(state.settings.listen));
+            process.server = Some(listener.serve(Arc::clone(&state), is_gateway)?);
+        }
+        process.repeat(RELOAD_PERIOD, "reload the key ring", async |state| {
+            state.store.keys.reload()
+        });
         if is_gateway {
-            running.start_gateway();
+            process.start_gateway();
         }
-        if parts != Parts::Gateway {
-            running.start_workers();
+        if let Some(engine) = &state.engine {
+            process.start_workers(engine);
         }
-        Ok(running)
+        Ok(process)
     }
 
     fn start_gateway(&mut self) {
-        self.tasks.spawn(outbox::run(Arc::clone(&self.gateway)));
-        self.repeat(REFUSALS_PERIOD, "record refusals", async |gateway| {
-            gateway.refusals.flush(&gateway.store).await
+        let state = &self.state;
+        let outbox = Outbox {
+            store: state.store.clone(),
+            connectors: Arc::clone(&state.connectors),
+            metrics: Arc::clone(&state.metrics),
+            signals: state.signals.clone(),
+        };
+        self.tasks.spawn(outbox.run());
+        self.repeat(REFUSALS_PERIOD, "record refusals", async |state| {
+            state.refusals.flush(&state.store).await
         });
-        self.repeat(advisor::PERIOD, "consult the advisor", async |gateway| {
-            let Some(advisor) = &gateway.advisor else {
-                return Ok(());
-            };
-            advisor.investigate(&gateway.metrics).await
-        });
-        self.repeat(SWEEP_PERIOD, "apply retention", async |gateway| {
-            gateway
+        self.repeat(
+            ADVISOR_PERIOD,
+            "consult the advisor",
+            async |state| match &state.advisor {
+                Some(advisor) => advisor.investigate().await,
+                None => Ok(()),
+            },
+        );
+        self.repeat(RETENTION_PERIOD, "apply retention", async |state| {
+            state
                 .store
-                .sweep(&Actor::Gateway, &gateway.settings)
-                .await
-                .map(drop)
+                .purge_expired(&Actor::Gateway, state.settings.default_retention())
+                .await?;
+            Ok(())
         });
     }
 
-    fn start_workers(&mut self) {
-        for work in
-            std::iter::repeat_n(Work::Alerts, self.gateway.settings.replays).chain([Work::Files])
-        {
-            let id = new_id();
-            self.tasks
-                .spawn(worker::run(Arc::clone(&self.gateway), id.clone(), work));
-            self.workers.push(id);
+    fn start_workers(&mut self, engine: &Arc<EngineHandle>) {
+        let state = &self.state;
+        let mut queues = vec![Queue::Alerts; state.settings.replays];
+        queues.push(Queue::Files);
+        for queue in queues {
+            let worker = Worker {
+                id: new_id(),
+                store: state.store.clone(),
+                engine: Arc::clone(engine),
+                settings: Arc::clone(&state.settings),
+                metrics: Arc::clone(&state.metrics),
+                signals: state.signals.clone(),
+            };
+            self.workers.push(worker.id.clone());
+            self.tasks.spawn(run_worker(worker, queue));
         }
         let living = self.workers.clone();
-        self.repeat(LEASE_PERIOD, "renew leases", move |gateway| {
+        self.repeat(LEASE_PERIOD, "renew leases", move |state| {
             let living = living.clone();
-            async move { gateway.store.tend_leases(living).await }
+            async move { state.store.tend_leases(&living).await }
         });
         self.repeat(
             MIRROR_PERIOD,
             "reload the mirror files, so the last good ones stay",
-            async |gateway| {
-                let Some(replayer) = &gateway.replayer else {
-                    return Ok(());
-                };
-                replayer.reload_files(&gateway.settings).await
+            async |state| match &state.engine {
+                Some(engine) => engine.reload_files(&state.settings).await,
+                None => Ok(()),
             },
         );
-        self.repeat(
-            SWEEP_PERIOD,
-            "remove abandoned containers",
-            async |gateway| {
-                let Some(replayer) = &gateway.replayer else {
-                    return Ok(());
-                };
-                Ok(replayer.engine.sweep().await.map(drop)?)
-            },
-        );
+        self.repeat(SWEEP_PERIOD, "remove abandoned containers", async |state| {
+            if let Some(engine) = &state.engine {
+                engine.sweep().await?;
+            }
+            Ok(())
+        });
     }
 
     /// Does a chore again and again. A failure is logged once, until it changes.
@@ -180,15 +167,16 @@ impl Process {
         chore: &'static str,
         work: impl Fn(Arc<AppState>) -> F + Send + 'static,
     ) {
-        let gateway = Arc::clone(&self.gateway);
+        let state = Arc::clone(&self.state);
         self.tasks.spawn(async move {
-            let mut last_failure = None;
-            while gateway.sleep(period).await {
-                let failure = work(Arc::clone(&gateway))
-                    .await
-                    .err()
-                    .map(|error| format!("{error:#}"));
-                if let Some(failure) = failure.as_ref().filter(|_| failure != last_failure) {
+            let mut last_failure = String::new();
+            while state.signals.sleep(period).await {
+                let Err(error) = work(Arc::clone(&state)).await else {
+                    last_failure.clear();
+                    continue;
+                };
+                let failure = format!("{error:#}");
+                if failure != last_failure {
                     tracing::error!("cannot {chore}: {failure}");
                 }
                 last_failure = failure;
@@ -199,42 +187,65 @@ impl Process {
     /// Lets running work finish, hands back the rest, and removes every sandbox.
     pub async fn stop(mut self) {
         tracing::info!("stopping");
-        self.gateway.stopping.cancel();
-        let finish = async { while self.tasks.join_next().await.is_some() {} };
-        let close =
-            futures_util::future::OptionFuture::from(self.server.map(|server| server.stop(true)));
-        let _ = tokio::join!(close, timeout(WIND_DOWN, finish));
+        self.state.signals.stopping.cancel();
+        let close_server = async {
+            if let Some(server) = &self.server {
+                server.stop(true).await;
+            }
+        };
+        let finish_tasks = async { while self.tasks.join_next().await.is_some() {} };
+        let _ = tokio::join!(close_server, timeout(WIND_DOWN, finish_tasks));
         self.tasks.shutdown().await;
+
         let hand_back = futures_util::future::try_join_all(
-            self.workers
-                .iter()
-                .map(|id| self.gateway.store.hand_back(id)),
+            self.workers.iter().map(|id| self.state.store.hand_back(id)),
         );
-        let remove = futures_util::future::OptionFuture::from(
-            self.gateway
-                .replayer
-                .as_ref()
-                .map(|replayer| replayer.engine.stop()),
-        );
-        if !matches!(
-            tokio::join!(timeout(HAND_BACK, hand_back), remove).0,
-            Ok(Ok(_))
-        ) {
+        let remove_sandboxes = async {
+            if let Some(engine) = &self.state.engine {
+                engine.stop().await;
+            }
+        };
+        let (handed_back, ()) = tokio::join!(timeout(HAND_BACK, hand_back), remove_sandboxes);
+        if !matches!(handed_back, Ok(Ok(_))) {
             tracing::warn!("cannot hand jobs back, so they wait for their leases to end");
         }
     }
 }
 
-/// Starts listening for SIGTERM and Ctrl-C now, and gives a future that ends with either.
-pub fn termination() -> Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+/// Makes the parts that a process's tasks share. This starts the engine, if there are to be
+/// workers.
+async fn shared_state(
+    settings: Settings,
+    store: Store,
+    is_gateway: bool,
+    has_workers: bool,
+) -> Result<AppState> {
+    let proxy = settings.outbound_proxy.clone();
+    let metrics = Arc::new(Metrics::default());
+    let sso = match &settings.oidc {
+        Some(oidc) => Some(Provider::new(oidc.clone(), proxy.as_ref())?),
+        None => None,
+    };
+    let advisor = if is_gateway {
+        Advisor::new(&settings, &store, &metrics)?
+    } else {
+        None
+    };
+    let engine = if has_workers {
+        Some(Arc::new(EngineHandle::start(&settings).await?))
+    } else {
+        None
+    };
+    Ok(AppState {
+        intake: IntakeQueue::start(store.clone(), settings.max_backlog),
+        connectors: Arc::new(ConnectorRegistry::new(store.clone(), proxy)),
+        refusals: RefusalCounter::default(),
+        signals: Signals::default(),
+        settings: Arc::new(settings),
+        store,
+        metrics,
+        sso,
+        advisor,
+        engine,
     })
 }

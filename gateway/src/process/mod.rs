@@ -1,4 +1,9 @@
-//! Starts and stops a running process, with its logs and traces.
+//! A running process: starting and stopping its parts, and its logs and traces.
 
-pub mod lifecycle;
-pub mod telemetry;
+mod lifecycle;
+mod telemetry;
+mod termination;
+
+pub use lifecycle::{Parts, Process};
+pub use telemetry::Telemetry;
+pub use termination::termination;

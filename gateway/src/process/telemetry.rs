@@ -1,4 +1,5 @@
-//! Logs, and traces by OTLP. Only our own crates give detail, since that of others can hold requests.
+//! Logs, and traces by OTLP. Only our own crates give detail, since that of others can hold
+//! requests.
 
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
@@ -16,26 +17,28 @@ use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer, fmt};
 use url::Url;
 
+use crate::judging::WORKER_LOG_TARGET;
 use crate::settings::{LogFormat, Settings};
 use crate::support::http_client::HttpClient;
 
 const NAME: &str = "sentinelsandbox";
 const LAST_EXPORT: Duration = Duration::from_secs(1);
 
+/// The logging and tracing of this process. It holds the trace exporter, if there is one.
 pub struct Telemetry(Option<SdkTracerProvider>);
 
 impl Telemetry {
-    /// `SENTINEL_LOG` sets the level. A command that is no server says less, and says it plainly.
+    /// Starts logging, at the level in `SENTINEL_LOG`. A command that is not a server says less,
+    /// and says it plainly.
     pub fn start(settings: &Settings, is_server: bool) -> Result<Self> {
         let level = std::env::var("SENTINEL_LOG")
             .ok()
             .and_then(|level| level.parse().ok())
             .unwrap_or(tracing::Level::INFO);
-        let quiet = if is_server {
-            ""
-        } else {
-            ",sentinelsandbox::judging::worker=warn"
-        };
+        let mut filter = format!("warn,{NAME}={level}");
+        if !is_server {
+            filter += &format!(",{WORKER_LOG_TARGET}=warn");
+        }
         let log = fmt::layer()
             .with_writer(io::stderr)
             .with_ansi(io::stderr().is_terminal())
@@ -45,14 +48,12 @@ impl Telemetry {
             (true, LogFormat::Text) => log.boxed(),
             (true, LogFormat::Json) => log.json().flatten_event(true).with_span_list(false).boxed(),
         };
-        let traces = settings
-            .otlp_endpoint
-            .as_ref()
-            .filter(|_| is_server)
-            .map(exporting_to)
-            .transpose()?;
+        let traces = match &settings.otlp_endpoint {
+            Some(collector) if is_server => Some(exporting_to(collector)?),
+            _ => None,
+        };
         tracing_subscriber::registry()
-            .with(EnvFilter::new(format!("warn,{NAME}={level}{quiet}")))
+            .with(EnvFilter::new(filter))
             .with(log)
             .with(
                 traces
@@ -60,7 +61,7 @@ impl Telemetry {
                     .map(|traces| tracing_opentelemetry::layer().with_tracer(traces.tracer(NAME))),
             )
             .try_init()?;
-        // A panic's message can quote the text that caused it.
+        // Only a panic's place is logged, since its message can quote the text that caused it.
         std::panic::set_hook(Box::new(|panic| {
             tracing::error!(
                 at = panic.location().map(ToString::to_string),
@@ -70,6 +71,7 @@ impl Telemetry {
         Ok(Self(traces))
     }
 
+    /// Exports the last traces.
     pub async fn stop(self) {
         if let Some(traces) = self.0 {
             let _ = tokio::task::spawn_blocking(move || traces.shutdown_with_timeout(LAST_EXPORT))
@@ -122,10 +124,10 @@ impl std::fmt::Debug for Exporting {
 impl opentelemetry_http::HttpClient for Exporting {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         let client = Arc::clone(&self.client);
-        Ok(self
+        let sending = self
             .runtime
-            .spawn(async move { client.send(request.map(Vec::from)).await })
-            .await??
-            .map(Bytes::from))
+            .spawn(async move { client.send(request.map(Vec::from)).await });
+        let reply = sending.await??;
+        Ok(reply.map(Bytes::from))
     }
 }

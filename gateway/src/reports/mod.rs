@@ -1,3 +1,9 @@
-//! Summaries of what has been judged.
+//! Summaries of what has been judged, and of how the gateway is doing.
 
-pub mod overview;
+mod metrics;
+mod overview;
+mod tuning;
+
+pub use metrics::render_metrics;
+pub use overview::Overview;
+pub use tuning::Tuning;

@@ -1,47 +1,47 @@
-//! The audit trail. A change and its entries commit together, or not at all.
-
-use std::ops::Deref;
+//! The audit trail's rows. A change and its entries commit together, or not at all.
 
 use anyhow::{Context, Result, ensure};
 use futures_util::{Stream, stream};
 use sea_orm::sea_query::OnConflict;
 use sea_orm::{
     ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter,
-    QueryOrder, QuerySelect, QueryTrait,
+    QueryOrder, QuerySelect,
 };
-use serde::Deserialize;
 
-use super::entities::audit_entry::{Column, Entity, Model};
-use super::entities::audit_head;
-use super::{Lock, ROWS_PER_STATEMENT, Store, begin, insert_all, time_of};
-use crate::audit::{Actor, Entry, Event, Head, Record, Verified, Verifier};
+use crate::audit::{
+    Actor, AuditEntry, AuditFilter, AuditHead, AuditRecord, Event, Verified, Verifier,
+};
 use crate::keys::Identity;
+use crate::store::db::connection::{Lock, Store, begin};
+use crate::store::db::entities::audit_entry::{Column, Entity, Model};
+use crate::store::db::entities::audit_head;
+use crate::store::db::rows::ROWS_PER_STATEMENT;
+use crate::store::db::time::time_of;
+use crate::store::db::writes::insert_all;
 
 const HEAD: &str = "head";
 const PAGE: usize = 100;
 
-/// A transaction that can be committed only by saying who did what.
-pub(super) struct Change<'a> {
-    transaction: DatabaseTransaction,
-    pub identity: &'a Identity,
-}
-
-impl Deref for Change<'_> {
-    type Target = DatabaseTransaction;
-
-    fn deref(&self) -> &DatabaseTransaction {
-        &self.transaction
-    }
+/// A transaction that can be committed only by saying who did what. It holds the audit lock, so
+/// changes happen one at a time.
+pub struct Change<'a> {
+    pub(in crate::store) transaction: DatabaseTransaction,
+    pub(in crate::store) identity: &'a Identity,
 }
 
 impl Change<'_> {
-    pub async fn commit(self, actor: &Actor, records: impl Into<Vec<Record>>) -> Result<()> {
+    /// Commits the change together with these entries.
+    pub async fn commit(self, actor: &Actor, records: impl Into<Vec<AuditRecord>>) -> Result<()> {
         self.record(actor, records.into()).await?;
         Ok(self.transaction.commit().await?)
     }
 
     /// Appends entries ahead of the commit.
-    pub async fn record(&self, actor: &Actor, mut records: Vec<Record>) -> Result<()> {
+    pub(in crate::store) async fn record(
+        &self,
+        actor: &Actor,
+        mut records: Vec<AuditRecord>,
+    ) -> Result<()> {
         if records.is_empty() {
             return Ok(());
         }
@@ -55,7 +55,7 @@ impl Change<'_> {
                     .order_by_desc(Column::Seq)
                     .one(&self.transaction)
                     .await?;
-                last.map(|last| Head {
+                last.map(|last| AuditHead {
                     seq: last.seq,
                     hash: last.hash,
                 })
@@ -63,29 +63,17 @@ impl Change<'_> {
             }
         };
         let entries = head.extend(actor, records, &self.identity.audit_key);
-        insert_all(
-            self,
-            entries
-                .into_iter()
-                .map(|entry| Model::from(entry).into_active_model()),
-        )
-        .await?;
-        write_head(self, self.identity, head).await
+        let rows = entries
+            .into_iter()
+            .map(|entry| Model::from(entry).into_active_model());
+        insert_all(&self.transaction, rows).await?;
+        write_head(&self.transaction, self.identity, head).await
     }
 }
 
-#[derive(Default, Deserialize, utoipa::IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct AuditFilter {
-    pub actor: Option<String>,
-    pub action: Option<String>,
-    pub subject: Option<String>,
-    /// Only entries with a lower number: the `next` of the page before.
-    pub before: Option<i64>,
-}
-
 impl Store {
-    pub(super) async fn change(&self) -> Result<Change<'_>> {
+    /// Starts an audited transaction.
+    pub async fn change(&self) -> Result<Change<'_>> {
         Ok(Change {
             transaction: begin(&self.writer, Some(Lock::Audit)).await?,
             identity: &self.identity,
@@ -93,34 +81,33 @@ impl Store {
     }
 
     /// Records something that changes nothing else.
-    pub async fn audit(&self, actor: &Actor, record: Record) -> Result<()> {
+    pub async fn audit(&self, actor: &Actor, record: AuditRecord) -> Result<()> {
         self.change().await?.commit(actor, [record]).await
     }
 
-    /// The newest entries first, and the number to go on from if there are more.
-    pub async fn audit_page(&self, filter: &AuditFilter) -> Result<(Vec<Entry>, Option<i64>)> {
-        let mut entries = Entity::find().apply_if(filter.before, |entries, seq| {
-            entries.filter(Column::Seq.lt(seq))
-        });
+    /// A page of entries, the newest first, and the number to go on from if there are more.
+    pub async fn audit_page(&self, filter: &AuditFilter) -> Result<(Vec<AuditEntry>, Option<i64>)> {
+        let mut entries = Entity::find();
+        if let Some(seq) = filter.before {
+            entries = entries.filter(Column::Seq.lt(seq));
+        }
         for (column, wanted) in [
             (Column::Actor, &filter.actor),
             (Column::Action, &filter.action),
             (Column::Subject, &filter.subject),
         ] {
-            entries = entries.apply_if(wanted.as_ref(), |entries, wanted| {
-                entries.filter(column.eq(wanted))
-            });
+            if let Some(wanted) = wanted {
+                entries = entries.filter(column.eq(wanted));
+            }
         }
         let mut rows = entries
             .order_by_desc(Column::Seq)
             .limit(PAGE as u64 + 1)
             .all(&self.reader)
             .await?;
-        let next = rows
-            .drain(PAGE.min(rows.len())..)
-            .next()
-            .map(|beyond| beyond.seq + 1);
-        Ok((rows.into_iter().map(Entry::from).collect(), next))
+        let next = rows.get(PAGE).map(|beyond| beyond.seq + 1);
+        rows.truncate(PAGE);
+        Ok((rows.into_iter().map(AuditEntry::from).collect(), next))
     }
 
     /// The whole trail as JSON Lines, a piece at a time.
@@ -135,12 +122,13 @@ impl Store {
         })
     }
 
-    /// The next entries, oldest first. Numbers follow the order of commits, so a reader that goes on from the last one
-    /// misses none.
-    pub async fn audit_after(&self, seq: i64) -> Result<Vec<Entry>> {
+    /// The entries after this one, oldest first. Numbers follow the order of commits, so a reader
+    /// that goes on from its last entry misses none.
+    pub async fn audit_after(&self, seq: i64) -> Result<Vec<AuditEntry>> {
         entries_after(&self.reader, seq).await
     }
 
+    /// The number of the newest entry, or 0.
     pub async fn last_audit_seq(&self) -> Result<i64> {
         Ok(Entity::find()
             .order_by_desc(Column::Seq)
@@ -149,7 +137,8 @@ impl Store {
             .map_or(0, |last| last.seq))
     }
 
-    /// The inner error is a fault in the trail; the outer, in reading it.
+    /// Checks the whole trail. The inner error is a fault in the trail, and the outer one a failure
+    /// to read it.
     pub async fn verify_audit(&self) -> Result<Result<Verified>> {
         let snapshot = self.snapshot().await?;
         let mut verifier = Verifier::new(self.identity.audit_key.verifying_key());
@@ -174,7 +163,7 @@ impl Store {
     }
 }
 
-async fn entries_after(database: &impl ConnectionTrait, seq: i64) -> Result<Vec<Entry>> {
+async fn entries_after(database: &impl ConnectionTrait, seq: i64) -> Result<Vec<AuditEntry>> {
     let next = Entity::find()
         .filter(Column::Seq.gt(seq))
         .order_by_asc(Column::Seq)
@@ -183,46 +172,54 @@ async fn entries_after(database: &impl ConnectionTrait, seq: i64) -> Result<Vec<
         .all(database)
         .await?
         .into_iter()
-        .map(Entry::from)
+        .map(AuditEntry::from)
         .collect())
 }
 
-fn proof(identity: &Identity, head: &Head) -> String {
+fn head_mac(identity: &Identity, head: &AuditHead) -> String {
     identity.fingerprint(
         "the audit head",
         &[&head.seq.to_be_bytes(), head.hash.as_bytes()],
     )
 }
 
-async fn read_head(transaction: &DatabaseTransaction, identity: &Identity) -> Result<Option<Head>> {
-    Ok(audit_head::Entity::find_by_id(HEAD)
-        .one(transaction)
-        .await?
-        .and_then(|row| {
-            Some(Head {
-                seq: row.seq,
-                hash: row.hash,
-            })
-            .filter(|head| proof(identity, head) == row.proof)
-        }))
-}
-
-pub(super) async fn write_head(
+async fn read_head(
     transaction: &DatabaseTransaction,
     identity: &Identity,
-    head: Head,
+) -> Result<Option<AuditHead>> {
+    let Some(row) = audit_head::Entity::find_by_id(HEAD)
+        .one(transaction)
+        .await?
+    else {
+        return Ok(None);
+    };
+    let head = AuditHead {
+        seq: row.seq,
+        hash: row.hash,
+    };
+    if head_mac(identity, &head) != row.mac {
+        return Ok(None);
+    }
+    Ok(Some(head))
+}
+
+/// Records where the trail ends.
+pub async fn write_head(
+    transaction: &DatabaseTransaction,
+    identity: &Identity,
+    head: AuditHead,
 ) -> Result<()> {
-    use audit_head::Column::{Hash, Id, Proof, Seq};
+    use audit_head::Column::{Hash, Id, Mac, Seq};
     let row = audit_head::Model {
         id: HEAD.to_owned(),
-        proof: proof(identity, &head),
+        mac: head_mac(identity, &head),
         seq: head.seq,
         hash: head.hash,
     };
     audit_head::Entity::insert(row.into_active_model())
         .on_conflict(
             OnConflict::column(Id)
-                .update_columns([Seq, Hash, Proof])
+                .update_columns([Seq, Hash, Mac])
                 .to_owned(),
         )
         .exec_without_returning(transaction)
@@ -230,63 +227,36 @@ pub(super) async fn write_head(
     Ok(())
 }
 
-impl From<Entry> for Model {
-    fn from(
-        Entry {
-            seq,
-            at,
-            actor,
-            action,
-            subject,
-            detail,
-            previous,
-            hash,
-            signature,
-        }: Entry,
-    ) -> Self {
-        let (at, detail) = (at.timestamp_millis(), detail.to_string());
+impl From<AuditEntry> for Model {
+    fn from(entry: AuditEntry) -> Self {
         Self {
-            seq,
-            at,
-            actor,
-            action,
-            subject,
-            detail,
-            previous,
-            hash,
-            signature,
+            seq: entry.seq,
+            at: entry.at.timestamp_millis(),
+            actor: entry.actor,
+            action: entry.action,
+            subject: entry.subject,
+            detail: entry.detail.to_string(),
+            previous: entry.previous,
+            hash: entry.hash,
+            signature: entry.signature,
         }
     }
 }
 
-impl From<Model> for Entry {
-    fn from(
-        Model {
-            seq,
-            at,
-            actor,
-            action,
-            subject,
-            detail,
-            previous,
-            hash,
-            signature,
-        }: Model,
-    ) -> Self {
-        let (at, detail) = (
-            time_of(at),
-            serde_json::from_str(&detail).unwrap_or_else(|_| detail.into()),
-        );
+impl From<Model> for AuditEntry {
+    fn from(row: Model) -> Self {
+        // A detail that is not JSON is kept as text, so that the verifier can report its entry.
+        let detail = serde_json::from_str(&row.detail).unwrap_or_else(|_| row.detail.into());
         Self {
-            seq,
-            at,
-            actor,
-            action,
-            subject,
+            seq: row.seq,
+            at: time_of(row.at),
+            actor: row.actor,
+            action: row.action,
+            subject: row.subject,
             detail,
-            previous,
-            hash,
-            signature,
+            previous: row.previous,
+            hash: row.hash,
+            signature: row.signature,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::io::{Cursor, Write};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
+/// A zip archive of these names and contents, stored without compression.
 pub fn zipped(
     files: impl IntoIterator<Item = (impl ToString, impl AsRef<[u8]>)>,
 ) -> anyhow::Result<Vec<u8>> {

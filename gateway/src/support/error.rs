@@ -1,9 +1,24 @@
-//! A mistake in what someone asked for, as opposed to a fault of ours.
+//! The error for a mistake in what someone asked for, as opposed to a fault of the gateway's.
 
-#[derive(Debug, thiserror::Error)]
+use std::time::Duration;
+
+/// Why a request cannot be met. Its message is written for the caller, who may be shown it.
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum UserError {
+    /// A value in the request is wrong.
     #[error("{0}")]
     Invalid(String),
+    /// A body or a log holds no alert that can be read.
+    #[error("{0}")]
+    Unreadable(String),
+    /// A body or a log holds more alerts than one request may.
+    #[error("{0}")]
+    TooManyAlerts(String),
+    #[error("this connector takes {per_second} requests a second")]
+    RateLimited {
+        per_second: u32,
+        retry_after: Duration,
+    },
     #[error("there is no such {0}")]
     Missing(&'static str),
     /// It cannot be done as things stand.
@@ -17,17 +32,20 @@ pub enum UserError {
     FileBacklog(u64),
     #[error("the model has had its {0} calls for this hour; wait, or raise `ai_calls_per_hour`")]
     ModelCap(u32),
+    /// A password, link or account was not accepted.
     #[error("{0}")]
     Unproven(&'static str),
     #[error("too many wrong passwords; try again in {} minutes", .0.as_secs().div_ceil(60))]
-    Throttled(std::time::Duration),
+    Throttled(Duration),
 }
 
 impl UserError {
+    /// An [`Invalid`](Self::Invalid) error with this message.
     pub fn invalid(problem: impl std::fmt::Display) -> Self {
         Self::Invalid(problem.to_string())
     }
 
+    /// A [`Conflict`](Self::Conflict) with this message.
     pub fn conflict(problem: impl std::fmt::Display) -> Self {
         Self::Conflict(problem.to_string())
     }

@@ -1,4 +1,5 @@
-//! The one HTTP client: no redirects, no proxy but the configured one, a time limit, and a cap on replies.
+//! The one HTTP client: no redirects, no proxy but the configured one, a time limit, and a cap on
+//! replies.
 
 use std::error::Error;
 use std::time::Duration;
@@ -12,13 +13,14 @@ const CONNECT_TIME: Duration = Duration::from_secs(10);
 const REPLY_TIME: Duration = Duration::from_secs(30);
 const LONGEST_REPLY: usize = 8 << 20;
 
+/// The client for every request that the gateway makes.
 pub struct HttpClient {
     client: reqwest::Client,
     reply_time: Duration,
 }
 
 impl HttpClient {
-    /// Trusts the system's authorities and those in `ca_pem`.
+    /// A client that trusts the system's authorities and those in `ca_pem`.
     pub fn new(ca_pem: Option<&str>, proxy: Option<&Url>) -> Result<Self> {
         let mut builder = builder();
         if let Some(proxy) = proxy {
@@ -36,11 +38,12 @@ impl HttpClient {
             .context("cannot set up TLS; check `ca_pem` and the system's CA certificates")
     }
 
-    /// For plain HTTP alone, so that it works on a machine with no CA certificates.
+    /// A client for plain HTTP alone, which works on a machine with no CA certificates.
     pub fn plain() -> Result<Self> {
         Ok(Self::of(builder().tls_certs_only([]).build()?))
     }
 
+    /// The same client with another time limit for replies.
     pub fn waiting_up_to(self, reply_time: Duration) -> Self {
         Self { reply_time, ..self }
     }
@@ -86,13 +89,15 @@ impl Transport for HttpClient {
     }
 }
 
-/// Gives the root cause alone, because the outer errors quote the URL, which may hold a secret.
+/// The failure for a request that got no answer. It gives only the root cause, because the outer
+/// errors quote the URL, which may hold a secret.
 fn unreachable(error: reqwest::Error) -> Failure {
     let error = error.without_url();
-    let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source())
-        .last()
-        .map(ToString::to_string);
-    let cause = cause.unwrap_or_default();
+    let mut root: &dyn Error = &error;
+    while let Some(inner) = root.source() {
+        root = inner;
+    }
+    let cause = root.to_string();
     let advice = if cause.contains("certificate") {
         "; for a private authority, set the destination's `ca_pem`"
     } else {

@@ -3,22 +3,26 @@
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
-pub fn new_id() -> String {
-    Uuid::now_v7().to_string()
+/// A new id, which sorts after every earlier one.
+pub fn new_id<Id: From<String>>() -> Id {
+    Uuid::now_v7().to_string().into()
 }
 
-pub fn made_at(id: &str) -> DateTime<Utc> {
-    let made = Uuid::try_parse(id)
+/// When an id was made. Text that is no such id gives the start of 1970.
+pub fn made_at(id: &impl AsRef<str>) -> DateTime<Utc> {
+    let timestamp = Uuid::try_parse(id.as_ref())
         .ok()
-        .and_then(|id| id.get_timestamp())
-        .map(|time| time.to_unix());
-    made.and_then(|(seconds, nanoseconds)| {
-        DateTime::from_timestamp(seconds.try_into().ok()?, nanoseconds)
-    })
-    .unwrap_or_default()
+        .and_then(|id| id.get_timestamp());
+    let Some(timestamp) = timestamp else {
+        return DateTime::UNIX_EPOCH;
+    };
+    let (seconds, nanoseconds) = timestamp.to_unix();
+    let seconds = i64::try_from(seconds).unwrap_or(i64::MAX);
+    DateTime::from_timestamp(seconds, nanoseconds).unwrap_or_default()
 }
 
-/// Sorts after every id that is at least this old, and before all others.
+/// A bound for comparing ids by age. Every id that is at least this old sorts before it, and every
+/// younger one after it.
 pub fn aged(age: std::time::Duration) -> String {
     let now = u128::from(Utc::now().timestamp_millis().unsigned_abs());
     let millis = u64::try_from((now + 1).saturating_sub(age.as_millis())).unwrap_or_default();
@@ -35,7 +39,7 @@ mod tests {
 
     #[test]
     fn an_id_sorts_by_its_age() {
-        let id = new_id();
+        let id: String = new_id();
         assert!(
             aged(Duration::MAX) < id
                 && aged(Duration::from_secs(60)) < id

@@ -1,43 +1,38 @@
-//! Prometheus metrics. Counters are this process's own; the queue's and outbox's gauges are the whole database's.
+//! The Prometheus counters of this process. `reports::metrics` adds the gauges.
 
-use anyhow::Result;
-use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::judging::engine::EngineHandle;
-use crate::reports::overview;
-use crate::store::Store;
+/// What every metric's name starts with.
+pub const PREFIX: &str = "sentinelsandbox";
 
-const PREFIX: &str = "sentinelsandbox";
+/// A sample's labels. The values are our own names and codes, which need no escaping.
+pub type Labels = Vec<(&'static str, String)>;
 
-/// Values are names and codes of ours, which need no escaping.
-type Labels = Vec<(&'static str, String)>;
+/// A counter that keeps a separate count for each set of labels.
+pub struct LabelledCounter(Family<Labels, Counter>);
 
-pub struct Counts(Family<Labels, Counter>);
-
-impl Counts {
+impl LabelledCounter {
+    /// Adds to the count for these labels.
     pub fn add(&self, labels: &[(&'static str, &str)], count: usize) {
-        self.0
-            .get_or_create(
-                &labels
-                    .iter()
-                    .map(|(name, value)| (*name, (*value).to_owned()))
-                    .collect(),
-            )
-            .inc_by(count as u64);
+        let labels: Labels = labels
+            .iter()
+            .map(|(name, value)| (*name, (*value).to_owned()))
+            .collect();
+        self.0.get_or_create(&labels).inc_by(count as u64);
     }
 }
 
+/// What this process has counted since it started.
 pub struct Metrics {
-    registry: Registry,
-    pub alerts_accepted: Counts,
-    pub requests_refused: Counts,
-    pub verdicts: Counts,
-    pub deliveries: Counts,
-    pub model_calls: Counts,
+    pub registry: Registry,
+    pub alerts_accepted: LabelledCounter,
+    pub requests_refused: LabelledCounter,
+    pub verdicts: LabelledCounter,
+    pub deliveries: LabelledCounter,
+    pub model_calls: LabelledCounter,
     pub model_seconds: Histogram,
     /// From an alert's arrival to its verdict's commit.
     pub verdict_seconds: Histogram,
@@ -61,7 +56,7 @@ impl Default for Metrics {
         let mut counts = |name, help| {
             let family = Family::default();
             registry.register(name, help, family.clone());
-            Counts(family)
+            LabelledCounter(family)
         };
         Self {
             alerts_accepted: counts(
@@ -82,103 +77,5 @@ impl Default for Metrics {
             verdict_seconds,
             registry,
         }
-    }
-}
-
-impl Metrics {
-    pub async fn render(&self, store: &Store, replayer: Option<&EngineHandle>) -> Result<String> {
-        use prometheus_client::encoding::text::{encode_eof, encode_registry};
-        let mut now = Registry::with_prefix(PREFIX);
-        // The counters are wanted most while the database is down.
-        let connectors = overview::connectors(store).await;
-        now.register(
-            "database_up",
-            "Whether the database answers",
-            ConstGauge::new(i64::from(connectors.is_ok())),
-        );
-
-        let connectors = connectors.unwrap_or_default();
-        let mut by_connector = |name, help, value: fn(&overview::ConnectorView) -> i64| {
-            let family = Family::<Labels, Gauge>::default();
-            for view in &connectors {
-                family
-                    .get_or_create(&vec![("connector", view.name.clone())])
-                    .set(value(view));
-            }
-            now.register(name, help, family);
-        };
-        by_connector("queue_jobs", "Jobs that are not done", |view| {
-            view.health.backlog
-        });
-        by_connector(
-            "queue_age_seconds",
-            "How long the oldest queued job has waited",
-            |view| {
-                view.health
-                    .oldest_waiting_since
-                    .map_or(0, |since| (chrono::Utc::now() - since).num_seconds())
-            },
-        );
-        by_connector(
-            "deliveries_pending",
-            "Verdicts that wait for their SIEM",
-            |view| view.health.pending_deliveries,
-        );
-        by_connector(
-            "dead_letters",
-            "Verdicts that will not be sent until an admin resends them",
-            |view| view.health.dead_letters,
-        );
-        by_connector(
-            "connector_silent",
-            "Whether nothing has arrived within `silent_after`",
-            |view| view.is_silent.into(),
-        );
-        if let Some(replayer) = replayer {
-            let (is_up, pool) = (
-                replayer.engine.check().await.is_ok(),
-                replayer.engine.statistics(),
-            );
-            now.register(
-                "backend_up",
-                "Whether sandboxes can be started",
-                ConstGauge::new(i64::from(is_up)),
-            );
-            now.register(
-                "sandboxes_waiting",
-                "Sandboxes started ahead of need",
-                ConstGauge::new(pool.sandboxes_waiting),
-            );
-            for (name, help, count) in [
-                (
-                    "sandboxes_started",
-                    "Sandboxes started",
-                    pool.sandboxes_started,
-                ),
-                (
-                    "sandboxes_failed",
-                    "Sandboxes that did not start, or died",
-                    pool.sandboxes_failed,
-                ),
-                (
-                    "cache_hits",
-                    "Alerts answered from the verdict cache",
-                    pool.cache_hits,
-                ),
-                (
-                    "cache_misses",
-                    "Alerts that were not in the verdict cache",
-                    pool.cache_misses,
-                ),
-            ] {
-                now.register(name, help, ConstCounter::new(count));
-            }
-        }
-
-        let mut text = String::new();
-        encode_registry(&mut text, &self.registry)?;
-        encode_registry(&mut text, &now)?;
-        encode_eof(&mut text)?;
-        Ok(text)
     }
 }

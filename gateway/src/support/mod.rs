@@ -1,9 +1,12 @@
-//! Small helpers that every other folder may use.
+//! Small helpers that know nothing of the pipeline. Every other folder may use them.
 
 pub mod archive;
+pub mod digest;
 pub mod error;
 pub mod http_client;
 pub mod id;
 pub mod metrics;
 pub mod name;
 pub mod patch;
+pub mod signals;
+pub mod values;

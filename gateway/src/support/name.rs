@@ -1,4 +1,5 @@
-//! A name or id. It has no room for a space, a quote or markup, so it is safe in a URL, a log and the audit trail.
+//! A name or id. It has no room for a space, a quote or markup, so it is safe in a URL, a log and
+//! the audit trail.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::support::error::UserError;
+use super::error::UserError;
 
 const LONGEST: usize = 100;
 
@@ -20,16 +21,19 @@ fn is_allowed(character: char) -> bool {
 }
 
 impl Name {
-    /// The nearest name to some text.
-    pub fn like(text: &str) -> Self {
+    /// The nearest name to some text: it is cut to length, and each character that is not allowed
+    /// becomes `_`.
+    pub fn like(text: impl AsRef<str>) -> Self {
         Self(
-            text.chars()
+            text.as_ref()
+                .chars()
                 .take(LONGEST)
                 .map(|c| if is_allowed(c) { c } else { '_' })
                 .collect(),
         )
     }
 
+    /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -4,6 +4,7 @@ mod dynamic;
 pub mod gateway;
 mod inspection;
 mod lab;
+mod rule_files;
 mod samples;
 mod signatures;
 

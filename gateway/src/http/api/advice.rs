@@ -6,15 +6,18 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use crate::advisor;
 use crate::advisor::Advisor;
+use crate::domain::{Advice, AdviceId, JobId};
 use crate::http::access::{Admin, Analyst, Viewer};
-use crate::http::problem::Problem;
-use crate::http::{Answer, State};
-use crate::store::Advice;
+use crate::http::problem::{HttpResult, Problem};
+use crate::http::state::State;
 use crate::support::error::UserError;
 
-type Id = web::Path<String>;
+type JobPath = web::Path<JobId>;
+type AdvicePath = web::Path<AdviceId>;
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes
         .service(list_advice)
@@ -26,8 +29,8 @@ pub fn routes(routes: &mut ServiceConfig) {
         .service(remove_rule);
 }
 
-fn advisor(gateway: &State) -> Result<&Advisor, Problem> {
-    Ok(gateway
+fn advisor_of(app: &State) -> Result<&Advisor, Problem> {
+    Ok(app
         .advisor
         .as_ref()
         .ok_or_else(|| UserError::conflict("the advisor is off; see docs/advisor.md"))?)
@@ -41,42 +44,33 @@ struct AllAdvice {
 /// List what the model was asked about a job, and what it answered
 #[utoipa::path(responses((status = 200, body = AllAdvice)), security(("role" = ["viewer"])))]
 #[get("/v1/jobs/{id}/advice")]
-async fn list_advice(_: Viewer, id: Id, gateway: State) -> Answer<Json<AllAdvice>> {
-    Ok(Json(AllAdvice {
-        advice: gateway
-            .store
-            .advice(&gateway.store.job(&id).await?.id)
-            .await?,
-    }))
+async fn list_advice(_: Viewer, id: JobPath, app: State) -> HttpResult<Json<AllAdvice>> {
+    let job = app.store.job(&id).await?;
+    let advice = app.store.advice(&job.id).await?;
+    Ok(Json(AllAdvice { advice }))
 }
 
 /// Have the model draft a triage summary. Its `outcome` says whether it did
 #[utoipa::path(responses((status = 200, body = Advice)), security(("role" = ["analyst"])))]
 #[post("/v1/jobs/{id}/advice/summary")]
-async fn draft_summary(caller: Analyst, id: Id, gateway: State) -> Answer<Json<Advice>> {
-    Ok(Json(
-        advisor(&gateway)?
-            .summarise(&caller.actor, &id, &gateway.metrics)
-            .await?,
-    ))
+async fn draft_summary(caller: Analyst, id: JobPath, app: State) -> HttpResult<Json<Advice>> {
+    Ok(Json(advisor_of(&app)?.summarise(&caller.actor, &id).await?))
 }
 
 /// Have the model draft a YARA rule for a file. It is tried on that file, and used for no other until it is approved
 #[utoipa::path(responses((status = 200, body = Advice)), security(("role" = ["analyst"])))]
 #[post("/v1/jobs/{id}/advice/rule")]
-async fn draft_rule(caller: Analyst, id: Id, gateway: State) -> Answer<Json<Advice>> {
+async fn draft_rule(caller: Analyst, id: JobPath, app: State) -> HttpResult<Json<Advice>> {
     Ok(Json(
-        advisor(&gateway)?
-            .draft_rule(&caller.actor, &id, &gateway.metrics)
-            .await?,
+        advisor_of(&app)?.draft_rule(&caller.actor, &id).await?,
     ))
 }
 
 /// Approve a drafted rule, by its advice's id. It must have compiled, and matched its file
 #[utoipa::path(responses((status = 204)), security(("role" = ["admin"])))]
 #[post("/v1/rules/{id}")]
-async fn approve_rule(caller: Admin, id: Id, gateway: State) -> Answer {
-    gateway.store.approve_rule(&caller.actor, &id).await?;
+async fn approve_rule(caller: Admin, id: AdvicePath, app: State) -> HttpResult {
+    advisor::approve_rule(&app.store, &caller.actor, &id).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
@@ -94,8 +88,8 @@ struct Rules {
 /// List the approved rules
 #[utoipa::path(responses((status = 200, body = Rules)), security(("role" = ["viewer"])))]
 #[get("/v1/rules")]
-async fn list_rules(_: Viewer, gateway: State) -> Answer<Json<Rules>> {
-    let rules = gateway
+async fn list_rules(_: Viewer, app: State) -> HttpResult<Json<Rules>> {
+    let rules = app
         .store
         .approved_rules()
         .await?
@@ -112,7 +106,7 @@ async fn list_rules(_: Viewer, gateway: State) -> Answer<Json<Rules>> {
 /// Stop using an approved rule
 #[utoipa::path(responses((status = 204)), security(("role" = ["admin"])))]
 #[delete("/v1/rules/{id}")]
-async fn remove_rule(caller: Admin, id: Id, gateway: State) -> Answer {
-    gateway.store.remove_rule(&caller.actor, &id).await?;
+async fn remove_rule(caller: Admin, id: AdvicePath, app: State) -> HttpResult {
+    app.store.remove_rule(&caller.actor, &id).await?;
     Ok(HttpResponse::NoContent().finish())
 }

@@ -7,12 +7,14 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use crate::audit::{Entry, Verified};
+use super::download::download;
+use crate::audit::{AuditEntry, AuditFilter, Verified};
 use crate::http::access::Viewer;
 use crate::http::input::Filter;
-use crate::http::{Answer, State};
-use crate::store::AuditFilter;
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes
         .service(list_audit_entries)
@@ -22,7 +24,7 @@ pub fn routes(routes: &mut ServiceConfig) {
 
 #[derive(Serialize, ToSchema)]
 struct AuditEntries {
-    entries: Vec<Entry>,
+    entries: Vec<AuditEntry>,
     /// Send it as `before` for the next page.
     next: Option<i64>,
 }
@@ -33,18 +35,18 @@ struct AuditEntries {
 async fn list_audit_entries(
     _: Viewer,
     filter: Filter<AuditFilter>,
-    gateway: State,
-) -> Answer<Json<AuditEntries>> {
-    let (entries, next) = gateway.store.audit_page(&filter.0).await?;
+    app: State,
+) -> HttpResult<Json<AuditEntries>> {
+    let (entries, next) = app.store.audit_page(&filter.0).await?;
     Ok(Json(AuditEntries { entries, next }))
 }
 
 /// Export the whole trail as JSON Lines, oldest first
-#[utoipa::path(responses((status = 200, body = Entry, content_type = "application/jsonl")), security(("role" = ["viewer"])))]
+#[utoipa::path(responses((status = 200, body = AuditEntry, content_type = "application/jsonl")), security(("role" = ["viewer"])))]
 #[get("/v1/audit.jsonl")]
-async fn export_audit_trail(_: Viewer, gateway: State) -> Answer {
-    Ok(super::download("application/jsonl", "audit.jsonl")
-        .streaming(gateway.store.clone().audit_lines().map_ok(Bytes::from)))
+async fn export_audit_trail(_: Viewer, app: State) -> HttpResult {
+    Ok(download("application/jsonl", "audit.jsonl")
+        .streaming(app.store.clone().audit_lines().map_ok(Bytes::from)))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -61,15 +63,15 @@ struct Verification {
 /// Check every entry, link and signature
 #[utoipa::path(responses((status = 200, body = Verification)), security(("role" = ["viewer"])))]
 #[get("/v1/audit/verification")]
-async fn verify_audit_trail(_: Viewer, gateway: State) -> Answer<Json<Verification>> {
-    // It keeps a connection and a core busy for as long as the trail is.
+async fn verify_audit_trail(_: Viewer, app: State) -> HttpResult<Json<Verification>> {
+    // A check keeps a connection and a core busy while it reads the whole trail.
     static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-    let _turn = ONE_AT_A_TIME.lock().await;
-    let outcome = gateway.store.verify_audit().await?;
+    let _permit = ONE_AT_A_TIME.lock().await;
+    let outcome = app.store.verify_audit().await?;
     Ok(Json(Verification {
         ok: outcome.is_ok(),
         problem: outcome.as_ref().err().map(ToString::to_string),
         verified: outcome.ok(),
-        public_key: gateway.store.identity.audit_public_key(),
+        public_key: app.store.identity.audit_public_key(),
     }))
 }

@@ -9,12 +9,14 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use crate::domain::{Expired, PolicyChoices, Retention, RetentionChoices, StoredMirror};
 use crate::http::access::{Admin, Viewer};
-use crate::http::{Answer, State};
-use crate::settings::Span;
-use crate::store::{Expired, PolicyChoices, Retention, RetentionChoices, StoredMirror};
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
 use crate::support::patch::patched;
+use crate::support::values::Span;
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes
         .service(show_policy)
@@ -29,6 +31,7 @@ pub fn routes(routes: &mut ServiceConfig) {
         .service(sweep_now);
 }
 
+/// The policy in force.
 /// The last two come only from each worker's settings.
 #[derive(Serialize, ToSchema)]
 struct Policy {
@@ -38,31 +41,22 @@ struct Policy {
     deadline_ms: u64,
 }
 
-async fn policy(gateway: &State) -> Answer<Json<Policy>> {
-    let sentinelsandbox_engine::Policy {
-        threshold,
-        forbidden_classes,
-        max_alert_bytes,
-        deadline_ms,
-        ..
-    } = gateway
-        .store
-        .policy_choices()
-        .await?
-        .over(gateway.settings.policy.clone());
+async fn policy(app: &State) -> HttpResult<Json<Policy>> {
+    let choices = app.store.policy_choices().await?;
+    let policy = choices.over(app.settings.policy.clone());
     Ok(Json(Policy {
-        threshold,
-        forbidden_classes,
-        max_alert_bytes,
-        deadline_ms,
+        threshold: policy.threshold,
+        forbidden_classes: policy.forbidden_classes,
+        max_alert_bytes: policy.max_alert_bytes,
+        deadline_ms: policy.deadline_ms,
     }))
 }
 
 /// Show the policy in force
 #[utoipa::path(responses((status = 200, body = Policy)), security(("role" = ["viewer"])))]
 #[get("/v1/policy")]
-async fn show_policy(_: Viewer, gateway: State) -> Answer<Json<Policy>> {
-    policy(&gateway).await
+async fn show_policy(_: Viewer, app: State) -> HttpResult<Json<Policy>> {
+    policy(&app).await
 }
 
 /// Change the policy. Null leaves a value to the settings file
@@ -71,13 +65,12 @@ async fn show_policy(_: Viewer, gateway: State) -> Answer<Json<Policy>> {
 async fn change_policy(
     caller: Admin,
     changes: Json<Value>,
-    gateway: State,
-) -> Answer<Json<Policy>> {
-    gateway
-        .store
+    app: State,
+) -> HttpResult<Json<Policy>> {
+    app.store
         .choose_policy(&caller.actor, |chosen| patched(chosen, &changes))
         .await?;
-    policy(&gateway).await
+    policy(&app).await
 }
 
 #[derive(Serialize, ToSchema)]
@@ -106,16 +99,10 @@ struct Mirrors {
 /// List the mirrors in the database
 #[utoipa::path(responses((status = 200, body = Mirrors)), security(("role" = ["viewer"])))]
 #[get("/v1/mirrors")]
-async fn list_mirrors(_: Viewer, gateway: State) -> Answer<Json<Mirrors>> {
-    Ok(Json(Mirrors {
-        mirrors: gateway
-            .store
-            .mirrors()
-            .await?
-            .into_iter()
-            .map(Mirror::from)
-            .collect(),
-    }))
+async fn list_mirrors(_: Viewer, app: State) -> HttpResult<Json<Mirrors>> {
+    let stored = app.store.mirrors().await?;
+    let mirrors = stored.into_iter().map(Mirror::from).collect();
+    Ok(Json(Mirrors { mirrors }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -130,26 +117,30 @@ struct MirrorFile {
 async fn save_mirror(
     caller: Admin,
     body: Json<MirrorFile>,
-    gateway: State,
-) -> Answer<Json<Mirror>> {
+    app: State,
+) -> HttpResult<Json<Mirror>> {
     let mirror = StoredMirror::parse(body.into_inner().toml)?;
-    gateway.store.save_mirror(&caller.actor, &mirror).await?;
+    app.store.save_mirror(&caller.actor, &mirror).await?;
     Ok(Json(mirror.into()))
 }
 
 /// Remove a mirror
 #[utoipa::path(responses((status = 204)), security(("role" = ["admin"])))]
 #[delete("/v1/mirrors/{name}")]
-async fn remove_mirror(caller: Admin, name: web::Path<String>, gateway: State) -> Answer {
-    gateway.store.remove_mirror(&caller.actor, &name).await?;
+async fn remove_mirror(caller: Admin, name: web::Path<String>, app: State) -> HttpResult {
+    app.store.remove_mirror(&caller.actor, &name).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
 /// Show the retention in force
 #[utoipa::path(responses((status = 200, body = Retention)), security(("role" = ["viewer"])))]
 #[get("/v1/retention")]
-async fn show_retention(_: Viewer, gateway: State) -> Answer<Json<Retention>> {
-    Ok(Json(gateway.store.retention(&gateway.settings).await?))
+async fn show_retention(_: Viewer, app: State) -> HttpResult<Json<Retention>> {
+    Ok(Json(
+        app.store
+            .retention(app.settings.default_retention())
+            .await?,
+    ))
 }
 
 /// Change retention. Null leaves a value to the settings file
@@ -158,13 +149,16 @@ async fn show_retention(_: Viewer, gateway: State) -> Answer<Json<Retention>> {
 async fn change_retention(
     caller: Admin,
     changes: Json<Value>,
-    gateway: State,
-) -> Answer<Json<Retention>> {
-    gateway
-        .store
+    app: State,
+) -> HttpResult<Json<Retention>> {
+    app.store
         .choose_retention(&caller.actor, |chosen| patched(chosen, &changes))
         .await?;
-    Ok(Json(gateway.store.retention(&gateway.settings).await?))
+    Ok(Json(
+        app.store
+            .retention(app.settings.default_retention())
+            .await?,
+    ))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -184,17 +178,16 @@ struct Proposal {
 async fn preview_retention(
     _: Admin,
     body: Json<Proposal>,
-    gateway: State,
-) -> Answer<Json<Expired>> {
+    app: State,
+) -> HttpResult<Json<Expired>> {
     let Proposal {
         connectors,
         changes,
     } = body.into_inner();
-    let choices = patched(&gateway.store.retention_choices().await?, &changes.into())?;
+    let choices = patched(&app.store.retention_choices().await?, &changes.into())?;
     Ok(Json(
-        gateway
-            .store
-            .preview_sweep(&gateway.settings, &choices, &connectors)
+        app.store
+            .preview_purge(app.settings.default_retention(), &choices, &connectors)
             .await?,
     ))
 }
@@ -202,11 +195,10 @@ async fn preview_retention(
 /// Delete now what is past its retention, and count it
 #[utoipa::path(responses((status = 200, body = Expired)), security(("role" = ["admin"])))]
 #[post("/v1/retention/sweep")]
-async fn sweep_now(caller: Admin, gateway: State) -> Answer<Json<Expired>> {
+async fn sweep_now(caller: Admin, app: State) -> HttpResult<Json<Expired>> {
     Ok(Json(
-        gateway
-            .store
-            .sweep(&caller.actor, &gateway.settings)
+        app.store
+            .purge_expired(&caller.actor, app.settings.default_retention())
             .await?,
     ))
 }

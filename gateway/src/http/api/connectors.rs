@@ -7,18 +7,22 @@ use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use crate::connector::playbook::Playbook;
-use crate::connector::{ConnectorSettings, Preview, StoredConnector};
+use super::download::download;
+use crate::connector::{ConnectorView, Playbook, Preview};
+use crate::domain::{
+    ConnectorSettings, DeliveryRecord, DeliveryState, RefusalCount, StoredConnector,
+};
 use crate::http::access::{Admin, Viewer};
-use crate::http::input::{self, Filter};
-use crate::http::{Answer, State, peer};
-use crate::reports::overview::{self, ConnectorView};
-use crate::store::{DeliveryRecord, DeliveryState, Refused};
+use crate::http::input::Filter;
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
+use crate::http::{input, peer};
 
 const MOST_DELIVERIES: u64 = 1000;
 
 type Named = web::Path<String>;
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes
         .service(list_connectors)
@@ -45,9 +49,9 @@ struct Connectors {
 /// List the connectors, with their health
 #[utoipa::path(responses((status = 200, body = Connectors)), security(("role" = ["viewer"])))]
 #[get("/v1/connectors")]
-async fn list_connectors(_: Viewer, gateway: State) -> Answer<Json<Connectors>> {
+async fn list_connectors(_: Viewer, app: State) -> HttpResult<Json<Connectors>> {
     Ok(Json(Connectors {
-        connectors: overview::connectors(&gateway.store).await?,
+        connectors: ConnectorView::all(&app.store).await?,
     }))
 }
 
@@ -60,6 +64,7 @@ struct NewConnector {
     settings: Map<String, Value>,
 }
 
+/// A connector's address and its newest secret.
 /// Shown only this once.
 #[derive(Serialize, ToSchema)]
 struct Secret {
@@ -71,10 +76,8 @@ struct Secret {
 
 impl Secret {
     fn of(connector: StoredConnector, base_url: &str) -> Self {
-        let (path, secret) = (
-            connector.path(),
-            connector.secrets.into_iter().next().unwrap_or_default(),
-        );
+        let path = connector.path();
+        let secret = connector.secrets.into_iter().next().unwrap_or_default();
         Self {
             name: connector.name,
             url: format!("{base_url}{path}"),
@@ -91,8 +94,8 @@ async fn add_connector(
     caller: Admin,
     request: HttpRequest,
     body: Json<NewConnector>,
-    gateway: State,
-) -> Answer {
+    app: State,
+) -> HttpResult {
     let NewConnector {
         name,
         kind,
@@ -103,27 +106,19 @@ async fn add_connector(
         &kind,
         ConnectorSettings::default().changed(&settings.into())?,
     )?;
-    gateway
-        .store
-        .add_connector(&caller.actor, &connector)
-        .await?;
+    app.store.add_connector(&caller.actor, &connector).await?;
     Ok(HttpResponse::Created().json(Secret::of(
         connector,
-        &peer::base_url(&request, &gateway.settings),
+        &peer::base_url(&request, &app.settings),
     )))
 }
 
 /// Show a connector, without its secrets
 #[utoipa::path(responses((status = 200, body = ConnectorView)), security(("role" = ["viewer"])))]
 #[get("/v1/connectors/{name}")]
-async fn show_connector(_: Viewer, name: Named, gateway: State) -> Answer<Json<ConnectorView>> {
-    Ok(Json(
-        ConnectorView::of(
-            &gateway.store,
-            gateway.connectors.named(&name).await?.stored.clone(),
-        )
-        .await?,
-    ))
+async fn show_connector(_: Viewer, name: Named, app: State) -> HttpResult<Json<ConnectorView>> {
+    let stored = app.connectors.named(&name).await?.stored.clone();
+    Ok(Json(ConnectorView::of(&app.store, stored).await?))
 }
 
 /// Change a connector. Each key that is sent is replaced whole, and null restores its default
@@ -138,20 +133,20 @@ async fn change_connector(
     caller: Admin,
     name: Named,
     changes: Json<Value>,
-    gateway: State,
-) -> Answer<Json<ConnectorView>> {
-    let changed = gateway
+    app: State,
+) -> HttpResult<Json<ConnectorView>> {
+    let changed = app
         .store
         .change_connector(&caller.actor, &name, &changes)
         .await?;
-    Ok(Json(ConnectorView::of(&gateway.store, changed).await?))
+    Ok(Json(ConnectorView::of(&app.store, changed).await?))
 }
 
 /// Remove a connector. Its waiting alerts are still judged, but nothing more is delivered
 #[utoipa::path(responses((status = 204)), security(("role" = ["admin"])))]
 #[delete("/v1/connectors/{name}")]
-async fn remove_connector(caller: Admin, name: Named, gateway: State) -> Answer {
-    gateway.store.remove_connector(&caller.actor, &name).await?;
+async fn remove_connector(caller: Admin, name: Named, app: State) -> HttpResult {
+    app.store.remove_connector(&caller.actor, &name).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
@@ -171,15 +166,15 @@ async fn rotate_secret(
     request: HttpRequest,
     name: Named,
     body: Json<Rotation>,
-    gateway: State,
-) -> Answer<Json<Secret>> {
-    let rotated = gateway
+    app: State,
+) -> HttpResult<Json<Secret>> {
+    let rotated = app
         .store
         .rotate_secret(&caller.actor, &name, body.revoke)
         .await?;
     Ok(Json(Secret::of(
         rotated,
-        &peer::base_url(&request, &gateway.settings),
+        &peer::base_url(&request, &app.settings),
     )))
 }
 
@@ -192,18 +187,12 @@ struct Tested {
 /// Check the destination's address and credentials
 #[utoipa::path(responses((status = 200, body = Tested)), security(("role" = ["admin"])))]
 #[post("/v1/connectors/{name}/test")]
-async fn test_destination(_: Admin, name: Named, gateway: State) -> Answer<Json<Tested>> {
-    let problem = gateway
-        .connectors
-        .named(&name)
-        .await?
-        .test_destination()
-        .await
-        .err()
-        .map(|failure| failure.to_string());
+async fn test_destination(_: Admin, name: Named, app: State) -> HttpResult<Json<Tested>> {
+    let connector = app.connectors.named(&name).await?;
+    let outcome = connector.test_destination().await;
     Ok(Json(Tested {
-        ok: problem.is_none(),
-        problem,
+        ok: outcome.is_ok(),
+        problem: outcome.err().map(|failure| failure.to_string()),
     }))
 }
 
@@ -215,43 +204,36 @@ async fn preview_body(
     request: HttpRequest,
     name: Named,
     body: web::Payload,
-    gateway: State,
-) -> Answer<Json<Vec<Preview>>> {
-    let connector = gateway.connectors.named(&name).await?;
-    let body = input::read_body(&request, body, gateway.settings.max_body_bytes).await?;
+    app: State,
+) -> HttpResult<Json<Vec<Preview>>> {
+    let connector = app.connectors.named(&name).await?;
+    let body = input::read_body(&request, body, app.settings.max_body_bytes).await?;
     Ok(Json(web::block(move || connector.preview(&body)).await??))
 }
 
 /// Download the files to install in the SIEM, with the connector's address filled in and no secret
 #[utoipa::path(responses((status = 200, body = String, content_type = "application/zip")), security(("role" = ["viewer"])))]
 #[get("/v1/connectors/{name}/playbook")]
-async fn download_playbook(_: Viewer, request: HttpRequest, name: Named, gateway: State) -> Answer {
-    let playbook = Playbook::new(
-        &gateway.connectors.named(&name).await?.stored,
-        &peer::base_url(&request, &gateway.settings),
-    )?;
-    Ok(
-        super::download("application/zip", &format!("{name}-playbook.zip"))
-            .body(playbook.zipped()?),
-    )
+async fn download_playbook(_: Viewer, request: HttpRequest, name: Named, app: State) -> HttpResult {
+    let connector = app.connectors.named(&name).await?;
+    let base_url = peer::base_url(&request, &app.settings);
+    let archive = Playbook::new(&connector.stored, &base_url)?.zipped()?;
+    Ok(download("application/zip", &format!("{name}-playbook.zip")).body(archive))
 }
 
 #[derive(Serialize, ToSchema)]
 struct Refusals {
-    refusals: Vec<Refused>,
+    refusals: Vec<RefusalCount>,
 }
 
 /// List why webhooks were refused in the last week
 #[utoipa::path(responses((status = 200, body = Refusals)), security(("role" = ["viewer"])))]
 #[get("/v1/connectors/{name}/refusals")]
-async fn list_refusals(_: Viewer, name: Named, gateway: State) -> Answer<Json<Refusals>> {
-    gateway.refusals.flush(&gateway.store).await?;
-    Ok(Json(Refusals {
-        refusals: gateway
-            .store
-            .refusals(&gateway.connectors.named(&name).await?.stored.id)
-            .await?,
-    }))
+async fn list_refusals(_: Viewer, name: Named, app: State) -> HttpResult<Json<Refusals>> {
+    app.refusals.flush(&app.store).await?;
+    let connector = app.connectors.named(&name).await?;
+    let refusals = app.store.refusals(&connector.stored.id).await?;
+    Ok(Json(Refusals { refusals }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -274,18 +256,15 @@ async fn list_deliveries(
     _: Viewer,
     name: Named,
     filter: Filter<DeliveryFilter>,
-    gateway: State,
-) -> Answer<Json<Deliveries>> {
-    let (connector, state) = (
-        gateway.connectors.named(&name).await?,
-        filter.0.state.unwrap_or(DeliveryState::Dead),
-    );
-    Ok(Json(Deliveries {
-        deliveries: gateway
-            .store
-            .deliveries(&connector.stored.id, state, MOST_DELIVERIES)
-            .await?,
-    }))
+    app: State,
+) -> HttpResult<Json<Deliveries>> {
+    let connector = app.connectors.named(&name).await?;
+    let state = filter.0.state.unwrap_or(DeliveryState::Dead);
+    let deliveries = app
+        .store
+        .deliveries(&connector.stored.id, state, MOST_DELIVERIES)
+        .await?;
+    Ok(Json(Deliveries { deliveries }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -296,12 +275,11 @@ struct Resent {
 /// Try the dead letters again, for another 72 hours
 #[utoipa::path(responses((status = 200, body = Resent)), security(("role" = ["admin"])))]
 #[post("/v1/connectors/{name}/deliveries/resend")]
-async fn resend_dead_letters(caller: Admin, name: Named, gateway: State) -> Answer<Json<Resent>> {
-    let connector = gateway.connectors.named(&name).await?;
-    Ok(Json(Resent {
-        resent: gateway
-            .store
-            .resend_dead(&caller.actor, &connector.stored)
-            .await?,
-    }))
+async fn resend_dead_letters(caller: Admin, name: Named, app: State) -> HttpResult<Json<Resent>> {
+    let connector = app.connectors.named(&name).await?;
+    let resent = app
+        .store
+        .resend_dead(&caller.actor, &connector.stored)
+        .await?;
+    Ok(Json(Resent { resent }))
 }

@@ -1,16 +1,18 @@
 //! A verdict's signed evidence, and the raw bytes that it speaks of.
 
 use actix_web::web::Json;
-use actix_web::{HttpResponse, get, post, web};
+use actix_web::{get, post, web};
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::download;
+use super::download::download;
 use super::review::Reason;
-use crate::evidence::{self, ENVELOPE};
+use crate::domain::JobId;
+use crate::evidence::{bundle_of, key_as_pem, raw_artifact};
 use crate::http::access::{Analyst, Viewer};
-use crate::http::{Answer, State};
-use crate::support::archive::zipped;
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes
         .service(show_evidence_key)
@@ -21,18 +23,18 @@ pub fn routes(routes: &mut ServiceConfig) {
 /// Show the public key that signs evidence
 #[utoipa::path(responses((status = 200, body = String, content_type = "application/x-pem-file")), security(("role" = ["viewer"])))]
 #[get("/v1/evidence/key")]
-async fn show_evidence_key(_: Viewer, gateway: State) -> HttpResponse {
-    let pem = evidence::key_as_pem(&gateway.store.identity.evidence_key.verifying_key());
-    download("application/x-pem-file", "evidence.pub").body(pem + "\n")
+async fn show_evidence_key(_: Viewer, app: State) -> HttpResult {
+    let pem = key_as_pem(&app.store.identity)?;
+    Ok(download("application/x-pem-file", "evidence.pub").body(pem))
 }
 
 /// Download a verdict's evidence: a signed statement and the sanitised artifacts
 #[utoipa::path(responses((status = 200, body = String, content_type = "application/zip")), security(("role" = ["viewer"])))]
 #[get("/v1/jobs/{id}/evidence")]
-async fn download_evidence(_: Viewer, id: web::Path<String>, gateway: State) -> Answer {
-    let (attestation, mut files) = gateway.store.evidence(&id).await?;
-    files.push((ENVELOPE, attestation.envelope()?));
-    Ok(download("application/zip", &format!("evidence-{id}.zip")).body(zipped(files)?))
+async fn download_evidence(_: Viewer, id: web::Path<String>, app: State) -> HttpResult {
+    let id = JobId::from(id.into_inner());
+    let bundle = bundle_of(&app.store, &id).await?;
+    Ok(download("application/zip", &format!("evidence-{id}.zip")).body(bundle))
 }
 
 /// Download `input`, `capture.pcap` or `console.log`, unsanitised. The download and its reason are recorded
@@ -45,13 +47,11 @@ async fn download_raw_artifact(
     caller: Analyst,
     path: web::Path<(String, String)>,
     body: Json<Reason>,
-    gateway: State,
-) -> Answer {
+    app: State,
+) -> HttpResult {
     let (id, name) = path.into_inner();
-    let bytes = gateway
-        .store
-        .raw_artifact(&caller.actor, &id, &name, &body.reason)
-        .await?;
-    // Never under the name that it came with, which a double click could run.
+    let id = JobId::from(id);
+    let bytes = raw_artifact(&app.store, &caller.actor, &id, &name, &body.reason).await?;
+    // It is never saved under the name that it came with, which a double click could run.
     Ok(download("application/octet-stream", &format!("{id}-{name}")).body(bytes))
 }

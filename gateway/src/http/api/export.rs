@@ -5,15 +5,17 @@ use actix_web::web::Bytes;
 use futures_util::stream;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::download::download;
+use crate::domain::{JobFilter, JobRecord};
 use crate::http::access::Viewer;
 use crate::http::input::Filter;
-use crate::http::{Answer, State};
-use crate::store::{JobFilter, JobRecord};
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
 
 type Cell = fn(&JobRecord) -> Option<String>;
 
 const COLUMNS: [(&str, Cell); 16] = [
-    ("job", |job| Some(job.id.clone())),
+    ("job", |job| Some(job.id.to_string())),
     ("received_at", |job| Some(job.received_at.to_rfc3339())),
     ("connector", |job| Some(job.connector.clone())),
     ("alert", |job| Some(job.alert.id.clone())),
@@ -39,6 +41,7 @@ const COLUMNS: [(&str, Cell); 16] = [
     }),
 ];
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes.service(export_jobs);
 }
@@ -50,33 +53,28 @@ pub fn routes(routes: &mut ServiceConfig) {
     security(("role" = ["viewer"]))
 )]
 #[get("/v1/jobs.csv")]
-async fn export_jobs(_: Viewer, filter: Filter<JobFilter>, gateway: State) -> Answer {
+async fn export_jobs(_: Viewer, filter: Filter<JobFilter>, app: State) -> HttpResult {
     let first = JobFilter {
         after: None,
         limit: Some(u64::MAX),
         ..filter.0
     };
     let pages = stream::try_unfold(
-        (gateway, Some(first)),
-        async |(gateway, filter): (State, Option<JobFilter>)| {
+        (app, Some(first)),
+        async |(app, filter): (State, Option<JobFilter>)| {
             let Some(filter) = filter else {
                 return anyhow::Ok(None);
             };
-            let page = gateway.store.list_jobs(&filter).await?;
+            let page = app.store.list_jobs(&filter).await?;
             let text = rows(&page.items, filter.after.is_none())?;
-            Ok(Some((
-                text,
-                (
-                    gateway,
-                    page.next.map(|next| JobFilter {
-                        after: Some(next),
-                        ..filter
-                    }),
-                ),
-            )))
+            let next = page.next.map(|after| JobFilter {
+                after: Some(after),
+                ..filter
+            });
+            Ok(Some((text, (app, next))))
         },
     );
-    Ok(super::download("text/csv; charset=utf-8", "jobs.csv").streaming(pages))
+    Ok(download("text/csv; charset=utf-8", "jobs.csv").streaming(pages))
 }
 
 fn rows(jobs: &[JobRecord], is_first: bool) -> anyhow::Result<Bytes> {
@@ -94,7 +92,8 @@ fn rows(jobs: &[JobRecord], is_first: bool) -> anyhow::Result<Bytes> {
     Ok(csv.into_inner()?.into())
 }
 
-/// Puts an apostrophe wherever a formula could start. That is after a semicolon too, where some locales split a line.
+/// Puts an apostrophe wherever a formula could start. That is after a semicolon too, where some
+/// locales split a line.
 fn inert(text: &str) -> String {
     let defuse = |piece: &str| {
         let is_formula = piece

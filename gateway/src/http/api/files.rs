@@ -10,18 +10,20 @@ use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::jobs::Job;
-use super::webhooks::{self, Patience, Progress};
+use super::progress::{Progress, WaitParam};
+use super::webhooks::note_refusal;
 use crate::audit::Actor;
+use crate::domain::{ConnectorId, FileRecord, JobId, NewFile, Receipt};
+use crate::http::access;
 use crate::http::access::{Analyst, Viewer};
 use crate::http::input::Filter;
-use crate::http::problem::Problem;
-use crate::http::state::AppState;
-use crate::http::upload::{self, Fields, FileForm};
-use crate::http::{Answer, State};
-use crate::store::{FileRecord, Handover, PASTED, Receipt};
+use crate::http::problem::{HttpResult, Problem};
+use crate::http::state::{AppState, State};
+use crate::http::upload::{FileFields, FileForm, read_form};
 use crate::support::error::UserError;
 use crate::support::id::new_id;
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes
         .service(submit_file)
@@ -37,32 +39,25 @@ pub fn routes(routes: &mut ServiceConfig) {
     security(("role" = ["analyst"]))
 )]
 #[post("/v1/files")]
-async fn submit_file(caller: Analyst, form: Multipart, gateway: State) -> Answer {
-    let receipt = accept(
-        &gateway,
-        &caller.actor,
-        form,
-        async |Fields {
-                   sample,
-                   consent,
-                   connector,
-               }| {
-            let connector_id = match connector {
-                Some(name) => gateway.connectors.named(&name).await?.stored.id.clone(),
-                None => PASTED.to_owned(),
-            };
-            Ok(Handover {
-                sample,
-                consent,
-                submitter: caller.actor.to_string(),
-                connector_id,
-                fingerprint: new_id(),
-            })
-        },
-    );
-    let job = gateway.store.job(&receipt.await?.job_ids.concat()).await?;
+async fn submit_file(caller: Analyst, form: Multipart, app: State) -> HttpResult {
+    let describe = async |fields: FileFields| {
+        let connector_id = match fields.connector {
+            Some(name) => app.connectors.named(&name).await?.stored.id.clone(),
+            None => ConnectorId::pasted(),
+        };
+        Ok(NewFile {
+            sample: fields.sample,
+            consent: fields.consent,
+            submitter: caller.actor.to_string(),
+            connector_id,
+            fingerprint: new_id(),
+        })
+    };
+    let receipt = accept(&app, &caller.actor, form, describe).await?;
+    let job_id = receipt.job_ids.first().ok_or(UserError::Missing("job"))?;
+    let job = app.store.job(job_id).await?;
     Ok(HttpResponse::Accepted()
-        .insert_header((header::LOCATION, format!("/v1/jobs/{}", job.id)))
+        .insert_header((header::LOCATION, format!("/v1/jobs/{job_id}")))
         .json(Job::from(job)))
 }
 
@@ -70,7 +65,7 @@ async fn submit_file(caller: Analyst, form: Multipart, gateway: State) -> Answer
 ///
 /// Its credentials cover the whole form, so `max_body_bytes` limits it. The verdict goes to that connector alone.
 #[utoipa::path(
-    params(Patience),
+    params(WaitParam),
     request_body(content = FileForm, content_type = "multipart/form-data"),
     responses((status = 202, body = Progress), (status = 200, body = Progress, description = "It was analysed within `wait`")),
     security(("sender" = []))
@@ -80,73 +75,57 @@ async fn receive_file(
     request: HttpRequest,
     body: web::Payload,
     name: web::Path<String>,
-    patience: Filter<Patience>,
-    gateway: State,
-) -> Answer {
-    let (connector, patience) = (
-        gateway.connectors.named(&name).await?,
-        patience.0.duration()?,
-    );
-    let note = |problem: &Problem| webhooks::note_refusal(&request, &connector, problem, &gateway);
-    let webhook = webhooks::admit(&request, body, &connector, &gateway)
+    wait: Filter<WaitParam>,
+    app: State,
+) -> HttpResult {
+    let connector = app.connectors.named(&name).await?;
+    let wait = wait.0.duration()?;
+    let note = |problem: &Problem| note_refusal(&request, &connector, problem, &app);
+    let webhook = access::webhook(&request, body, &connector, &app)
         .await
         .inspect_err(note)?;
     let connector_id = connector.stored.id.clone();
-    let identifying = [
-        connector_id.as_bytes(),
-        webhook.delivery_id().as_bytes(),
-        webhook.body(),
-    ];
-    let fingerprint = gateway
+    let fingerprint = app
         .store
         .identity
-        .fingerprint("a file's receipt", &identifying);
-    let form = Multipart::new(
-        request.headers(),
-        futures_util::stream::iter([Ok(webhook.body().to_vec().into())]),
-    );
-    let receipt = accept(
-        &gateway,
-        &Actor::Gateway,
-        form,
-        async |Fields {
-                   sample, consent, ..
-               }| {
-            Ok(Handover {
-                sample,
-                consent,
-                submitter: format!("connector:{name}"),
-                connector_id,
-                fingerprint,
-            })
-        },
-    );
-    let receipt = receipt.await.inspect_err(note)?;
-    let progress = webhooks::progress(&gateway, &receipt, patience).await?;
-    Ok(webhooks::answer(
-        &request, &connector, &receipt, progress, &gateway,
-    ))
+        .fingerprint("a file's receipt", &webhook.identifying(&connector_id));
+    let whole_body = futures_util::stream::iter([Ok(webhook.body().to_vec().into())]);
+    let form = Multipart::new(request.headers(), whole_body);
+    let describe = async |fields: FileFields| {
+        Ok(NewFile {
+            sample: fields.sample,
+            consent: fields.consent,
+            submitter: format!("connector:{name}"),
+            connector_id,
+            fingerprint,
+        })
+    };
+    let receipt = accept(&app, &Actor::Gateway, form, describe)
+        .await
+        .inspect_err(note)?;
+    let progress = Progress::wait_for(&app, &receipt, wait).await?;
+    Ok(progress.respond(&request, &connector, &receipt, &app))
 }
 
-/// Streams a form's file into quarantine and queues it. A refused or repeated one leaves nothing behind.
+/// Streams a form's file into quarantine and queues it. A refused or repeated one leaves nothing
+/// behind.
 async fn accept(
-    gateway: &AppState,
+    app: &AppState,
     actor: &Actor,
     form: Multipart,
-    handover: impl AsyncFnOnce(Fields) -> Answer<Handover>,
-) -> Answer<Receipt> {
-    let mut upload = gateway.store.begin_upload();
-    let outcome: Answer<Receipt> = async {
-        let fields =
-            upload::read(form, &mut upload, gateway.settings.files.limits.file_bytes).await?;
-        Ok(gateway
+    describe: impl AsyncFnOnce(FileFields) -> HttpResult<NewFile>,
+) -> HttpResult<Receipt> {
+    let mut upload = app.store.begin_upload();
+    let outcome: HttpResult<Receipt> = async {
+        let fields = read_form(form, &mut upload, app.settings.files.limits.file_bytes).await?;
+        Ok(app
             .store
-            .accept_file(actor, &upload, handover(fields).await?)
+            .accept_file(actor, &upload, describe(fields).await?)
             .await?)
     }
     .await;
     match &outcome {
-        Ok(receipt) if receipt.is_new => gateway.jobs_queued.send_replace(()),
+        Ok(receipt) if receipt.is_new => app.signals.announce_queued(),
         _ => upload.discard().await,
     }
     outcome
@@ -163,25 +142,28 @@ struct Report {
 /// Show a file's submitter and report
 #[utoipa::path(responses((status = 200, body = Report)), security(("role" = ["viewer"])))]
 #[get("/v1/jobs/{id}/report")]
-async fn show_report(_: Viewer, id: web::Path<String>, gateway: State) -> Answer<Json<Report>> {
+async fn show_report(_: Viewer, id: web::Path<String>, app: State) -> HttpResult<Json<Report>> {
+    let id = JobId::from(id.into_inner());
     Ok(Json(Report {
-        file: gateway.store.file_of(&id).await?,
-        report: gateway.store.file_report(&id).await?,
+        file: app.store.file_of(&id).await?,
+        report: app.store.file_report(&id).await?,
     }))
 }
 
 /// Run a job's file under gVisor or a VM runtime, as a new job
 #[utoipa::path(responses((status = 202, body = Job)), security(("role" = ["analyst"])))]
 #[post("/v1/jobs/{id}/run")]
-async fn run_file(caller: Analyst, id: web::Path<String>, gateway: State) -> Answer {
-    gateway.store.file_of(&id).await?;
-    if !gateway.settings.files.dynamic.enabled {
+async fn run_file(caller: Analyst, id: web::Path<String>, app: State) -> HttpResult {
+    let id = JobId::from(id.into_inner());
+    // An alert's job is refused as such, whether or not runs are on.
+    app.store.file_of(&id).await?;
+    if !app.settings.files.dynamic.enabled {
         return Err(UserError::conflict(
             "dynamic analysis is off; an admin can set `files.dynamic.enabled`",
         )
         .into());
     }
-    let run_id = gateway.store.run_file(&caller.actor, &id).await?;
-    gateway.jobs_queued.send_replace(());
-    Ok(HttpResponse::Accepted().json(Job::from(gateway.store.job(&run_id).await?)))
+    let run_id = app.store.run_file(&caller.actor, &id).await?;
+    app.signals.announce_queued();
+    Ok(HttpResponse::Accepted().json(Job::from(app.store.job(&run_id).await?)))
 }

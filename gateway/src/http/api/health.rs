@@ -6,9 +6,11 @@ use serde_json::json;
 use utoipa::openapi::OpenApi;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use crate::http::problem::Problem;
-use crate::http::{Answer, State};
+use crate::http::problem::{HttpResult, Problem};
+use crate::http::state::State;
+use crate::reports::render_metrics;
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes
         .service(alive)
@@ -28,13 +30,13 @@ async fn alive() -> HttpResponse {
 /// Whether the database works, and the sandbox backend if this process has one
 #[utoipa::path(responses((status = 200)))]
 #[get("/readyz")]
-async fn ready(gateway: State) -> Answer {
-    gateway.store.check().await?;
-    let Some(replayer) = &gateway.replayer else {
+async fn ready(app: State) -> HttpResult {
+    app.store.check().await?;
+    let Some(engine) = &app.engine else {
         return Ok(HttpResponse::Ok().json(json!({"status": "ready", "backend": null})));
     };
-    let backend = replayer.engine.isolation().backend;
-    replayer.engine.check().await.map_err(|error| {
+    let backend = engine.isolation().backend;
+    engine.check().await.map_err(|error| {
         tracing::error!(%error, "the sandbox backend is down");
         Problem::unavailable(format!(
             "the {backend} backend is down; accepted alerts wait for it"
@@ -46,11 +48,9 @@ async fn ready(gateway: State) -> Answer {
 /// Metrics for Prometheus
 #[utoipa::path(responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
 #[get("/metrics")]
-async fn metrics(gateway: State) -> Answer {
-    let text = gateway
-        .metrics
-        .render(&gateway.store, gateway.replayer.as_ref())
-        .await?;
+async fn metrics(app: State) -> HttpResult {
+    let engine = app.engine.as_deref().map(std::ops::Deref::deref);
+    let text = render_metrics(&app.metrics, &app.store, engine).await?;
     Ok(HttpResponse::Ok()
         .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
         .body(text))
@@ -66,7 +66,7 @@ async fn openapi(description: web::Data<OpenApi>) -> HttpResponse {
 /// A JSON Schema: `alert`, `verdict`, `mirror` or `fixture-contract`
 #[utoipa::path(responses((status = 200, body = Object, content_type = "application/schema+json")))]
 #[get("/schemas/{name}.json")]
-async fn schema(name: web::Path<String>) -> Answer {
+async fn schema(name: web::Path<String>) -> HttpResult {
     let schema = match name.as_str() {
         "alert" => ALERT_SCHEMA,
         "verdict" => VERDICT_SCHEMA,

@@ -9,13 +9,18 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::webhooks::JobForSender;
-use crate::http::access::{self, Viewer};
+use super::progress::JobForSender;
+use crate::domain::{
+    Campaign, CampaignId, DeliveryRecord, JobFilter, JobId, JobRecord, JobState, Note,
+    TimelineEntry,
+};
+use crate::http::access;
+use crate::http::access::Viewer;
 use crate::http::input::Filter;
-use crate::http::problem::Problem;
-use crate::http::{Answer, State};
-use crate::store::{self, DeliveryRecord, JobFilter, JobRecord, JobState, Moment, Note};
+use crate::http::problem::HttpResult;
+use crate::http::state::{AppState, State};
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes
         .service(list_jobs)
@@ -24,14 +29,17 @@ pub fn routes(routes: &mut ServiceConfig) {
         .service(list_campaigns);
 }
 
+/// One job: the replay of an alert or the analysis of a file, with its verdict once it is done.
 #[derive(Serialize, ToSchema)]
 pub struct Job {
-    id: String,
+    #[schema(value_type = String)]
+    id: JobId,
     state: JobState,
     connector: String,
     received_at: DateTime<Utc>,
     /// The job that this one replays.
-    replay_of: Option<String>,
+    #[schema(value_type = Option<String>)]
+    replay_of: Option<JobId>,
     /// It tries what the advisor's model proposed.
     is_proposal: bool,
     /// For a file, `static` or `dynamic`. Its `alert` then has the file's SHA-256 as `id`, and its name as `path`.
@@ -48,6 +56,7 @@ pub struct Job {
     delivery: Option<DeliveryRecord>,
 }
 
+/// The fields of a job's judgement.
 /// Each is null until the job is done.
 #[derive(Default, Serialize, ToSchema)]
 struct Decision {
@@ -95,8 +104,8 @@ impl From<JobRecord> for Job {
             connector: job.connector,
             received_at: job.received_at,
             replay_of: job.parent_id,
-            is_proposal: job.is_proposal,
-            analysis: job.analysis.map(Analysis::code),
+            is_proposal: job.kind.is_proposal(),
+            analysis: job.kind.analysis().map(Analysis::code),
             alert: job.alert,
             raw_available: job.raw_available,
             held: job.held,
@@ -117,8 +126,8 @@ struct Jobs {
 /// List and search jobs
 #[utoipa::path(params(JobFilter), responses((status = 200, body = Jobs)), security(("role" = ["viewer"])))]
 #[get("/v1/jobs")]
-async fn list_jobs(_: Viewer, filter: Filter<JobFilter>, gateway: State) -> Answer<Json<Jobs>> {
-    let page = gateway.store.list_jobs(&filter.0).await?;
+async fn list_jobs(_: Viewer, filter: Filter<JobFilter>, app: State) -> HttpResult<Json<Jobs>> {
+    let page = app.store.list_jobs(&filter.0).await?;
     Ok(Json(Jobs {
         jobs: page.items.into_iter().map(Job::from).collect(),
         next: page.next,
@@ -130,47 +139,50 @@ async fn list_jobs(_: Viewer, filter: Filter<JobFilter>, gateway: State) -> Answ
 /// The sender of its alert may ask too, and gets a `JobForSender`.
 #[utoipa::path(responses((status = 200, body = Job)), security(("role" = ["viewer"]), ("sender" = [])))]
 #[get("/v1/jobs/{id}")]
-async fn show_job(request: HttpRequest, id: web::Path<String>, gateway: State) -> Answer {
-    let job = gateway.store.jobs(&[id.into_inner()]).await?.pop();
+async fn show_job(request: HttpRequest, id: web::Path<String>, app: State) -> HttpResult {
+    let id = JobId::from(id.into_inner());
     if Viewer::of(&request).is_ok() {
-        return Ok(
-            HttpResponse::Ok().json(Job::from(job.ok_or_else(|| Problem::not_found("job"))?))
-        );
+        return Ok(HttpResponse::Ok().json(Job::from(app.store.job(&id).await?)));
     }
     // Another connector's job gets the same answer as one that does not exist.
-    let job = job.ok_or_else(access::token_needed)?;
-    let connector = gateway.connectors.named(&job.connector).await.ok();
-    let connector = connector
-        .filter(|connector| connector.stored.id == job.connector_id)
-        .ok_or_else(access::token_needed)?;
-    access::sender(&request, None, &connector, &gateway)
-        .await
-        .map_err(|_| access::token_needed())?;
-    Ok(HttpResponse::Ok().json(JobForSender::from(job)))
+    match app.store.jobs(&[id]).await?.pop() {
+        Some(job) if is_from_its_sender(&request, &job, &app).await => {
+            Ok(HttpResponse::Ok().json(JobForSender::from(job)))
+        }
+        _ => Err(access::token_needed()),
+    }
+}
+
+async fn is_from_its_sender(request: &HttpRequest, job: &JobRecord, app: &AppState) -> bool {
+    let Ok(connector) = app.connectors.named(&job.connector).await else {
+        return false;
+    };
+    // The name may have passed to a new connector since.
+    connector.stored.id == job.connector_id
+        && access::sender(request, &connector, app).await.is_ok()
 }
 
 #[derive(Serialize, ToSchema)]
 struct Timeline {
-    timeline: Vec<Moment>,
+    timeline: Vec<TimelineEntry>,
 }
 
 /// List what has happened to a job, oldest first
 #[utoipa::path(responses((status = 200, body = Timeline)), security(("role" = ["viewer"])))]
 #[get("/v1/jobs/{id}/timeline")]
-async fn show_timeline(_: Viewer, id: web::Path<String>, gateway: State) -> Answer<Json<Timeline>> {
-    Ok(Json(Timeline {
-        timeline: gateway
-            .store
-            .timeline(&gateway.store.job(&id).await?.id)
-            .await?,
-    }))
+async fn show_timeline(_: Viewer, id: web::Path<String>, app: State) -> HttpResult<Json<Timeline>> {
+    let job = app.store.job(&id.into_inner().into()).await?;
+    let timeline = app.store.timeline(&job.id).await?;
+    Ok(Json(Timeline { timeline }))
 }
 
 /// Jobs from one source against one host, with no gap of an hour, over at most a day.
 #[derive(Serialize, ToSchema)]
-struct Campaign {
+#[schema(as = Campaign)]
+struct CampaignView {
     /// As `campaign`, it lists the jobs.
-    id: String,
+    #[schema(value_type = String)]
+    id: CampaignId,
     first_at: DateTime<Utc>,
     last_at: DateTime<Utc>,
     jobs: i64,
@@ -180,9 +192,23 @@ struct Campaign {
     lead: Job,
 }
 
+impl From<Campaign> for CampaignView {
+    fn from(campaign: Campaign) -> Self {
+        Self {
+            id: campaign.id,
+            first_at: campaign.first_at,
+            last_at: campaign.last_at,
+            jobs: campaign.jobs,
+            reproduced: campaign.reproduced,
+            cleared: campaign.cleared,
+            lead: campaign.lead.into(),
+        }
+    }
+}
+
 #[derive(Serialize, ToSchema)]
 struct Campaigns {
-    campaigns: Vec<Campaign>,
+    campaigns: Vec<CampaignView>,
     next: Option<String>,
 }
 
@@ -194,28 +220,11 @@ struct Campaigns {
 async fn list_campaigns(
     _: Viewer,
     filter: Filter<JobFilter>,
-    gateway: State,
-) -> Answer<Json<Campaigns>> {
-    let page = gateway.store.campaigns(&filter.0).await?;
-    let view = |store::Campaign {
-                    id,
-                    first_at,
-                    last_at,
-                    jobs,
-                    reproduced,
-                    cleared,
-                    lead,
-                }| Campaign {
-        id,
-        first_at,
-        last_at,
-        jobs,
-        reproduced,
-        cleared,
-        lead: lead.into(),
-    };
+    app: State,
+) -> HttpResult<Json<Campaigns>> {
+    let page = app.store.campaigns(&filter.0).await?;
     Ok(Json(Campaigns {
-        campaigns: page.items.into_iter().map(view).collect(),
+        campaigns: page.items.into_iter().map(CampaignView::from).collect(),
         next: page.next,
     }))
 }

@@ -8,9 +8,12 @@ use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::jobs::Job;
+use crate::domain::JobId;
 use crate::http::access::{Admin, Analyst};
-use crate::http::{Answer, State};
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes
         .service(replay_job)
@@ -22,12 +25,14 @@ pub fn routes(routes: &mut ServiceConfig) {
 /// Judge a job's alert or file again, as a new job
 #[utoipa::path(responses((status = 202, body = Job)), security(("role" = ["analyst"])))]
 #[post("/v1/jobs/{id}/replay")]
-async fn replay_job(caller: Analyst, id: web::Path<String>, gateway: State) -> Answer {
-    let replay_id = gateway.store.replay(&caller.actor, &id).await?;
-    gateway.jobs_queued.send_replace(());
-    Ok(HttpResponse::Accepted().json(Job::from(gateway.store.job(&replay_id).await?)))
+async fn replay_job(caller: Analyst, id: web::Path<String>, app: State) -> HttpResult {
+    let id = JobId::from(id.into_inner());
+    let replay_id = app.store.replay(&caller.actor, &id).await?;
+    app.signals.announce_queued();
+    Ok(HttpResponse::Accepted().json(Job::from(app.store.job(&replay_id).await?)))
 }
 
+/// Why an analyst needs to see something raw.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Reason {
@@ -41,13 +46,11 @@ async fn view_raw_alert(
     caller: Analyst,
     id: web::Path<String>,
     body: Json<Reason>,
-    gateway: State,
-) -> Answer<Json<Alert>> {
+    app: State,
+) -> HttpResult<Json<Alert>> {
+    let id = JobId::from(id.into_inner());
     Ok(Json(
-        gateway
-            .store
-            .view_raw(&caller.actor, &id, &body.reason)
-            .await?,
+        app.store.view_raw(&caller.actor, &id, &body.reason).await?,
     ))
 }
 
@@ -66,13 +69,13 @@ async fn overrule_verdict(
     caller: Analyst,
     id: web::Path<String>,
     body: Json<Overruling>,
-    gateway: State,
-) -> Answer<Json<Job>> {
-    gateway
-        .store
+    app: State,
+) -> HttpResult<Json<Job>> {
+    let id = JobId::from(id.into_inner());
+    app.store
         .overrule(&caller.actor, &id, body.verdict, &body.reason)
         .await?;
-    Ok(Json(gateway.store.job(&id).await?.into()))
+    Ok(Json(app.store.job(&id).await?.into()))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -88,8 +91,9 @@ async fn hold_job(
     caller: Admin,
     id: web::Path<String>,
     body: Json<Hold>,
-    gateway: State,
-) -> Answer<Json<Job>> {
-    gateway.store.hold(&caller.actor, &id, body.held).await?;
-    Ok(Json(gateway.store.job(&id).await?.into()))
+    app: State,
+) -> HttpResult<Json<Job>> {
+    let id = JobId::from(id.into_inner());
+    app.store.hold(&caller.actor, &id, body.held).await?;
+    Ok(Json(app.store.job(&id).await?.into()))
 }

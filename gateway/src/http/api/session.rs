@@ -9,14 +9,18 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use crate::auth::{Role, Token, password};
-use crate::http::access::{self, SESSION_COOKIE, Viewer};
-use crate::http::problem::Problem;
-use crate::http::state::AppState;
-use crate::http::{Answer, State, peer};
-use crate::store::Visit;
+use crate::auth;
+use crate::auth::sign_in::{Visit, with_invitation, with_password};
+use crate::auth::{password, users};
+use crate::domain::{Role, Token};
+use crate::http::access::Viewer;
+use crate::http::cookies::{SESSION_COOKIE, cookie};
+use crate::http::peer;
+use crate::http::problem::{HttpResult, Problem};
+use crate::http::state::{AppState, State};
 use crate::support::name::Name;
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes
         .service(sign_in)
@@ -26,21 +30,19 @@ pub fn routes(routes: &mut ServiceConfig) {
         .service(sign_out);
 }
 
-pub fn visit(request: &HttpRequest, gateway: &AppState) -> Visit {
+/// Where a sign-in comes from, and how long the settings let its session last.
+pub fn visit(request: &HttpRequest, app: &AppState) -> Visit {
     Visit {
-        source: peer::source(request, &gateway.settings),
-        lifetime: gateway.settings.session_lifetime.0,
+        source: peer::source(request, &app.settings),
+        lifetime: app.settings.session_lifetime.0,
     }
 }
 
-pub fn session_cookie(
-    request: &HttpRequest,
-    gateway: &AppState,
-    session: &Token,
-) -> Cookie<'static> {
-    access::cookie(
+/// The cookie that keeps a browser signed in.
+pub fn session_cookie(request: &HttpRequest, app: &AppState, session: &Token) -> Cookie<'static> {
+    cookie(
         request,
-        &gateway.settings,
+        &app.settings,
         SESSION_COOKIE,
         session.expose().to_owned(),
     )
@@ -52,26 +54,25 @@ struct SignedIn {
     csrf_token: String,
 }
 
-fn signed_in(request: &HttpRequest, gateway: &AppState, session: &Token) -> HttpResponse {
+fn signed_in(request: &HttpRequest, app: &AppState, session: &Token) -> HttpResponse {
     HttpResponse::Ok()
-        .cookie(session_cookie(request, gateway, session))
+        .cookie(session_cookie(request, app, session))
         .json(SignedIn {
             csrf_token: session.csrf(),
         })
 }
 
-/// Another site could otherwise sign a visitor in as someone else. Its forms cannot send this type, nor may its scripts.
-fn refuse_other_sites(request: &HttpRequest) -> Answer<()> {
-    let wrong_type = || {
-        Problem::new(
-            StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            "not_json",
-            "send `Content-Type: application/json`",
-        )
-    };
-    (request.content_type() == "application/json")
-        .then_some(())
-        .ok_or_else(wrong_type)
+/// Requires a JSON content type, which neither another site's forms nor its scripts can send. Such
+/// a site could otherwise sign a visitor in as someone else.
+fn refuse_other_sites(request: &HttpRequest) -> HttpResult<()> {
+    if request.content_type() == "application/json" {
+        return Ok(());
+    }
+    Err(Problem::new(
+        StatusCode::UNSUPPORTED_MEDIA_TYPE,
+        "not_json",
+        "send `Content-Type: application/json`",
+    ))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -84,17 +85,12 @@ struct Password {
 /// Sign in with a password, for a session cookie
 #[utoipa::path(responses((status = 200, body = SignedIn)))]
 #[post("/session")]
-async fn sign_in(request: HttpRequest, body: Json<Password>, gateway: State) -> Answer {
+async fn sign_in(request: HttpRequest, body: Json<Password>, app: State) -> HttpResult {
     refuse_other_sites(&request)?;
     let Password { name, password } = body.into_inner();
-    Ok(signed_in(
-        &request,
-        &gateway,
-        &gateway
-            .store
-            .sign_in(name.trim(), password, &visit(&request, &gateway))
-            .await?,
-    ))
+    let visit = visit(&request, &app);
+    let session = with_password(&app.store, name.trim(), password, &visit).await?;
+    Ok(signed_in(&request, &app, &session))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -109,7 +105,7 @@ struct Acceptance {
 /// Set a password by a one-time link, and sign in
 #[utoipa::path(responses((status = 200, body = SignedIn)))]
 #[post("/session/invitation")]
-async fn accept_invitation(request: HttpRequest, body: Json<Acceptance>, gateway: State) -> Answer {
+async fn accept_invitation(request: HttpRequest, body: Json<Acceptance>, app: State) -> HttpResult {
     refuse_other_sites(&request)?;
     let Acceptance {
         token,
@@ -118,11 +114,9 @@ async fn accept_invitation(request: HttpRequest, body: Json<Acceptance>, gateway
     } = body.into_inner();
     let token = Token::parse(&token)
         .ok_or_else(|| Problem::unauthenticated("the link is not whole; copy all of it"))?;
-    let session = gateway
-        .store
-        .accept_invitation(&token, &name, password, &visit(&request, &gateway))
-        .await?;
-    Ok(signed_in(&request, &gateway, &session))
+    let session =
+        with_invitation(&app.store, &token, &name, password, &visit(&request, &app)).await?;
+    Ok(signed_in(&request, &app, &session))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -141,7 +135,7 @@ async fn show_caller(caller: Viewer) -> Json<Me> {
     })
 }
 
-fn session_of(caller: &Viewer) -> Answer<&Token> {
+fn session_of(caller: &Viewer) -> HttpResult<&Token> {
     caller.session.as_ref().ok_or_else(|| {
         Problem::bad_request("this is for a signed-in user, and not for an API token")
     })
@@ -162,32 +156,27 @@ async fn change_password(
     caller: Viewer,
     request: HttpRequest,
     body: Json<PasswordChange>,
-    gateway: State,
-) -> Answer {
+    app: State,
+) -> HttpResult {
     session_of(&caller)?;
-    let (PasswordChange { current, password }, visit) =
-        (body.into_inner(), visit(&request, &gateway));
-    let (store, name) = (&gateway.store, caller.name.as_str());
+    let PasswordChange { current, password } = body.into_inner();
+    let visit = visit(&request, &app);
+    let store = &app.store;
+    let name = caller.name.as_str();
     let hashed = password::hash(password.clone()).await?;
     // Signing in is what throttles and records a wrong guess.
-    store.sign_in(name, current, &visit).await?;
-    store.set_password(&caller.actor, name, hashed).await?;
-    Ok(signed_in(
-        &request,
-        &gateway,
-        &store.sign_in(name, password, &visit).await?,
-    ))
+    with_password(store, name, current, &visit).await?;
+    users::set_password(store, &caller.actor, name, hashed).await?;
+    let session = with_password(store, name, password, &visit).await?;
+    Ok(signed_in(&request, &app, &session))
 }
 
 /// Sign out
 #[utoipa::path(responses((status = 204)), security(("role" = ["viewer"])))]
 #[delete("/v1/me/session")]
-async fn sign_out(caller: Viewer, request: HttpRequest, gateway: State) -> Answer {
-    gateway
-        .store
-        .sign_out(&caller.name, session_of(&caller)?)
-        .await?;
-    let mut cookie = access::cookie(&request, &gateway.settings, SESSION_COOKIE, String::new());
-    cookie.make_removal();
-    Ok(HttpResponse::NoContent().cookie(cookie).finish())
+async fn sign_out(caller: Viewer, request: HttpRequest, app: State) -> HttpResult {
+    auth::sign_in::sign_out(&app.store, &caller.name, session_of(&caller)?).await?;
+    let mut removal = cookie(&request, &app.settings, SESSION_COOKIE, String::new());
+    removal.make_removal();
+    Ok(HttpResponse::NoContent().cookie(removal).finish())
 }

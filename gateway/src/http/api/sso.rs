@@ -11,34 +11,35 @@ use utoipa::IntoParams;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::session::{session_cookie, visit};
-use crate::auth::sso::{ATTEMPT_SECONDS, Attempt, Provider};
-use crate::http::input::{Filter, Next};
-use crate::http::problem::Problem;
-use crate::http::{Answer, State, access, peer};
-use crate::keys::Purpose;
+use crate::auth::sign_in::with_sso;
+use crate::auth::sso::{ATTEMPT_SECONDS, Provider, SsoAttempt};
+use crate::http::input::{Filter, NextPage};
+use crate::http::problem::{HttpResult, Problem};
+use crate::http::state::{AppState, State};
+use crate::http::{cookies, peer};
+use crate::keys::SealPurpose;
 
 const ATTEMPT_COOKIE: &str = "sentinelsandbox-sign-in";
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes.service(start_sso).service(finish_sso);
 }
 
 /// The provider, and the address that it sends browsers back to.
-fn provider<'a>(request: &HttpRequest, gateway: &'a State) -> Answer<(&'a Provider, String)> {
-    let provider = gateway
+fn provider<'a>(request: &HttpRequest, app: &'a State) -> HttpResult<(&'a Provider, String)> {
+    let provider = app
         .sso
         .as_ref()
         .ok_or_else(|| Problem::not_found("identity provider; set `oidc`"))?;
     Ok((
         provider,
-        format!(
-            "{}/sso/callback",
-            peer::base_url(request, &gateway.settings)
-        ),
+        format!("{}/sso/callback", peer::base_url(request, &app.settings)),
     ))
 }
 
-/// The cause is for the admin: it can quote the provider.
+/// The problem for a failed sign-on. Its cause goes only to the log, since it can quote the
+/// provider.
 fn failed(error: anyhow::Error) -> Problem {
     tracing::warn!(
         "a single sign-on failed: {}",
@@ -48,22 +49,22 @@ fn failed(error: anyhow::Error) -> Problem {
 }
 
 /// Send a browser to the identity provider
-#[utoipa::path(params(Next), responses((status = 303)))]
+#[utoipa::path(params(NextPage), responses((status = 303)))]
 #[get("/sso/start")]
-async fn start_sso(request: HttpRequest, next: Filter<Next>, gateway: State) -> Answer {
-    let (provider, callback) = provider(&request, &gateway)?;
+async fn start_sso(request: HttpRequest, next: Filter<NextPage>, app: State) -> HttpResult {
+    let (provider, callback) = provider(&request, &app)?;
     let (url, attempt) = provider
         .start(callback, next.0.path())
         .await
         .map_err(failed)?;
-    let sealed = gateway.store.keys.seal(
-        Purpose::SignIn,
+    let sealed = app.store.keys.seal(
+        SealPurpose::SignIn,
         "",
         &serde_json::to_vec(&attempt).map_err(anyhow::Error::from)?,
     )?;
-    let mut cookie = access::cookie(
+    let mut cookie = cookies::cookie(
         &request,
-        &gateway.settings,
+        &app.settings,
         ATTEMPT_COOKIE,
         BASE64_URL_SAFE_NO_PAD.encode(sealed),
     );
@@ -84,42 +85,34 @@ struct Return {
 /// Take a browser back from the identity provider, and sign it in
 #[utoipa::path(params(Return), responses((status = 303)))]
 #[get("/sso/callback")]
-async fn finish_sso(request: HttpRequest, back: Filter<Return>, gateway: State) -> Answer {
-    let (provider, callback) = provider(&request, &gateway)?;
-    let attempt =
-        access::cookie_value(&request, &gateway.settings, ATTEMPT_COOKIE).and_then(|cookie| {
-            let opened = gateway
-                .store
-                .keys
-                .open(
-                    Purpose::SignIn,
-                    "",
-                    &BASE64_URL_SAFE_NO_PAD.decode(cookie).ok()?,
-                )
-                .ok()?;
-            serde_json::from_slice::<Attempt>(&opened).ok()
-        });
-    let attempt = attempt
+async fn finish_sso(request: HttpRequest, back: Filter<Return>, app: State) -> HttpResult {
+    let (provider, callback) = provider(&request, &app)?;
+    let attempt = attempt_of(&request, &app)
         .ok_or_else(|| Problem::unauthenticated("this browser began no sign-in; start again"))?;
-    let (code, state) = back
-        .0
-        .code
-        .zip(back.0.state)
-        .ok_or_else(|| Problem::unauthenticated("the identity provider refused the sign-in"))?;
+    let (Some(code), Some(state)) = (back.0.code, back.0.state) else {
+        return Err(Problem::unauthenticated(
+            "the identity provider refused the sign-in",
+        ));
+    };
     let next = attempt.next.clone();
-    let vouched = provider
+    let person = provider
         .finish(callback, attempt, &state, code)
         .await
         .map_err(failed)?;
-    let session = gateway
-        .store
-        .sign_in_vouched(vouched, &visit(&request, &gateway))
-        .await?;
-    let mut spent = access::cookie(&request, &gateway.settings, ATTEMPT_COOKIE, String::new());
+    let session = with_sso(&app.store, person, &visit(&request, &app)).await?;
+    let mut spent = cookies::cookie(&request, &app.settings, ATTEMPT_COOKIE, String::new());
     spent.make_removal();
     Ok(HttpResponse::SeeOther()
         .insert_header((LOCATION, next))
-        .cookie(session_cookie(&request, &gateway, &session))
+        .cookie(session_cookie(&request, &app, &session))
         .cookie(spent)
         .finish())
+}
+
+/// The attempt that this browser's cookie carries, if it is one that a gateway sealed.
+fn attempt_of(request: &HttpRequest, app: &AppState) -> Option<SsoAttempt> {
+    let cookie = cookies::cookie_value(request, &app.settings, ATTEMPT_COOKIE)?;
+    let sealed = BASE64_URL_SAFE_NO_PAD.decode(cookie).ok()?;
+    let json = app.store.keys.open(SealPurpose::SignIn, "", &sealed).ok()?;
+    serde_json::from_slice(&json).ok()
 }

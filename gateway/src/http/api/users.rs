@@ -6,12 +6,15 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use crate::auth::Role;
+use crate::auth::users;
+use crate::domain::{ApiToken, Role, User, UserChange};
 use crate::http::access::Admin;
-use crate::http::{Answer, State, peer};
-use crate::store::{ApiToken, User, UserChange};
+use crate::http::peer;
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
 use crate::support::name::Name;
 
+/// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
     routes
         .service(list_users)
@@ -40,9 +43,9 @@ struct Users {
 /// List the users
 #[utoipa::path(responses((status = 200, body = Users)), security(("role" = ["admin"])))]
 #[get("/v1/users")]
-async fn list_users(_: Admin, gateway: State) -> Answer<Json<Users>> {
+async fn list_users(_: Admin, app: State) -> HttpResult<Json<Users>> {
     Ok(Json(Users {
-        users: gateway.store.users().await?,
+        users: app.store.users().await?,
     }))
 }
 
@@ -56,14 +59,11 @@ async fn invite(
     caller: &Admin,
     request: &HttpRequest,
     name: &str,
-    gateway: &State,
-) -> Answer<Invitation> {
+    app: &State,
+) -> HttpResult<Invitation> {
+    let token = users::invite(&app.store, &caller.actor, name).await?;
     Ok(Invitation {
-        link: gateway
-            .store
-            .invite(&caller.actor, name)
-            .await?
-            .link(&peer::base_url(request, &gateway.settings)),
+        link: token.link(&peer::base_url(request, &app.settings)),
     })
 }
 
@@ -74,16 +74,10 @@ async fn add_user(
     caller: Admin,
     request: HttpRequest,
     body: Json<Grant>,
-    gateway: State,
-) -> Answer {
-    gateway
-        .store
-        .add_user(&caller.actor, &body.name, body.role)
-        .await?;
-    Ok(
-        HttpResponse::Created()
-            .json(invite(&caller, &request, body.name.as_str(), &gateway).await?),
-    )
+    app: State,
+) -> HttpResult {
+    users::add(&app.store, &caller.actor, &body.name, body.role).await?;
+    Ok(HttpResponse::Created().json(invite(&caller, &request, body.name.as_str(), &app).await?))
 }
 
 /// Make a new link for a user who has lost their password
@@ -93,9 +87,9 @@ async fn invite_user(
     caller: Admin,
     request: HttpRequest,
     name: web::Path<String>,
-    gateway: State,
-) -> Answer<Json<Invitation>> {
-    invite(&caller, &request, &name, &gateway).await.map(Json)
+    app: State,
+) -> HttpResult<Json<Invitation>> {
+    invite(&caller, &request, &name, &app).await.map(Json)
 }
 
 /// Change another user's role, or disable them. It holds from their next request
@@ -105,21 +99,18 @@ async fn change_user(
     caller: Admin,
     name: web::Path<String>,
     body: Json<UserChange>,
-    gateway: State,
-) -> Answer<Json<User>> {
+    app: State,
+) -> HttpResult<Json<User>> {
     Ok(Json(
-        gateway
-            .store
-            .change_user(&caller.actor, &name, body.into_inner())
-            .await?,
+        users::change(&app.store, &caller.actor, &name, body.into_inner()).await?,
     ))
 }
 
 /// Remove another user
 #[utoipa::path(responses((status = 204)), security(("role" = ["admin"])))]
 #[delete("/v1/users/{name}")]
-async fn remove_user(caller: Admin, name: web::Path<String>, gateway: State) -> Answer {
-    gateway.store.remove_user(&caller.actor, &name).await?;
+async fn remove_user(caller: Admin, name: web::Path<String>, app: State) -> HttpResult {
+    users::remove(&app.store, &caller.actor, &name).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
@@ -131,9 +122,9 @@ struct Tokens {
 /// List the API tokens, by name
 #[utoipa::path(responses((status = 200, body = Tokens)), security(("role" = ["admin"])))]
 #[get("/v1/tokens")]
-async fn list_tokens(_: Admin, gateway: State) -> Answer<Json<Tokens>> {
+async fn list_tokens(_: Admin, app: State) -> HttpResult<Json<Tokens>> {
     Ok(Json(Tokens {
-        tokens: gateway.store.tokens().await?,
+        tokens: app.store.tokens().await?,
     }))
 }
 
@@ -146,8 +137,8 @@ struct NewToken {
 /// Create an API token
 #[utoipa::path(responses((status = 201, body = NewToken)), security(("role" = ["admin"])))]
 #[post("/v1/tokens")]
-async fn create_token(caller: Admin, body: Json<Grant>, gateway: State) -> Answer {
-    let token = gateway
+async fn create_token(caller: Admin, body: Json<Grant>, app: State) -> HttpResult {
+    let token = app
         .store
         .create_token(&caller.actor, &body.name, body.role)
         .await?;
@@ -159,7 +150,7 @@ async fn create_token(caller: Admin, body: Json<Grant>, gateway: State) -> Answe
 /// Revoke an API token
 #[utoipa::path(responses((status = 204)), security(("role" = ["admin"])))]
 #[delete("/v1/tokens/{name}")]
-async fn revoke_token(caller: Admin, name: web::Path<String>, gateway: State) -> Answer {
-    gateway.store.revoke_token(&caller.actor, &name).await?;
+async fn revoke_token(caller: Admin, name: web::Path<String>, app: State) -> HttpResult {
+    app.store.revoke_token(&caller.actor, &name).await?;
     Ok(HttpResponse::NoContent().finish())
 }

@@ -3,16 +3,18 @@
 use actix_web::HttpRequest;
 use askama::Template;
 use sentinelsandbox_engine::files::Source;
-use sentinelsandbox_engine::{Policy, contracts};
+use sentinelsandbox_engine::{Mirror, Policy, contracts};
 
+use super::frame::Frame;
+use super::page::render;
 use super::show::Show;
-use super::{Frame, render};
-use crate::audit::Entry;
-use crate::auth::Role;
+use crate::audit::{AuditEntry, AuditFilter};
+use crate::domain::{ApiToken, Retention, Role, StoredMirror, User};
 use crate::http::access::{Admin, Viewer};
 use crate::http::input::Filter;
-use crate::http::{Answer, State};
-use crate::store::{ApiToken, AuditFilter, Retention, StoredMirror, User};
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
+use crate::judging::data_folder;
 
 const ROLES: [Role; 3] = [Role::Viewer, Role::Analyst, Role::Admin];
 
@@ -25,18 +27,13 @@ struct Mirrors {
     in_files: Vec<String>,
 }
 
-pub async fn mirrors(caller: Viewer, request: HttpRequest, gateway: State) -> Answer {
-    let in_files = gateway
-        .settings
-        .policy_with_mirrors(&[])
-        .unwrap_or_default()
-        .mirrors
-        .iter()
-        .map(|mirror| mirror.version())
-        .collect();
+/// The page of mirrors.
+pub async fn mirrors(caller: Viewer, request: HttpRequest, app: State) -> HttpResult {
+    let local = data_folder::policy_with_mirrors(&app.settings, &[]).unwrap_or_default();
+    let in_files = local.mirrors.iter().map(Mirror::version).collect();
     render(&Mirrors {
         frame: Frame::new(&caller, &request),
-        mirrors: gateway.store.mirrors().await?,
+        mirrors: app.store.mirrors().await?,
         in_files,
     })
 }
@@ -51,12 +48,13 @@ struct PolicyPage {
     classes: Vec<(&'static str, &'static str, bool)>,
 }
 
-pub async fn policy(caller: Viewer, request: HttpRequest, gateway: State) -> Answer {
-    let policy = gateway
+/// The page of the policy and the approved rules.
+pub async fn policy(caller: Viewer, request: HttpRequest, app: State) -> HttpResult {
+    let policy = app
         .store
         .policy_choices()
         .await?
-        .over(gateway.settings.policy.clone());
+        .over(app.settings.policy.clone());
     let classes = contracts().iter().map(|class| {
         (
             class.class.as_str(),
@@ -68,7 +66,7 @@ pub async fn policy(caller: Viewer, request: HttpRequest, gateway: State) -> Ans
         frame: Frame::new(&caller, &request),
         classes: classes.collect(),
         policy,
-        rules: gateway.store.approved_rules().await?,
+        rules: app.store.approved_rules().await?,
     })
 }
 
@@ -79,10 +77,14 @@ struct RetentionPage {
     retention: Retention,
 }
 
-pub async fn retention(caller: Viewer, request: HttpRequest, gateway: State) -> Answer {
+/// The page of retention.
+pub async fn retention(caller: Viewer, request: HttpRequest, app: State) -> HttpResult {
     render(&RetentionPage {
         frame: Frame::new(&caller, &request),
-        retention: gateway.store.retention(&gateway.settings).await?,
+        retention: app
+            .store
+            .retention(app.settings.default_retention())
+            .await?,
     })
 }
 
@@ -94,11 +96,12 @@ struct Access {
     tokens: Vec<ApiToken>,
 }
 
-pub async fn access(caller: Admin, request: HttpRequest, gateway: State) -> Answer {
+/// The page of users and API tokens.
+pub async fn access(caller: Admin, request: HttpRequest, app: State) -> HttpResult {
     render(&Access {
         frame: Frame::new(&caller, &request),
-        users: gateway.store.users().await?,
-        tokens: gateway.store.tokens().await?,
+        users: app.store.users().await?,
+        tokens: app.store.tokens().await?,
     })
 }
 
@@ -106,23 +109,24 @@ pub async fn access(caller: Admin, request: HttpRequest, gateway: State) -> Answ
 #[template(path = "audit.html")]
 struct Audit {
     frame: Frame,
-    entries: Vec<Entry>,
+    entries: Vec<AuditEntry>,
     next: Option<i64>,
 }
 
 impl Audit {
-    fn is_about_a_job(&self, entry: &Entry) -> bool {
+    fn is_about_a_job(&self, entry: &AuditEntry) -> bool {
         uuid::Uuid::try_parse(&entry.subject).is_ok() && entry.action != "alerts_submitted"
     }
 }
 
+/// One page of the audit trail.
 pub async fn audit(
     caller: Viewer,
     request: HttpRequest,
     filter: Filter<AuditFilter>,
-    gateway: State,
-) -> Answer {
-    let (entries, next) = gateway.store.audit_page(&filter.0).await?;
+    app: State,
+) -> HttpResult {
+    let (entries, next) = app.store.audit_page(&filter.0).await?;
     render(&Audit {
         frame: Frame::new(&caller, &request),
         entries,

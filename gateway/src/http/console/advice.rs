@@ -1,9 +1,10 @@
 //! The part of a job's page that a model wrote.
 
-use crate::http::Answer;
+use crate::domain::{Advice, JobId};
+use crate::http::problem::HttpResult;
 use crate::http::state::AppState;
-use crate::store::Advice;
 
+/// What the model has written about a job, and whether it can be asked for more.
 pub struct Advised {
     pub all: Vec<Advice>,
     pub is_on: bool,
@@ -11,8 +12,9 @@ pub struct Advised {
 }
 
 impl Advised {
-    pub async fn of(job_id: &str, gateway: &AppState) -> Answer<Self> {
-        let approved = gateway
+    /// Gathers a job's advice.
+    pub async fn of(job_id: &JobId, app: &AppState) -> HttpResult<Self> {
+        let approved = app
             .store
             .approved_rules()
             .await?
@@ -20,13 +22,14 @@ impl Advised {
             .map(|rule| rule.name)
             .collect();
         Ok(Self {
-            all: gateway.store.advice(job_id).await?,
-            is_on: gateway.advisor.is_some(),
+            all: app.store.advice(job_id).await?,
+            is_on: app.advisor.is_some(),
             approved,
         })
     }
 
+    /// Whether a drafted rule is in use.
     pub fn is_approved(&self, advice: &Advice) -> bool {
-        self.approved.contains(&advice.id)
+        self.approved.contains(&advice.id.to_string())
     }
 }

@@ -2,10 +2,10 @@
 
 use actix_web::{HttpResponse, web};
 
-use crate::http::Answer;
-use crate::http::problem::Problem;
+use crate::http::problem::{HttpResult, Problem};
 
-pub async fn asset(name: web::Path<String>) -> Answer {
+/// One of the three files, by name.
+pub async fn asset(name: web::Path<String>) -> HttpResult {
     let (content_type, text) = match name.as_str() {
         "console.js" => (
             "text/javascript; charset=utf-8",

@@ -6,13 +6,15 @@ use sentinelsandbox_connectors::VENDORS;
 use sentinelsandbox_connectors::delivery::{self, Kind};
 use serde_json::json;
 
+use super::frame::Frame;
+use super::page::render;
 use super::show::Show;
-use super::{Frame, render};
-use crate::connector::playbook::Playbook;
+use crate::connector::{ConnectorView, Playbook};
+use crate::domain::{DeliveryRecord, DeliveryState, RefusalCount};
 use crate::http::access::Viewer;
-use crate::http::{Answer, State, peer};
-use crate::reports::overview::{self, ConnectorView};
-use crate::store::{DeliveryRecord, DeliveryState, Refused};
+use crate::http::peer;
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
 
 const DELIVERIES_SHOWN: u64 = 10;
 /// The modes that need nothing but their name.
@@ -31,10 +33,11 @@ struct Connectors {
     connectors: Vec<ConnectorView>,
 }
 
-pub async fn connectors(caller: Viewer, request: HttpRequest, gateway: State) -> Answer {
+/// The list of connectors.
+pub async fn connectors(caller: Viewer, request: HttpRequest, app: State) -> HttpResult {
     render(&Connectors {
         frame: Frame::new(&caller, &request),
-        connectors: overview::connectors(&gateway.store).await?,
+        connectors: ConnectorView::all(&app.store).await?,
     })
 }
 
@@ -45,12 +48,12 @@ struct ConnectorPage {
     connector: ConnectorView,
     url: String,
     has_playbook: bool,
-    refusals: Vec<Refused>,
+    refusals: Vec<RefusalCount>,
     undelivered: Vec<DeliveryRecord>,
 }
 
 impl ConnectorPage {
-    /// Its own vendor's come first.
+    /// The kinds of destination to offer, with those of the connector's own vendor first.
     fn destinations(&self) -> Vec<&'static Kind> {
         delivery::kinds_for(&self.connector.kind)
     }
@@ -60,10 +63,11 @@ impl ConnectorPage {
     }
 
     fn field_map(&self) -> String {
-        Some(&self.connector.settings.field_map)
-            .filter(|map| !map.is_empty())
-            .map(|map| format!("{:#}", json!(map)))
-            .unwrap_or_default()
+        let map = &self.connector.settings.field_map;
+        if map.is_empty() {
+            return String::new();
+        }
+        format!("{:#}", json!(map))
     }
 
     fn is_secret(&self, setting: &str) -> bool {
@@ -73,16 +77,15 @@ impl ConnectorPage {
     }
 }
 
+/// One connector's page.
 pub async fn connector(
     caller: Viewer,
     request: HttpRequest,
     name: web::Path<String>,
-    gateway: State,
-) -> Answer {
-    let (store, stored) = (
-        &gateway.store,
-        gateway.connectors.named(&name).await?.stored.clone(),
-    );
+    app: State,
+) -> HttpResult {
+    let store = &app.store;
+    let stored = app.connectors.named(&name).await?.stored.clone();
     let mut undelivered = store
         .deliveries(&stored.id, DeliveryState::Dead, DELIVERIES_SHOWN)
         .await?;
@@ -96,7 +99,7 @@ pub async fn connector(
         frame: Frame::new(&caller, &request),
         url: format!(
             "{}{}",
-            peer::base_url(&request, &gateway.settings),
+            peer::base_url(&request, &app.settings),
             stored.path()
         ),
         has_playbook: Playbook::exists_for(&stored.kind),

@@ -3,10 +3,12 @@
 use actix_web::HttpRequest;
 use askama::Template;
 
-use super::{Frame, render};
+use super::frame::Frame;
+use super::page::render;
 use crate::http::access::Viewer;
-use crate::http::input::{Filter, Next};
-use crate::http::{Answer, State};
+use crate::http::input::{Filter, NextPage};
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -15,10 +17,11 @@ struct SignIn {
     has_sso: bool,
 }
 
-pub async fn sign_in(next: Filter<Next>, gateway: State) -> Answer {
+/// The page for signing in.
+pub async fn sign_in(next: Filter<NextPage>, app: State) -> HttpResult {
     render(&SignIn {
         next: next.0.path(),
-        has_sso: gateway.sso.is_some(),
+        has_sso: app.sso.is_some(),
     })
 }
 
@@ -26,7 +29,8 @@ pub async fn sign_in(next: Filter<Next>, gateway: State) -> Answer {
 #[template(path = "welcome.html")]
 struct Welcome;
 
-pub async fn welcome() -> Answer {
+/// The page that a one-time link opens.
+pub async fn welcome() -> HttpResult {
     render(&Welcome)
 }
 
@@ -37,8 +41,9 @@ struct Account {
     has_password: bool,
 }
 
-pub async fn account(caller: Viewer, request: HttpRequest, gateway: State) -> Answer {
-    let has_password = gateway
+/// The page of one's own account.
+pub async fn account(caller: Viewer, request: HttpRequest, app: State) -> HttpResult {
+    let has_password = app
         .store
         .users()
         .await?

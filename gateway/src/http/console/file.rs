@@ -5,11 +5,12 @@ use sentinelsandbox_engine::Verdict;
 use sentinelsandbox_engine::files::{Analysis, FileReport};
 
 use super::advice::Advised;
+use super::frame::Frame;
+use super::page::render;
 use super::show::{Show, Tone};
-use super::{Frame, render};
-use crate::http::Answer;
+use crate::domain::{DeliveryState, FileRecord, JobRecord, JobState, TimelineEntry};
+use crate::http::problem::HttpResult;
 use crate::http::state::AppState;
-use crate::store::{DeliveryState, FileRecord, JobRecord, JobState, Moment};
 
 /// A page shows this many members and steps. The report has them all.
 const MOST_ROWS: usize = 200;
@@ -19,30 +20,29 @@ const MOST_ROWS: usize = 200;
 struct FilePage {
     frame: Frame,
     job: JobRecord,
-    timeline: Vec<Moment>,
+    timeline: Vec<TimelineEntry>,
     advised: Advised,
     file: FileRecord,
     report: Option<FileReport>,
     may_run: bool,
 }
 
+/// The page of a file's job.
 pub async fn file(
     frame: Frame,
     job: JobRecord,
-    timeline: Vec<Moment>,
-    gateway: &AppState,
-) -> Answer {
-    let (file, report) = (
-        gateway.store.file_of(&job.id).await?,
-        gateway.store.file_report(&job.id).await?,
-    );
+    timeline: Vec<TimelineEntry>,
+    app: &AppState,
+) -> HttpResult {
+    let file = app.store.file_of(&job.id).await?;
+    let report = app.store.file_report(&job.id).await?;
     render(&FilePage {
         frame,
-        advised: Advised::of(&job.id, gateway).await?,
+        advised: Advised::of(&job.id, app).await?,
         job,
         timeline,
         file,
         report,
-        may_run: gateway.settings.files.dynamic.enabled,
+        may_run: app.settings.files.dynamic.enabled,
     })
 }

@@ -5,11 +5,13 @@ use askama::Template;
 use sentinelsandbox_engine::{Evidence, Verdict};
 
 use super::advice::Advised;
+use super::frame::Frame;
+use super::page::render;
 use super::show::{Show, Tone};
-use super::{Frame, render};
+use crate::domain::{DeliveryState, JobId, JobKind, JobRecord, JobState, TimelineEntry};
 use crate::http::access::Viewer;
-use crate::http::{Answer, State};
-use crate::store::{DeliveryState, JobRecord, JobState, Moment};
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
 
 /// One of the request's values.
 struct Input {
@@ -23,7 +25,7 @@ struct Input {
 struct JobPage {
     frame: Frame,
     job: JobRecord,
-    timeline: Vec<Moment>,
+    timeline: Vec<TimelineEntry>,
     advised: Advised,
 }
 
@@ -32,7 +34,8 @@ impl JobPage {
         self.job.judgement()?.evidence.as_ref()
     }
 
-    /// The input that worked is always among them, even where the redacted view masks or omits it.
+    /// The request's values. The input that worked is always among them, even where the redacted
+    /// view masks or omits it.
     fn inputs(&self) -> Vec<Input> {
         let shown = |(location, value): &(String, String)| Input {
             location: location.clone(),
@@ -65,37 +68,37 @@ impl JobPage {
         inputs
     }
 
-    /// What a fixture built, as the text before the input that worked, that input, and the text after.
+    /// What a fixture built, as the text before the input that worked, that input, and the text
+    /// after.
     fn around<'a>(&'a self, built: &'a str) -> (&'a str, &'a str, &'a str) {
-        let input = self
-            .evidence()
-            .map(|evidence| evidence.input.as_str())
-            .filter(|input| !input.is_empty());
-        let found = input.and_then(|input| {
-            built
-                .split_once(input)
-                .map(|(before, after)| (before, input, after))
-        });
-        found.unwrap_or((built, "", ""))
+        if let Some(evidence) = self.evidence()
+            && !evidence.input.is_empty()
+            && let Some((before, after)) = built.split_once(&evidence.input)
+        {
+            return (before, &evidence.input, after);
+        }
+        (built, "", "")
     }
 }
 
+/// The page of a job, whether an alert's or a file's.
 pub async fn job(
     caller: Viewer,
     request: HttpRequest,
     id: web::Path<String>,
-    gateway: State,
-) -> Answer {
-    let job = gateway.store.job(&id).await?;
-    let (frame, timeline) = (
-        Frame::new(&caller, &request),
-        gateway.store.timeline(&job.id).await?,
-    );
-    match job.analysis {
-        Some(_) => super::file::file(frame, job, timeline, &gateway).await,
-        None => render(&JobPage {
+    app: State,
+) -> HttpResult {
+    let id = JobId::from(id.into_inner());
+    let job = app.store.job(&id).await?;
+    let frame = Frame::new(&caller, &request);
+    let timeline = app.store.timeline(&job.id).await?;
+    match job.kind {
+        JobKind::File(_) | JobKind::RuleTrial { .. } => {
+            super::file::file(frame, job, timeline, &app).await
+        }
+        JobKind::Alert | JobKind::Investigation { .. } => render(&JobPage {
             frame,
-            advised: Advised::of(&job.id, &gateway).await?,
+            advised: Advised::of(&job.id, &app).await?,
             job,
             timeline,
         }),

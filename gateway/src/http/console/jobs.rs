@@ -4,12 +4,14 @@ use actix_web::HttpRequest;
 use askama::Template;
 use sentinelsandbox_engine::{Verdict, contracts};
 
+use super::frame::Frame;
+use super::page::render;
 use super::show::{Show, Tone};
-use super::{Frame, render};
+use crate::domain::{Campaign, JobFilter, JobRecord, JobState, Order, PASTED};
 use crate::http::access::{Analyst, Viewer};
 use crate::http::input::Filter;
-use crate::http::{Answer, State};
-use crate::store::{Campaign, JobFilter, JobRecord, JobState, Order, PASTED};
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
 
 /// A job, or a campaign of several shown by its lead.
 enum Row {
@@ -49,21 +51,24 @@ impl Jobs {
             .iter()
             .map(|contract| contract.class.as_str())
             .collect();
-        classes.extend(
-            Some(self.frame.asked("class"))
-                .filter(|asked| !asked.is_empty() && !classes.contains(asked)),
-        );
+        // A class that has no fixture can still be asked for by a link.
+        let asked = self.frame.asked("class");
+        if !asked.is_empty() && !classes.contains(&asked) {
+            classes.push(asked);
+        }
         classes
     }
 }
 
+/// The list of jobs. It groups them by campaign unless the filter asks for single jobs.
 pub async fn jobs(
     caller: Viewer,
     request: HttpRequest,
     Filter(mut filter): Filter<JobFilter>,
-    gateway: State,
-) -> Answer {
-    let (frame, store) = (Frame::new(&caller, &request), &gateway.store);
+    app: State,
+) -> HttpResult {
+    let frame = Frame::new(&caller, &request);
+    let store = &app.store;
     let order = *filter.order.get_or_insert(Order::Urgent);
     let is_flat = filter.needs_verdict()
         || filter.submission.is_some()
@@ -108,9 +113,10 @@ struct Submit {
     most_mebibytes: usize,
 }
 
-pub async fn submit(caller: Analyst, request: HttpRequest, gateway: State) -> Answer {
+/// The page for submitting an alert, a log or a file.
+pub async fn submit(caller: Analyst, request: HttpRequest, app: State) -> HttpResult {
     render(&Submit {
         frame: Frame::new(&caller, &request),
-        most_mebibytes: gateway.settings.max_body_bytes >> 20,
+        most_mebibytes: app.settings.max_body_bytes >> 20,
     })
 }

@@ -5,13 +5,15 @@ use std::cmp::Reverse;
 use actix_web::HttpRequest;
 use askama::Template;
 
+use super::frame::Frame;
+use super::page::render;
 use super::show::Show;
-use super::{Frame, render};
+use crate::domain::Counts;
 use crate::http::access::Viewer;
-use crate::http::api::reports::{Period, Tuning};
-use crate::http::input::Filter;
-use crate::http::{Answer, State};
-use crate::reports::overview::{Counts, Overview};
+use crate::http::input::{Filter, Period};
+use crate::http::problem::HttpResult;
+use crate::http::state::State;
+use crate::reports::{Overview, Tuning};
 
 const CLASSES_SHOWN: usize = 10;
 const TIMES_SHOWN: usize = 6;
@@ -30,14 +32,19 @@ impl Bar {
             ("undecided", counts.undecided),
             ("cleared", counts.cleared),
         ];
-        let segments = parts.into_iter().scan(0.0, |start, (tone, count)| {
+        let mut segments = Vec::new();
+        let mut start = 0.0;
+        for (tone, count) in parts {
             let length = count as f64 * 100.0 / scale.max(1) as f64;
-            Some((tone, std::mem::replace(start, *start + length), length))
-        });
+            if length > 0.0 {
+                segments.push((tone, start, length));
+            }
+            start += length;
+        }
         Self {
             label,
             counts,
-            segments: segments.filter(|(.., length)| *length > 0.0).collect(),
+            segments,
         }
     }
 }
@@ -55,22 +62,20 @@ struct OverviewPage {
     by_class: Vec<Bar>,
 }
 
+/// The overview page.
 pub async fn overview(
     caller: Viewer,
     request: HttpRequest,
     period: Filter<Period>,
-    gateway: State,
-) -> Answer {
+    app: State,
+) -> HttpResult {
     let period = period.0.for_overview();
-    let overview = Overview::of(&gateway.store, period).await?;
-    let scale = round_up(
-        overview
-            .over_time
-            .iter()
-            .map(|bucket| bucket.counts.total())
-            .max()
-            .unwrap_or(0),
-    );
+    let overview = Overview::of(&app.store, period).await?;
+    let totals = overview
+        .over_time
+        .iter()
+        .map(|bucket| bucket.counts.total());
+    let scale = round_up(totals.max().unwrap_or(0));
     let format = if period.0.as_secs() > 24 * 3600 {
         "%b %-d %H:%M"
     } else {
@@ -88,7 +93,7 @@ pub async fn overview(
         })
         .collect();
 
-    let mut classes = Vec::from_iter(overview.by_class.clone());
+    let mut classes: Vec<_> = overview.by_class.clone().into_iter().collect();
     classes.sort_by_key(|(_, counts)| Reverse(counts.total()));
     let widest = classes.first().map_or(0, |(_, counts)| counts.total());
     let by_class = classes
@@ -128,16 +133,18 @@ struct TuningPage {
     tuning: Tuning,
 }
 
+/// The tuning page.
 pub async fn tuning(
     caller: Viewer,
     request: HttpRequest,
     period: Filter<Period>,
-    gateway: State,
-) -> Answer {
-    let (frame, period) = (Frame::new(&caller, &request), period.0.for_tuning());
+    app: State,
+) -> HttpResult {
+    let frame = Frame::new(&caller, &request);
+    let period = period.0.for_tuning();
     render(&TuningPage {
         frame,
         period: period.to_string(),
-        tuning: Tuning::of(&gateway.store, period).await?,
+        tuning: Tuning::of(&app.store, period).await?,
     })
 }

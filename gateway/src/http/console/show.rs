@@ -4,7 +4,9 @@ use chrono::{DateTime, Utc};
 use sentinelsandbox_engine::Verdict;
 use serde_json::Value;
 
+/// A value that a page can show.
 pub trait Show {
+    /// The value as a reader should see it. A dash stands for nothing.
     fn shown(&self) -> String;
 }
 
@@ -58,17 +60,25 @@ impl Show for Value {
         match self {
             Self::Null => String::new(),
             Self::String(text) => text.clone(),
-            Self::Array(items) => Vec::from_iter(items.iter().map(Show::shown)).join(" "),
+            Self::Array(items) => {
+                let items: Vec<_> = items.iter().map(Show::shown).collect();
+                items.join(" ")
+            }
             Self::Object(fields) => {
-                let given = fields.iter().filter(|(_, value)| !value.is_null());
-                Vec::from_iter(given.map(|(name, value)| format!("{name}: {}", value.shown())))
-                    .join(", ")
+                let mut given = Vec::new();
+                for (name, value) in fields {
+                    if !value.is_null() {
+                        given.push(format!("{name}: {}", value.shown()));
+                    }
+                }
+                given.join(", ")
             }
             other => other.to_string(),
         }
     }
 }
 
+/// A value that a page gives a colour.
 pub trait Tone {
     /// The style sheet's class for it.
     fn tone(&self) -> &'static str;
@@ -76,10 +86,12 @@ pub trait Tone {
 
 impl Tone for Verdict {
     fn tone(&self) -> &'static str {
-        match self {
-            Self::Reproduced | Self::FileFindings => "reproduced",
-            Self::NotReproduced | Self::FileNoFindings => "cleared",
-            _ => "undecided",
+        if self.is_confirmed() {
+            "reproduced"
+        } else if self.is_cleared() {
+            "cleared"
+        } else {
+            "undecided"
         }
     }
 }

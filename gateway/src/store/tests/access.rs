@@ -1,9 +1,12 @@
+//! Tests of users, sessions, links and throttles.
+
 use super::*;
-use crate::auth::{Role, Token};
-use crate::settings::Span;
-use crate::store::{UserChange, Visit};
+use crate::auth::sign_in::{Visit, session_user, with_invitation, with_password};
+use crate::auth::users;
+use crate::domain::{Role, Token, UserChange};
 use crate::support::error::UserError;
 use crate::support::name::Name;
+use crate::support::values::Span;
 
 const PASSWORD: &str = "a long enough password";
 
@@ -16,14 +19,18 @@ fn from(host: u8) -> Visit {
 
 impl Site {
     async fn accept(&self, link: &Token, name: &str) -> anyhow::Result<Token> {
-        self.store
-            .accept_invitation(link, &Name::like(name), PASSWORD.into(), &from(1))
-            .await
+        with_invitation(
+            &self.store,
+            link,
+            &Name::like(name),
+            PASSWORD.into(),
+            &from(1),
+        )
+        .await
     }
 
     async fn role_of(&self, session: &Token) -> Option<Role> {
-        self.store
-            .session_user(session)
+        session_user(&self.store, session)
             .await
             .unwrap()
             .map(|user| user.role)
@@ -33,71 +40,74 @@ impl Site {
 #[tokio::test]
 async fn a_link_works_once_and_a_session_follows_its_user_on_every_gateway() {
     on_each_database(async |site| {
-        let (store, other) = (&site.store, site.another().await);
+        let store = &site.store;
+        let other = site.another().await;
         let links = [
-            store.invite_first_admin().await.unwrap().unwrap(),
-            other.store.invite_first_admin().await.unwrap().unwrap(),
+            users::invite_first_admin(store).await.unwrap().unwrap(),
+            users::invite_first_admin(&other.store)
+                .await
+                .unwrap()
+                .unwrap(),
         ];
         let (ann, eve) = tokio::join!(
             site.accept(&links[0], "ann"),
             other.accept(&links[1], "eve")
         );
-        assert!(ann.is_ok() != eve.is_ok() && store.invite_first_admin().await.unwrap().is_none());
+        assert!(
+            ann.is_ok() != eve.is_ok() && users::invite_first_admin(store).await.unwrap().is_none()
+        );
 
-        store
-            .add_user(CLI, &Name::like("Bob"), Role::Viewer)
+        users::add(store, CLI, &Name::like("Bob"), Role::Viewer)
             .await
             .unwrap();
-        let link = store.invite(CLI, "bob").await.unwrap();
+        let link = users::invite(store, CLI, "bob").await.unwrap();
         assert!(site.accept(&link, "ann").await.is_err());
         let session = site.accept(&link, "bob").await.unwrap();
         assert!(site.accept(&link, "bob").await.is_err());
-        store
-            .change_user(
-                CLI,
-                "bob",
-                UserChange {
-                    role: Some(Role::Analyst),
-                    disabled: None,
-                },
-            )
-            .await
-            .unwrap();
+        users::change(
+            store,
+            CLI,
+            "bob",
+            UserChange {
+                role: Some(Role::Analyst),
+                disabled: None,
+            },
+        )
+        .await
+        .unwrap();
         assert_eq!(other.role_of(&session).await, Some(Role::Analyst));
         assert!(
-            store
-                .remove_user(&Actor::User(Name::like("bob")), "BOB")
+            users::remove(store, &Actor::User(Name::like("bob")), "BOB")
                 .await
                 .is_err()
         );
 
-        let brief = store
-            .sign_in(
-                "bob",
-                PASSWORD.into(),
-                &Visit {
-                    lifetime: Span::hours(0).0,
-                    ..from(1)
-                },
-            )
-            .await
-            .unwrap();
+        let brief = with_password(
+            store,
+            "bob",
+            PASSWORD.into(),
+            &Visit {
+                lifetime: Span::hours(0).0,
+                ..from(1)
+            },
+        )
+        .await
+        .unwrap();
         assert_eq!(other.role_of(&brief).await, None);
-        store
-            .change_user(
-                CLI,
-                "bob",
-                UserChange {
-                    role: None,
-                    disabled: Some(true),
-                },
-            )
-            .await
-            .unwrap();
+        users::change(
+            store,
+            CLI,
+            "bob",
+            UserChange {
+                role: None,
+                disabled: Some(true),
+            },
+        )
+        .await
+        .unwrap();
         assert!(
             other.role_of(&session).await.is_none()
-                && store
-                    .sign_in("bob", PASSWORD.into(), &from(1))
+                && with_password(store, "bob", PASSWORD.into(), &from(1))
                     .await
                     .is_err()
         );
@@ -109,15 +119,16 @@ async fn a_link_works_once_and_a_session_follows_its_user_on_every_gateway() {
 async fn guesses_are_throttled_even_when_made_at_once_and_lock_out_no_other_address() {
     on_each_database(async |site| {
         site.accept(
-            &site.store.invite_first_admin().await.unwrap().unwrap(),
+            &users::invite_first_admin(&site.store)
+                .await
+                .unwrap()
+                .unwrap(),
             "ann",
         )
         .await
         .unwrap();
         let is_throttled = async |password: &str, host| {
-            let refusal = site
-                .store
-                .sign_in("Ann", password.into(), &from(host))
+            let refusal = with_password(&site.store, "Ann", password.into(), &from(host))
                 .await
                 .err();
             matches!(
@@ -130,19 +141,20 @@ async fn guesses_are_throttled_even_when_made_at_once_and_lock_out_no_other_addr
         assert_eq!(guesses.iter().filter(|throttled| **throttled).count(), 3);
         assert!(is_throttled(PASSWORD, 2).await);
         assert!(
-            site.store
-                .sign_in("ann", PASSWORD.into(), &from(3))
+            with_password(&site.store, "ann", PASSWORD.into(), &from(3))
                 .await
                 .is_ok()
         );
 
         assert!(is_throttled(PASSWORD, 2).await);
-        site.accept(&site.store.invite(CLI, "ann").await.unwrap(), "ann")
-            .await
-            .unwrap();
+        site.accept(
+            &users::invite(&site.store, CLI, "ann").await.unwrap(),
+            "ann",
+        )
+        .await
+        .unwrap();
         assert!(
-            site.store
-                .sign_in("ann", PASSWORD.into(), &from(2))
+            with_password(&site.store, "ann", PASSWORD.into(), &from(2))
                 .await
                 .is_ok(),
             "a reset lifts the throttle"
@@ -155,18 +167,20 @@ async fn guesses_are_throttled_even_when_made_at_once_and_lock_out_no_other_addr
 async fn writing_to_the_database_grants_nothing() {
     on_each_database(async |site| {
         let store = &site.store;
-        site.accept(&store.invite_first_admin().await.unwrap().unwrap(), "ann")
-            .await
-            .unwrap();
-        store
-            .add_user(CLI, &Name::like("eve"), Role::Viewer)
+        site.accept(
+            &users::invite_first_admin(store).await.unwrap().unwrap(),
+            "ann",
+        )
+        .await
+        .unwrap();
+        users::add(store, CLI, &Name::like("eve"), Role::Viewer)
             .await
             .unwrap();
         let repointed = site
-            .accept(&store.invite(CLI, "eve").await.unwrap(), "eve")
+            .accept(&users::invite(store, CLI, "eve").await.unwrap(), "eve")
             .await
             .unwrap();
-        let link = store.invite(CLI, "eve").await.unwrap();
+        let link = users::invite(store, CLI, "eve").await.unwrap();
         let token = store
             .create_token(CLI, &Name::like("t"), Role::Viewer)
             .await
@@ -177,8 +191,7 @@ async fn writing_to_the_database_grants_nothing() {
         ))
         .await
         .unwrap();
-        let session = store
-            .sign_in("eve", PASSWORD.into(), &from(1))
+        let session = with_password(store, "eve", PASSWORD.into(), &from(1))
             .await
             .unwrap();
         site.sql("UPDATE users SET role = 'admin'; UPDATE api_tokens SET role = 'admin'")
@@ -194,22 +207,22 @@ async fn writing_to_the_database_grants_nothing() {
                 && store.api_token(&token).await.unwrap().is_none()
         );
         assert!(
-            store
-                .change_user(
-                    CLI,
-                    "eve",
-                    UserChange {
-                        role: None,
-                        disabled: Some(false)
-                    }
-                )
-                .await
-                .is_err()
+            users::change(
+                store,
+                CLI,
+                "eve",
+                UserChange {
+                    role: None,
+                    disabled: Some(false)
+                }
+            )
+            .await
+            .is_err()
         );
-        store.remove_user(CLI, "eve").await.unwrap();
+        users::remove(store, CLI, "eve").await.unwrap();
         site.sql("DELETE FROM configuration").await.unwrap();
         assert!(
-            Store::open(&site.settings)
+            Store::open(&site.settings.store_location())
                 .await
                 .err()
                 .unwrap()

@@ -1,13 +1,15 @@
+//! Tests of the audit trail's rows.
+
 use super::*;
 use crate::audit::Event;
-use crate::settings::Span;
-use crate::store::RetentionChoices;
+use crate::domain::RetentionChoices;
+use crate::support::values::Span;
 
 impl Site {
     async fn write_entries(&self, count: usize) {
         for n in 0..count {
             self.store
-                .audit(CLI, Event::TokenRevoked.about(&format!("t{n}")))
+                .audit(CLI, Event::TokenRevoked.about(format!("t{n}")))
                 .await
                 .unwrap();
         }
@@ -81,7 +83,7 @@ async fn every_kind_of_tampering_is_found_after_a_sweep() {
         let too_brief = RetentionChoices { audit: Some("6m".parse().unwrap()), ..Default::default() };
         assert!(site.store.choose_retention(CLI, |_| Ok(too_brief)).await.is_err());
         site.settings.audit_retention = Span::hours(0);
-        assert_eq!(site.store.sweep(CLI, &site.settings).await.unwrap().audit_entries, 4);
+        assert_eq!(site.store.purge_expired(CLI, site.settings.default_retention()).await.unwrap().audit_entries, 4);
         site.write_entries(4).await;
         assert_eq!(site.fault().await, None);
 

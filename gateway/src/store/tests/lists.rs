@@ -1,18 +1,20 @@
+//! Tests of listings, campaigns and the overview.
+
 use super::*;
-use crate::reports::overview::Overview;
-use crate::settings::Span;
-use crate::store::{JobFilter, Order};
+use crate::domain::{ConnectorId, JobFilter, NewFile, Order};
+use crate::evidence::sign_alert_verdict;
+use crate::reports::Overview;
+use crate::support::id::new_id;
+use crate::support::values::Span;
 
 impl Site {
     /// The alerts' own ids, gathered two to a page.
     async fn listed(&self, filter: Value) -> Vec<String> {
-        let (mut filter, mut ids) = (
-            JobFilter {
-                limit: Some(2),
-                ..serde_json::from_value(filter).unwrap()
-            },
-            Vec::new(),
-        );
+        let mut filter = JobFilter {
+            limit: Some(2),
+            ..serde_json::from_value(filter).unwrap()
+        };
+        let mut ids = Vec::new();
         loop {
             let page = self.store.list_jobs(&filter).await.unwrap();
             ids.extend(page.items.into_iter().map(|job| job.alert.id));
@@ -27,10 +29,8 @@ impl Site {
 #[tokio::test]
 async fn jobs_are_ordered_filtered_searched_and_paged() {
     on_each_database(async |site| {
-        let (waf, other) = (
-            site.connector("waf", json!({})).await,
-            site.connector("other", json!({})).await,
-        );
+        let waf = site.connector("waf", json!({})).await;
+        let other = site.connector("other", json!({})).await;
         let reproduced = [
             alert("passed", json!({"blocked": false})),
             alert("unknown", json!({})),
@@ -80,7 +80,8 @@ async fn jobs_are_ordered_filtered_searched_and_paged() {
 #[tokio::test]
 async fn a_flood_is_one_campaign_that_follows_an_overruling() {
     on_each_database(async |site| {
-        let (store, waf) = (&site.store, site.connector("waf", json!({})).await);
+        let store = &site.store;
+        let waf = site.connector("waf", json!({})).await;
         let from = |source: &str, id: &str| {
             alert(id, json!({"source_ip": source, "rule": {"id": "942100"}}))
         };
@@ -155,6 +156,102 @@ async fn a_flood_is_one_campaign_that_follows_an_overruling() {
                 .sum::<i64>(),
             4
         );
+    })
+    .await;
+}
+
+impl Site {
+    /// Takes a file to this verdict, and returns its job's id.
+    async fn analysed(&self, verdict: Verdict) -> JobId {
+        let store = &self.store;
+        let new = NewFile {
+            sample: Default::default(),
+            consent: "a test".to_owned(),
+            submitter: "cli".to_owned(),
+            connector_id: ConnectorId::pasted(),
+            fingerprint: new_id(),
+        };
+        store
+            .accept_file(CLI, &store.begin_upload(), new)
+            .await
+            .unwrap();
+        let job = store.claim_file(&worker("w")).await.unwrap().unwrap().job;
+        let id = job.id().clone();
+        let judgement = judgement(verdict);
+        let signed = sign_alert_verdict(&store.identity, &job, None, &judgement).unwrap();
+        let finished = FinishedJob {
+            job,
+            judgement,
+            signed,
+            redacted: None,
+            artifacts: Vec::new(),
+            uploads: Vec::new(),
+            is_listed: true,
+            is_for_siem: false,
+        };
+        store
+            .finish(&worker("w"), &ConnectorId::pasted(), vec![finished])
+            .await
+            .unwrap();
+        id
+    }
+
+    /// Each campaign's reproduced and cleared jobs, the newest campaign first.
+    async fn campaign_counts(&self) -> Vec<(i64, i64)> {
+        let page = self.store.campaigns(&JobFilter::default()).await.unwrap();
+        page.items
+            .iter()
+            .map(|row| (row.reproduced, row.cleared))
+            .collect()
+    }
+}
+
+#[tokio::test]
+async fn files_count_as_reproduced_or_cleared_even_in_rows_that_did_not_count_them() {
+    on_each_database(async |mut site| {
+        let found = site.analysed(Verdict::FileFindings).await;
+        site.analysed(Verdict::FileNoFindings).await;
+        let totals = Overview::of(&site.store, Span::hours(24))
+            .await
+            .unwrap()
+            .totals;
+        assert_eq!(
+            (totals.reproduced, totals.cleared, totals.undecided),
+            (1, 1, 0)
+        );
+        assert_eq!(site.campaign_counts().await, [(0, 1), (1, 0)]);
+        assert!(
+            site.store
+                .hotspots(Span::hours(1).0)
+                .await
+                .unwrap()
+                .is_empty()
+        );
+
+        // Release 0.1.0 stores a file's campaign like this.
+        site.sql("UPDATE campaigns SET reproduced = 0, cleared = 0")
+            .await
+            .unwrap();
+        assert_eq!(site.campaign_counts().await, [(0, 1), (1, 0)]);
+        site.store
+            .overrule(CLI, &found, Verdict::FileNoFindings, "our own macro")
+            .await
+            .unwrap();
+        assert_eq!(site.campaign_counts().await, [(0, 1), (0, 1)]);
+        let negative = site
+            .store
+            .writer
+            .execute_unprepared("DELETE FROM campaigns WHERE reproduced < 0 OR cleared < 0")
+            .await
+            .unwrap();
+        assert_eq!(negative.rows_affected(), 0);
+
+        site.settings.verdict_retention = Span::hours(0);
+        site.store
+            .purge_expired(CLI, site.settings.default_retention())
+            .await
+            .unwrap();
+        assert_eq!(site.campaign_counts().await, []);
     })
     .await;
 }

@@ -1,4 +1,5 @@
-//! Every test here runs on SQLite, and on the PostgreSQL server that `TESTS_POSTGRES` names. `tests/run` starts one.
+//! The store's tests. Each runs on SQLite, and on the PostgreSQL server that `TESTS_POSTGRES`
+//! names. `tests/run` starts one.
 
 mod access;
 mod audit;
@@ -8,16 +9,18 @@ mod retention;
 
 use std::io::Write;
 
+use anyhow::Result;
 use sea_orm::{ConnectionTrait, Database};
 use sentinelsandbox_connectors::intake::Received;
-use sentinelsandbox_engine::{Alert, RedactedAlert, Verdict};
+use sentinelsandbox_engine::{Alert, Judgement, RedactedAlert, Verdict};
 use serde_json::{Value, json};
 
-use super::decision::Decided;
-use super::{Claimed, Intake, Receipt, Store};
 use crate::audit::Actor;
-use crate::connector::{ConnectorSettings, StoredConnector};
+use crate::domain::{ConnectorSettings, JobId, Receipt, StoredConnector, WorkerId};
+use crate::intake::IntakeQueue;
+use crate::judging::finished_alert;
 use crate::settings::Settings;
+use crate::store::{Claimed, FinishedJob, Store};
 
 const CLI: &Actor = &Actor::CommandLine;
 
@@ -34,7 +37,7 @@ async fn on_each_database(test: impl AsyncFn(Site)) {
         ..Settings::default()
     };
     test(Site {
-        store: Store::open(&sqlite).await.unwrap(),
+        store: Store::open(&sqlite.store_location()).await.unwrap(),
         settings: sqlite.clone(),
     })
     .await;
@@ -60,7 +63,7 @@ async fn on_each_database(test: impl AsyncFn(Site)) {
         ..sqlite
     };
     test(Site {
-        store: Store::open(&settings).await.unwrap(),
+        store: Store::open(&settings.store_location()).await.unwrap(),
         settings,
     })
     .await;
@@ -81,20 +84,34 @@ fn numbered(count: usize) -> Vec<Value> {
         .collect()
 }
 
-fn decide(job: Claimed, verdict: Verdict) -> Decided {
+fn worker(name: &str) -> WorkerId {
+    name.to_owned().into()
+}
+
+fn judgement(verdict: Verdict) -> Judgement {
     let judgement = json!({
         "verdict": verdict, "reason": "no_effect", "class": "sqli", "summary": "", "missing": [], "trials": 1,
         "versions": {"policy": "1", "runner": "1"}, "isolation": "embedded", "limitation": "",
     });
-    let redacted = RedactedAlert::of(job.input.as_ref().unwrap());
-    job.decide(serde_json::from_value(judgement).unwrap(), Some(redacted))
+    serde_json::from_value(judgement).unwrap()
 }
 
 impl Site {
+    fn decide(&self, job: Claimed<Alert>, verdict: Verdict) -> FinishedJob {
+        let redacted = RedactedAlert::of(job.input.as_ref().unwrap());
+        finished_alert(
+            &self.store.identity,
+            &job,
+            judgement(verdict),
+            Some(redacted),
+        )
+        .unwrap()
+    }
+
     /// Another process on the same database.
     async fn another(&self) -> Self {
         Self {
-            store: Store::open(&self.settings).await.unwrap(),
+            store: Store::open(&self.settings.store_location()).await.unwrap(),
             settings: self.settings.clone(),
         }
     }
@@ -120,29 +137,26 @@ impl Site {
             &[to.id.as_bytes(), json!(alerts).to_string().as_bytes()],
             &received,
         )?;
-        Intake::start(self.store.clone(), self.settings.max_backlog)
+        IntakeQueue::start(self.store.clone(), self.settings.max_backlog)
             .accept(submission)
             .await
     }
 
     /// Takes alerts to this verdict, and returns their jobs' ids.
-    async fn judged(
-        &self,
-        to: &StoredConnector,
-        alerts: &[Value],
-        verdict: Verdict,
-    ) -> Vec<String> {
+    async fn judged(&self, to: &StoredConnector, alerts: &[Value], verdict: Verdict) -> Vec<JobId> {
         let ids = self.offer(to, alerts).await.unwrap().job_ids;
         loop {
-            let jobs = self.store.claim("w", &to.id, 200).await.unwrap();
+            let jobs = self.store.claim(&worker("w"), &to.id, 200).await.unwrap();
             if jobs.is_empty() {
                 return ids;
             }
             self.store
                 .finish(
-                    "w",
+                    &worker("w"),
                     &to.id,
-                    jobs.into_iter().map(|job| decide(job, verdict)).collect(),
+                    jobs.into_iter()
+                        .map(|job| self.decide(job, verdict))
+                        .collect(),
                 )
                 .await
                 .unwrap();

@@ -1,8 +1,10 @@
+//! Tests of intake, the queue and the outbox.
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::*;
-use crate::store::{DeliveryState, Handover, Outcome, PASTED};
+use crate::domain::{ConnectorId, DeliveryOutcome, DeliveryState, NewFile};
 use crate::support::error::UserError;
 
 fn with_destination() -> Value {
@@ -12,24 +14,23 @@ fn with_destination() -> Value {
 #[tokio::test]
 async fn two_gateways_store_one_alert_once_and_two_workers_never_share_a_job() {
     on_each_database(async |site| {
-        let (other, waf, alerts) = (
-            site.another().await,
-            site.connector("waf", json!({})).await,
-            numbered(40),
-        );
+        let other = site.another().await;
+        let waf = site.connector("waf", json!({})).await;
+        let alerts = numbered(40);
         let (first, second) =
             tokio::join!(site.offer(&waf, &alerts), other.offer(&waf, &alerts[..30]));
         assert_eq!(first.unwrap().job_ids[..30], second.unwrap().job_ids);
 
+        let workers = [worker("a"), worker("b")];
         let (ours, theirs) = tokio::join!(
-            site.store.claim("a", &waf.id, 25),
-            other.store.claim("b", &waf.id, 25)
+            site.store.claim(&workers[0], &waf.id, 25),
+            other.store.claim(&workers[1], &waf.id, 25)
         );
         let claimed: Vec<_> = ours.unwrap().into_iter().chain(theirs.unwrap()).collect();
         assert_eq!(
             (
                 claimed.len(),
-                BTreeSet::from_iter(claimed.iter().map(Claimed::id)).len()
+                BTreeSet::from_iter(claimed.iter().map(|claimed| claimed.job.id())).len()
             ),
             (40, 40)
         );
@@ -40,29 +41,42 @@ async fn two_gateways_store_one_alert_once_and_two_workers_never_share_a_job() {
 #[tokio::test]
 async fn a_worker_that_lost_its_lease_cannot_add_a_second_verdict() {
     on_each_database(async |site| {
-        let (store, waf) = (&site.store, site.connector("waf", with_destination()).await);
+        let store = &site.store;
+        let waf = site.connector("waf", with_destination()).await;
         let id = site
             .offer(&waf, &numbered(1))
             .await
             .unwrap()
             .job_ids
             .remove(0);
-        let stale = store.claim("frozen", &waf.id, 9).await.unwrap().remove(0);
+        let stale = store
+            .claim(&worker("frozen"), &waf.id, 9)
+            .await
+            .unwrap()
+            .remove(0);
         site.sql("UPDATE jobs SET due_at = 1").await.unwrap();
-        store.tend_leases(Vec::new()).await.unwrap();
-        let fresh = store.claim("living", &waf.id, 9).await.unwrap().remove(0);
-        assert_eq!((fresh.failures(), fresh.interruptions()), (0, 1));
+        store.tend_leases(&[]).await.unwrap();
+        let fresh = store
+            .claim(&worker("living"), &waf.id, 9)
+            .await
+            .unwrap()
+            .remove(0);
+        assert_eq!((fresh.job.failures(), fresh.job.interruptions()), (0, 1));
 
         store
             .finish(
-                "frozen",
+                &worker("frozen"),
                 &waf.id,
-                vec![decide(stale, Verdict::NotReproduced)],
+                vec![site.decide(stale, Verdict::NotReproduced)],
             )
             .await
             .unwrap();
         store
-            .finish("living", &waf.id, vec![decide(fresh, Verdict::Reproduced)])
+            .finish(
+                &worker("living"),
+                &waf.id,
+                vec![site.decide(fresh, Verdict::Reproduced)],
+            )
             .await
             .unwrap();
         let job = store.job(&id).await.unwrap();
@@ -84,16 +98,20 @@ async fn a_worker_that_lost_its_lease_cannot_add_a_second_verdict() {
 #[tokio::test]
 async fn a_job_that_has_failed_is_claimed_alone() {
     on_each_database(async |site| {
-        let (store, waf) = (&site.store, site.connector("waf", json!({})).await);
+        let store = &site.store;
+        let waf = site.connector("waf", json!({})).await;
         let ids = site.offer(&waf, &numbered(5)).await.unwrap().job_ids;
-        store.claim("w", &waf.id, 9).await.unwrap();
+        store.claim(&worker("w"), &waf.id, 9).await.unwrap();
         store
-            .postpone("w", &ids[2], 1, Duration::ZERO)
+            .postpone(&worker("w"), &ids[2], 1, Duration::ZERO)
             .await
             .unwrap();
-        store.hand_back("w").await.unwrap();
+        store.hand_back(&worker("w")).await.unwrap();
         for size in [2, 1, 2] {
-            assert_eq!(store.claim("w", &waf.id, 9).await.unwrap().len(), size);
+            assert_eq!(
+                store.claim(&worker("w"), &waf.id, 9).await.unwrap().len(),
+                size
+            );
         }
     })
     .await;
@@ -103,10 +121,8 @@ async fn a_job_that_has_failed_is_claimed_alone() {
 async fn a_full_backlog_refuses_only_its_own_connector_s_new_alerts() {
     on_each_database(async |mut site| {
         site.settings.max_backlog = 3;
-        let (flooded, quiet) = (
-            site.connector("flooded", json!({})).await,
-            site.connector("quiet", json!({})).await,
-        );
+        let flooded = site.connector("flooded", json!({})).await;
+        let quiet = site.connector("quiet", json!({})).await;
         site.offer(&flooded, &numbered(3)).await.unwrap();
         let refused = site.offer(&flooded, &numbered(4)).await.err().unwrap();
         assert!(matches!(
@@ -128,7 +144,8 @@ async fn a_full_backlog_refuses_only_its_own_connector_s_new_alerts() {
 #[tokio::test]
 async fn a_delivery_that_fails_past_its_time_is_a_dead_letter_until_it_is_resent() {
     on_each_database(async |site| {
-        let (store, waf) = (&site.store, site.connector("waf", with_destination()).await);
+        let store = &site.store;
+        let waf = site.connector("waf", with_destination()).await;
         site.judged(&waf, &numbered(1), Verdict::Reproduced).await;
         site.sql("UPDATE deliveries SET give_up_at = 0")
             .await
@@ -154,7 +171,7 @@ async fn a_delivery_that_fails_past_its_time_is_a_dead_letter_until_it_is_resent
             store
                 .record_delivery(
                     &leased,
-                    &Outcome::Retry {
+                    &DeliveryOutcome::Retry {
                         error: "a\0b".to_owned(),
                         pause: Duration::ZERO,
                     },
@@ -194,7 +211,8 @@ async fn a_removed_connector_s_alerts_are_still_judged_under_its_name() {
 #[tokio::test]
 async fn a_try_that_fails_after_its_connector_was_removed_leaves_nothing_pending() {
     on_each_database(async |site| {
-        let (store, waf) = (&site.store, site.connector("waf", with_destination()).await);
+        let store = &site.store;
+        let waf = site.connector("waf", with_destination()).await;
         let id = site
             .judged(&waf, &numbered(1), Verdict::Reproduced)
             .await
@@ -205,7 +223,7 @@ async fn a_try_that_fails_after_its_connector_was_removed_leaves_nothing_pending
             .unwrap()
             .unwrap();
         store.remove_connector(CLI, "waf").await.unwrap();
-        let retry = Outcome::Retry {
+        let retry = DeliveryOutcome::Retry {
             error: "down".to_owned(),
             pause: Duration::ZERO,
         };
@@ -223,22 +241,18 @@ async fn a_file_that_was_accepted_cannot_be_discarded() {
     on_each_database(async |site| {
         let mut upload = site.store.begin_upload();
         upload.write(b"text").await.unwrap();
-        let handover = Handover {
+        let new = NewFile {
             sample: Default::default(),
             consent: "a test".to_owned(),
             submitter: "cli".to_owned(),
-            connector_id: PASTED.to_owned(),
+            connector_id: ConnectorId::pasted(),
             fingerprint: "once".to_owned(),
         };
-        let receipt = site
-            .store
-            .accept_file(CLI, &upload, handover)
-            .await
-            .unwrap();
+        let receipt = site.store.accept_file(CLI, &upload, new).await.unwrap();
         upload.discard().await;
         assert_eq!(
             site.store
-                .open_file(&receipt.job_ids[0])
+                .open_file(&receipt.job_ids[0].to_string().into())
                 .await
                 .unwrap()
                 .content,
@@ -251,14 +265,18 @@ async fn a_file_that_was_accepted_cannot_be_discarded() {
 #[tokio::test]
 async fn jobs_that_were_singled_out_wait_and_then_go_alone() {
     on_each_database(async |site| {
-        let (store, waf) = (&site.store, site.connector("waf", json!({})).await);
+        let store = &site.store;
+        let waf = site.connector("waf", json!({})).await;
         site.offer(&waf, &numbered(7)).await.unwrap();
         for pause in [Duration::from_secs(600), Duration::ZERO] {
-            store.claim("w", &waf.id, 2).await.unwrap();
-            store.single_out("w", pause).await.unwrap();
+            store.claim(&worker("w"), &waf.id, 2).await.unwrap();
+            store.single_out(&worker("w"), pause).await.unwrap();
         }
         for size in [1, 1, 3, 0] {
-            assert_eq!(store.claim("w", &waf.id, 9).await.unwrap().len(), size);
+            assert_eq!(
+                store.claim(&worker("w"), &waf.id, 9).await.unwrap().len(),
+                size
+            );
         }
     })
     .await;
@@ -276,7 +294,7 @@ async fn the_same_alert_in_another_incident_gets_its_own_job() {
             .store
             .submission(&waf.id, &[b"waf"], &["a", "b", "a"].map(from))
             .unwrap();
-        let ids = Intake::start(site.store.clone(), 9)
+        let ids = IntakeQueue::start(site.store.clone(), 9)
             .accept(submission)
             .await
             .unwrap()

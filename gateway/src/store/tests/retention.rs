@@ -1,16 +1,23 @@
+//! Tests of retention and resealing.
+
 use std::collections::BTreeMap;
 
 use super::*;
+use crate::domain::{Expired, JobFilter, RetentionChoices};
 use crate::keys::{KeyRing, new_key};
-use crate::settings::Span;
-use crate::store::{Expired, JobFilter, RetentionChoices};
+use crate::store::StoreLocation;
+use crate::support::values::Span;
 
 impl Site {
     /// Sweeps under these choices, and checks that the preview foretold it.
     async fn sweep_with(&self, choices: RetentionChoices) -> Expired {
         let foretold = self
             .store
-            .preview_sweep(&self.settings, &choices, &BTreeMap::new())
+            .preview_purge(
+                self.settings.default_retention(),
+                &choices,
+                &BTreeMap::new(),
+            )
             .await
             .unwrap();
         self.store
@@ -18,7 +25,10 @@ impl Site {
             .await
             .unwrap();
         assert_eq!(
-            self.store.sweep(CLI, &self.settings).await.unwrap(),
+            self.store
+                .purge_expired(CLI, self.settings.default_retention())
+                .await
+                .unwrap(),
             foretold
         );
         foretold
@@ -157,11 +167,12 @@ async fn after_a_reseal_the_old_key_is_not_needed_and_no_other_ring_opens_the_da
             .judged(&waf, &numbered(2), Verdict::Reproduced)
             .await
             .remove(0);
-        let (old, new) = (site.settings.keys.clone().unwrap(), new_key());
+        let old = site.settings.keys.clone().unwrap();
+        let new = new_key();
         let with_ring = async |keys: String| {
-            Store::open(&Settings {
+            Store::open(&StoreLocation {
                 keys: Some(keys),
-                ..site.settings.clone()
+                ..site.settings.store_location()
             })
             .await
         };
@@ -205,7 +216,7 @@ async fn a_database_from_a_newer_release_is_refused() {
             .await
             .unwrap();
         assert!(
-            Store::open(&site.settings)
+            Store::open(&site.settings.store_location())
                 .await
                 .err()
                 .unwrap()

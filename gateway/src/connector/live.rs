@@ -1,0 +1,100 @@
+//! A connector in use: its stored settings, with a rate limiter, an HTTP client and cached keys.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::sync::OnceLock;
+
+use anyhow::Result;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use sentinelsandbox_connectors::Vendor;
+use sentinelsandbox_connectors::delivery::{Destination, Failure};
+use sentinelsandbox_connectors::intake::{Received, Unreadable};
+use sentinelsandbox_engine::{Fidelity, Part, RedactedAlert};
+use serde::Serialize;
+use url::Url;
+use utoipa::ToSchema;
+
+use super::entra_keys::EntraKeys;
+use crate::domain::{Route, StoredConnector, vendor_named};
+use crate::support::error::UserError;
+use crate::support::http_client::HttpClient;
+
+/// One revision of a connector, with the state that lives as long as that revision does.
+pub struct Connector {
+    pub stored: StoredConnector,
+    pub vendor: &'static Vendor,
+    pub route: Option<Route>,
+    pub limiter: Option<DefaultDirectRateLimiter>,
+    pub entra_keys: tokio::sync::Mutex<EntraKeys>,
+    proxy: Option<Url>,
+    client: OnceLock<Result<HttpClient, String>>,
+}
+
+impl Connector {
+    /// Puts a stored connector to use. Its requests go through `proxy`, if there is one.
+    pub fn new(stored: StoredConnector, proxy: Option<Url>) -> Result<Self, UserError> {
+        Ok(Self {
+            vendor: vendor_named(&stored.kind)?,
+            route: stored.settings.route()?,
+            limiter: NonZeroU32::new(stored.settings.rate_limit)
+                .map(|rate| RateLimiter::direct(Quota::per_second(rate))),
+            entra_keys: Default::default(),
+            proxy,
+            client: OnceLock::new(),
+            stored,
+        })
+    }
+
+    /// The connector's HTTP client, which is made when it is first needed.
+    pub fn client(&self) -> Result<&HttpClient, Failure> {
+        let ca_pem = self
+            .route
+            .as_ref()
+            .and_then(|route| route.ca_pem.as_deref());
+        let client = self.client.get_or_init(|| {
+            HttpClient::new(ca_pem, self.proxy.as_ref()).map_err(|error| error.to_string())
+        });
+        client.as_ref().map_err(Failure::retry)
+    }
+
+    /// Where its verdicts go.
+    pub fn destination(&self) -> Result<&dyn Destination, Failure> {
+        let route = self
+            .route
+            .as_ref()
+            .ok_or_else(|| Failure::Permanent("the connector has no destination".to_owned()))?;
+        Ok(route.destination.as_ref())
+    }
+
+    /// Checks the destination's address and credentials.
+    pub async fn test_destination(&self) -> Result<(), Failure> {
+        self.destination()?.test(self.client()?).await
+    }
+
+    /// The alerts that a body would give. Nothing is stored.
+    pub fn preview(&self, body: &[u8]) -> Result<Vec<Preview>, Unreadable> {
+        let mut previews = Vec::new();
+        for Received { alert, .. } in self.vendor.receive(body, &self.stored.settings.reading())? {
+            let request = alert.request.clone().unwrap_or_default();
+            let parts = Part::ALL.map(|part| (part, request.fidelity_of(part)));
+            previews.push(Preview {
+                alert: RedactedAlert::of(&alert),
+                parts: parts.into(),
+                needed_to_clear: alert.missing_parts(),
+            });
+        }
+        Ok(previews)
+    }
+}
+
+/// An alert as a connector would read it.
+#[derive(Serialize, ToSchema)]
+pub struct Preview {
+    #[schema(value_type = Object)]
+    alert: RedactedAlert,
+    /// How faithfully each part of the request came through.
+    #[schema(value_type = Object)]
+    parts: BTreeMap<Part, Fidelity>,
+    #[schema(value_type = Vec<String>)]
+    needed_to_clear: Vec<Part>,
+}

@@ -1,0 +1,218 @@
+//! A connector as it is stored: one sender's way in, and its verdicts' way back.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use sentinelsandbox_connectors::delivery::Destination;
+use sentinelsandbox_connectors::intake::Reading;
+use sentinelsandbox_connectors::signing::SECRET_PREFIX;
+use sentinelsandbox_connectors::{VENDORS, Vendor, delivery};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::ids::ConnectorId;
+use super::sender_auth::SenderAuth;
+use crate::support::error::UserError;
+use crate::support::http_client::HttpClient;
+use crate::support::id::new_id;
+use crate::support::name::Name;
+use crate::support::patch::patched;
+use crate::support::values::{Network, Span};
+
+/// How many requests a second a new connector takes.
+pub const DEFAULT_RATE_LIMIT: u32 = 200;
+/// How many secrets are accepted at once: the current one and the one before it.
+const LIVE_SECRETS: usize = 2;
+
+/// What an admin can change. It holds credentials, so it is stored sealed and never printed.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConnectorSettings {
+    #[schema(value_type = Object)]
+    pub auth: SenderAuth,
+    /// Requests a second; 0 is no limit.
+    pub rate_limit: u32,
+    /// Empty allows every address.
+    pub allowed_sources: Vec<Network>,
+    pub raw_retention: Option<Span>,
+    /// How long without an alert before it is shown as silent; `0s` is never.
+    pub silent_after: Span,
+    pub field_map: BTreeMap<String, String>,
+    pub preserves_text: bool,
+    #[schema(value_type = Option<Object>)]
+    pub destination: Option<Value>,
+}
+
+impl Default for ConnectorSettings {
+    fn default() -> Self {
+        Self {
+            auth: SenderAuth::Hmac,
+            rate_limit: DEFAULT_RATE_LIMIT,
+            allowed_sources: Vec::new(),
+            raw_retention: None,
+            silent_after: Span::hours(24),
+            field_map: Default::default(),
+            preserves_text: false,
+            destination: None,
+        }
+    }
+}
+
+impl ConnectorSettings {
+    /// A copy with the keys of a JSON object applied, if the result is valid.
+    pub fn changed(&self, changes: &Value) -> Result<Self, UserError> {
+        let settings = patched(self, changes)?;
+        settings
+            .reading()
+            .validate()
+            .map_err(|error| UserError::Invalid(format!("`field_map`: {error}")))?;
+        settings
+            .auth
+            .validate()
+            .map_err(|problem| UserError::Invalid(format!("`auth`: {problem}")))?;
+        if let Some(route) = settings.route()?
+            && route.ca_pem.is_some()
+        {
+            HttpClient::new(route.ca_pem.as_deref(), None)
+                .map_err(|error| UserError::Invalid(format!("`destination`: {error}")))?;
+        }
+        Ok(settings)
+    }
+
+    /// Where verdicts go, if the connector has a destination.
+    pub fn route(&self) -> Result<Option<Route>, UserError> {
+        self.destination.clone().map(Route::new).transpose()
+    }
+
+    /// The keys whose values differ.
+    pub fn differences(&self, other: &Self) -> Vec<Name> {
+        let ours = json!(self);
+        let theirs = json!(other);
+        let settings = ours.as_object().into_iter().flatten();
+        settings
+            .filter(|(key, value)| theirs[key] != **value)
+            .map(|(key, _)| Name::like(key))
+            .collect()
+    }
+
+    /// What may be shown of the destination, if there is one.
+    pub fn destination_view(&self) -> Option<DestinationView> {
+        let settings = self.destination.as_ref()?;
+        let address = Route::new(settings.clone()).ok()?.destination.address();
+        Some(DestinationView {
+            kind: settings["kind"].as_str()?.to_owned(),
+            address,
+        })
+    }
+
+    /// The settings that say how a body is read.
+    pub fn reading(&self) -> Reading {
+        Reading {
+            field_map: self.field_map.clone(),
+            preserves_text: self.preserves_text,
+        }
+    }
+}
+
+/// All that may be shown of a destination.
+#[derive(Serialize)]
+pub struct DestinationView {
+    pub kind: String,
+    pub address: String,
+}
+
+/// One revision of a connector, with its secrets.
+#[derive(Clone)]
+pub struct StoredConnector {
+    pub id: ConnectorId,
+    pub name: String,
+    pub kind: String,
+    pub revision: i64,
+    /// The secrets that are accepted, the newest first.
+    pub secrets: Vec<String>,
+    pub settings: ConnectorSettings,
+}
+
+impl StoredConnector {
+    /// A connector with a new id and its first secret.
+    pub fn new(name: &str, kind: &str, settings: ConnectorSettings) -> Result<Self, UserError> {
+        let is_name = (1..=64).contains(&name.len())
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        if !is_name {
+            return Err(UserError::invalid(
+                "a connector's name is up to 64 letters, digits, dashes and underscores",
+            ));
+        }
+        let name = name.to_owned();
+        let kind = vendor_named(kind)?.name.to_owned();
+        let mut connector = Self {
+            id: new_id(),
+            name,
+            kind,
+            revision: 0,
+            secrets: Vec::new(),
+            settings,
+        };
+        connector.rotate(false);
+        Ok(connector)
+    }
+
+    /// Makes a new secret. The one before stays live until the next rotation, unless it is revoked
+    /// now.
+    pub fn rotate(&mut self, revoke_old: bool) {
+        self.secrets.insert(0, new_secret());
+        self.secrets
+            .truncate(if revoke_old { 1 } else { LIVE_SECRETS });
+    }
+
+    /// The path that its sender posts to.
+    pub fn path(&self) -> String {
+        format!("/v1/webhooks/{}", self.name)
+    }
+}
+
+/// The vendor for a connector's `kind`.
+pub fn vendor_named(kind: &str) -> Result<&'static Vendor, UserError> {
+    sentinelsandbox_connectors::vendor(kind).ok_or_else(|| {
+        let kinds: Vec<_> = VENDORS.iter().map(|vendor| vendor.name).collect();
+        UserError::Invalid(format!("the kind must be one of: {}", kinds.join(", ")))
+    })
+}
+
+/// A secret that survives a URL and a header unescaped: base64 with no `+`, `/` or padding.
+fn new_secret() -> String {
+    loop {
+        let secret = BASE64_STANDARD.encode(rand::random::<[u8; 33]>());
+        if !secret.contains(['+', '/']) {
+            return format!("{SECRET_PREFIX}{secret}");
+        }
+    }
+}
+
+/// A destination, and the authority that its certificate may come from.
+pub struct Route {
+    pub destination: Box<dyn Destination>,
+    pub ca_pem: Option<String>,
+}
+
+impl Route {
+    fn new(mut settings: Value) -> Result<Self, UserError> {
+        let ca_pem = match settings
+            .as_object_mut()
+            .and_then(|keys| keys.remove("ca_pem"))
+        {
+            None | Some(Value::Null) => None,
+            Some(pem) => Some(pem.as_str().unwrap_or_default().to_owned()),
+        };
+        let destination = delivery::destination(settings)
+            .map_err(|problem| UserError::Invalid(format!("`destination`: {problem}")))?;
+        Ok(Self {
+            destination,
+            ca_pem,
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! Jobs, and what gathers around them: receipts, verdicts, notes and campaigns.
+
+use chrono::{DateTime, Utc};
+use sea_orm::{DeriveActiveEnum, EnumIter};
+use sentinelsandbox_connectors::intake::Origin;
+use sentinelsandbox_engine::{Judgement, RedactedAlert, Verdict};
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::delivery::DeliveryRecord;
+use super::ids::{CampaignId, ConnectorId, JobId, ReceiptId};
+use super::kind::JobKind;
+
+/// Where a job is on its way to a verdict.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    EnumIter,
+    DeriveActiveEnum,
+    serde::Serialize,
+    serde::Deserialize,
+    utoipa::ToSchema,
+)]
+#[sea_orm(rs_type = "String", db_type = "Text", rename_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum JobState {
+    Queued,
+    Running,
+    Done,
+}
+
+/// A job with all that is stored about it, except its raw input.
+#[derive(Clone)]
+pub struct JobRecord {
+    pub id: JobId,
+    pub kind: JobKind,
+    pub state: JobState,
+    pub connector_id: ConnectorId,
+    pub connector: String,
+    pub received_at: DateTime<Utc>,
+    /// The job that this one replays.
+    pub parent_id: Option<JobId>,
+
+    pub alert: RedactedAlert,
+    pub origin: Origin,
+    pub raw_available: bool,
+    pub held: bool,
+    pub decision: Option<(Judgement, DateTime<Utc>)>,
+    /// The latest overruling by an analyst, if there is one.
+    pub overruling: Option<Note>,
+    pub delivery: Option<DeliveryRecord>,
+}
+
+impl JobRecord {
+    /// The engine's judgement, once the job is done.
+    pub fn judgement(&self) -> Option<&Judgement> {
+        self.decision.as_ref().map(|(judgement, _)| judgement)
+    }
+
+    /// The verdict that counts: an analyst's if one has overruled, and otherwise the engine's.
+    pub fn standing_verdict(&self) -> Option<Verdict> {
+        if let Some(note) = &self.overruling
+            && note.verdict.is_some()
+        {
+            return note.verdict;
+        }
+        self.judgement().map(|judgement| judgement.verdict)
+    }
+
+    /// Whether the verdict that counts confirms an attack.
+    pub fn is_confirmed(&self) -> bool {
+        self.standing_verdict().is_some_and(Verdict::is_confirmed)
+    }
+}
+
+/// What a request was given when it was stored. A repeat of the request is given the same.
+#[derive(Clone)]
+pub struct Receipt {
+    pub id: ReceiptId,
+    pub connector_id: ConnectorId,
+    pub job_ids: Vec<JobId>,
+    /// Whether every job was queued just now.
+    pub is_new: bool,
+}
+
+/// An analyst's reason for overruling a verdict.
+#[derive(Clone, Serialize, ToSchema)]
+pub struct Note {
+    pub at: DateTime<Utc>,
+    pub author: String,
+    #[schema(value_type = Option<String>)]
+    pub verdict: Option<Verdict>,
+    pub reason: String,
+}
+
+/// Something that happened to a job: its audit entry, with the reason that was given.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Moment)]
+pub struct TimelineEntry {
+    pub at: DateTime<Utc>,
+    pub actor: String,
+    pub action: String,
+    pub detail: Value,
+    pub reason: Option<String>,
+}
+
+/// A run of jobs from one source against one host, so that a scanner's flood is one row.
+pub struct Campaign {
+    pub id: CampaignId,
+    pub first_at: DateTime<Utc>,
+    pub last_at: DateTime<Utc>,
+    pub jobs: i64,
+    pub reproduced: i64,
+    pub cleared: i64,
+    /// The newest of its most urgent jobs.
+    pub lead: JobRecord,
+}
+
+/// A verdict in the exact text that was signed, with its evidence.
+pub struct SignedVerdict {
+    /// The `Judgement` as JSON.
+    pub judgement: String,
+    pub decided_at: DateTime<Utc>,
+    /// The in-toto statement.
+    pub statement: String,
+    /// The statement's signature, in base64.
+    pub signature: String,
+}

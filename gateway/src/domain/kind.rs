@@ -1,0 +1,100 @@
+//! The kinds of job, and the queues that they wait in.
+
+use sentinelsandbox_engine::Verdict;
+use sentinelsandbox_engine::files::Analysis;
+
+/// What a job does. Match it without a wildcard, so that a new kind has to be placed everywhere.
+#[derive(Debug, Clone, PartialEq)]
+pub enum JobKind {
+    /// Replays an alert against the fixtures.
+    Alert,
+    /// Replays an alert as the advisor's model proposed. `spec` is an `InvestigationSpec` in JSON.
+    Investigation { spec: String },
+    /// Analyses a file.
+    File(Analysis),
+    /// Tries a YARA rule that the advisor's model drafted, on the file that it was drafted for.
+    RuleTrial { rule: String },
+}
+
+/// Where a job waits. A file can take a minute, so files have a queue and a worker of their own.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Queue {
+    Alerts,
+    Files,
+}
+
+impl JobKind {
+    /// The queue that such a job waits in.
+    pub fn queue(&self) -> Queue {
+        match self {
+            Self::Alert | Self::Investigation { .. } => Queue::Alerts,
+            Self::File(_) | Self::RuleTrial { .. } => Queue::Files,
+        }
+    }
+
+    /// How the job analyses its file, if it has one. A rule's trial never runs the file.
+    pub fn analysis(&self) -> Option<Analysis> {
+        match self {
+            Self::Alert | Self::Investigation { .. } => None,
+            Self::File(analysis) => Some(*analysis),
+            Self::RuleTrial { .. } => Some(Analysis::Static),
+        }
+    }
+
+    /// Whether the job's input is a file.
+    pub fn is_file(&self) -> bool {
+        self.analysis().is_some()
+    }
+
+    /// Whether the job runs its file, as opposed to only reading it.
+    pub fn is_run(&self) -> bool {
+        self.analysis() == Some(Analysis::Dynamic)
+    }
+
+    /// The text that a model proposed, if the job tries one.
+    pub fn proposal(&self) -> Option<&str> {
+        match self {
+            Self::Alert | Self::File(_) => None,
+            Self::Investigation { spec } => Some(spec),
+            Self::RuleTrial { rule } => Some(rule),
+        }
+    }
+
+    /// Whether the job tries what a model proposed.
+    pub fn is_proposal(&self) -> bool {
+        self.proposal().is_some()
+    }
+
+    /// The kind of job that judges the same input again. It leaves a model's proposal behind.
+    pub fn replay(&self) -> Self {
+        match self {
+            Self::Alert | Self::Investigation { .. } => Self::Alert,
+            Self::File(analysis) => Self::File(*analysis),
+            Self::RuleTrial { .. } => Self::File(Analysis::Static),
+        }
+    }
+
+    /// The kind of job that tries a model's proposal on the same input.
+    pub fn follow_up(&self, proposal: String) -> Self {
+        match self {
+            Self::Alert | Self::Investigation { .. } => Self::Investigation { spec: proposal },
+            Self::File(_) | Self::RuleTrial { .. } => Self::RuleTrial { rule: proposal },
+        }
+    }
+
+    /// The verdicts that an analyst may put in place of such a job's.
+    pub fn overruling_choices(&self) -> [Verdict; 3] {
+        match self {
+            Self::Alert | Self::Investigation { .. } => [
+                Verdict::Reproduced,
+                Verdict::NotReproduced,
+                Verdict::Inconclusive,
+            ],
+            Self::File(_) | Self::RuleTrial { .. } => [
+                Verdict::FileFindings,
+                Verdict::FileNoFindings,
+                Verdict::Inconclusive,
+            ],
+        }
+    }
+}

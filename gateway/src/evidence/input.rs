@@ -1,0 +1,53 @@
+//! A job's raw bytes, in the form that its evidence hashes.
+
+use anyhow::{Result, ensure};
+use sentinelsandbox_engine::Alert;
+use serde::Serialize;
+
+use crate::audit::Actor;
+use crate::domain::artifact::{INPUT, is_raw};
+use crate::domain::{AlertId, JobId};
+use crate::keys::Identity;
+use crate::store::Store;
+use crate::support::error::UserError;
+
+/// An alert's raw view as its evidence hashes it. Without the nonce, the hash would confirm a guess
+/// at a masked password.
+pub fn input_of_alert(identity: &Identity, alert_id: &AlertId, alert: &Alert) -> Result<Vec<u8>> {
+    #[derive(Serialize)]
+    struct Input<'a> {
+        nonce: String,
+        alert: &'a Alert,
+    }
+    Ok(serde_json::to_vec(&Input {
+        nonce: identity.fingerprint("an input", &[alert_id.as_ref().as_bytes()]),
+        alert,
+    })?)
+}
+
+/// A job's input or a run's output, unsanitised. Who took it and why is recorded before it is
+/// returned.
+pub async fn raw_artifact(
+    store: &Store,
+    actor: &Actor,
+    job_id: &JobId,
+    name: &str,
+    reason: &str,
+) -> Result<Vec<u8>> {
+    const MISSING: UserError = UserError::Missing("raw artifact");
+    ensure!(is_raw(name), MISSING);
+    let (kind, alert_id) = store.unpurged_input(job_id).await?;
+    let bytes = if name != INPUT {
+        store.artifact(job_id, name).await?.ok_or(MISSING)?
+    } else if kind.is_file() {
+        store.open_file(&alert_id).await?.content
+    } else {
+        input_of_alert(
+            &store.identity,
+            &alert_id,
+            &store.raw_alert(&alert_id).await?,
+        )?
+    };
+    store.note_raw_download(actor, job_id, name, reason).await?;
+    Ok(bytes)
+}

@@ -1,0 +1,195 @@
+//! Tells a sender what became of its alerts or its file.
+
+use std::time::Duration;
+
+use actix_web::http::header;
+use actix_web::{HttpRequest, HttpResponse};
+use sentinelsandbox_connectors::delivery::plain_id;
+use sentinelsandbox_engine::{LIMITATION, Verdict};
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+use utoipa::{IntoParams, ToSchema};
+
+use crate::connector::Connector;
+use crate::domain::{JobId, JobRecord, JobState, Receipt};
+use crate::http::peer;
+use crate::http::problem::{HttpResult, Problem};
+use crate::http::state::AppState;
+
+/// The most seconds that a request is kept waiting. Senders give up after a minute.
+const LONGEST_WAIT: f64 = 55.0;
+const POLL: Duration = Duration::from_millis(250);
+
+/// The query that asks for verdicts in the same response.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct WaitParam {
+    /// How many seconds to wait for the verdicts, up to 55.
+    wait: Option<String>,
+}
+
+impl WaitParam {
+    /// How long to wait, which is no time at all unless the query says.
+    pub fn duration(&self) -> HttpResult<Duration> {
+        let Some(wait) = &self.wait else {
+            return Ok(Duration::ZERO);
+        };
+        match wait.parse::<f64>() {
+            Ok(seconds) if seconds >= 0.0 => Ok(Duration::from_secs_f64(seconds.min(LONGEST_WAIT))),
+            _ => Err(Problem::bad_request("`wait` must be a number of seconds")),
+        }
+    }
+}
+
+/// A job with no request text: a sender's workflow may render or evaluate what it is given.
+#[derive(Serialize, ToSchema)]
+pub struct JobForSender {
+    #[schema(value_type = String)]
+    id: JobId,
+    alert_id: String,
+    state: JobState,
+    #[schema(value_type = Option<String>)]
+    verdict: Option<Verdict>,
+    reason: Option<String>,
+    class: Option<String>,
+    summary: Option<String>,
+    limitation: Option<String>,
+}
+
+impl JobForSender {
+    fn queued(id: &JobId, alert_id: &str) -> Self {
+        Self {
+            id: id.clone(),
+            alert_id: plain_id(alert_id),
+            state: JobState::Queued,
+            verdict: None,
+            reason: None,
+            class: None,
+            summary: None,
+            limitation: None,
+        }
+    }
+}
+
+impl From<JobRecord> for JobForSender {
+    fn from(job: JobRecord) -> Self {
+        let waiting = Self {
+            state: job.state,
+            ..Self::queued(&job.id, &job.alert.id)
+        };
+        let Some((judgement, _)) = job.decision else {
+            return waiting;
+        };
+        Self {
+            verdict: Some(judgement.verdict),
+            reason: Some(judgement.reason),
+            class: judgement.class,
+            summary: Some(judgement.summary),
+            limitation: Some(judgement.limitation),
+            ..waiting
+        }
+    }
+}
+
+/// How far the jobs of one request have come.
+#[derive(Serialize, ToSchema)]
+pub struct Progress {
+    pub state: JobState,
+    /// Once all are done: one line for a playbook to post as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    comment: Option<String>,
+    jobs: Vec<JobForSender>,
+}
+
+impl Progress {
+    /// The progress of jobs that were queued just now, each given with the sender's id for its
+    /// alert.
+    pub fn queued(receipt: &Receipt, alert_ids: &[String]) -> Self {
+        let jobs = receipt.job_ids.iter().zip(alert_ids);
+        Self {
+            state: JobState::Queued,
+            comment: None,
+            jobs: jobs
+                .map(|(id, alert_id)| JobForSender::queued(id, alert_id))
+                .collect(),
+        }
+    }
+
+    /// The progress of a receipt's jobs, once all are done or `wait` has passed.
+    pub async fn wait_for(app: &AppState, receipt: &Receipt, wait: Duration) -> HttpResult<Self> {
+        let deadline = Instant::now() + wait;
+        let mut done = app.signals.jobs_done.subscribe();
+        while !app.store.are_done(&receipt.job_ids).await? {
+            let left = deadline.saturating_duration_since(Instant::now());
+            if left.is_zero() || !app.signals.wait_for(&mut done, left.min(POLL)).await {
+                break;
+            }
+        }
+        let jobs = app.store.jobs(&receipt.job_ids).await?;
+        let jobs: Vec<_> = jobs.into_iter().map(JobForSender::from).collect();
+        if jobs.iter().all(|job| job.state == JobState::Done) {
+            Ok(Self {
+                state: JobState::Done,
+                comment: Some(comment(&jobs)),
+                jobs,
+            })
+        } else {
+            Ok(Self {
+                state: JobState::Queued,
+                comment: None,
+                jobs,
+            })
+        }
+    }
+
+    /// The response: 200 if all is done and otherwise 202, with the address to poll.
+    pub fn respond(
+        self,
+        request: &HttpRequest,
+        connector: &Connector,
+        receipt: &Receipt,
+        app: &AppState,
+    ) -> HttpResponse {
+        let base_url = peer::base_url(request, &app.settings);
+        let path = connector.stored.path();
+        let location = (
+            header::LOCATION,
+            format!("{base_url}{path}/receipts/{}", receipt.id),
+        );
+        if self.state == JobState::Done {
+            return HttpResponse::Ok().insert_header(location).json(self);
+        }
+        HttpResponse::Accepted()
+            .insert_header(location)
+            .insert_header((header::RETRY_AFTER, "1"))
+            .json(self)
+    }
+}
+
+/// One line on some jobs that are done: a single job's verdict in full, or a count of each verdict.
+fn comment(jobs: &[JobForSender]) -> String {
+    if jobs.is_empty() {
+        return "SentinelSandbox: there was no alert to judge.".to_owned();
+    }
+    if let [job] = jobs
+        && let Some(verdict) = job.verdict
+        && let Some(summary) = &job.summary
+        && let Some(limitation) = &job.limitation
+    {
+        return format!(
+            "SentinelSandbox: {}. {summary} {limitation}",
+            verdict.code()
+        );
+    }
+    let mut counts = Vec::new();
+    for verdict in Verdict::ALL {
+        let count = jobs
+            .iter()
+            .filter(|job| job.verdict == Some(verdict))
+            .count();
+        if count > 0 {
+            counts.push(format!("{count} {}", verdict.code()));
+        }
+    }
+    format!("SentinelSandbox: {}. {LIMITATION}", counts.join(", "))
+}

@@ -1,0 +1,57 @@
+//! Turns a judgement into all that is stored for it: signed evidence, and who is to be told.
+
+use anyhow::Result;
+use sentinelsandbox_engine::files::{FileReport, FileSettings};
+use sentinelsandbox_engine::{Alert, Judgement, RedactedAlert};
+
+use crate::delivery::Audience;
+use crate::domain::FileRecord;
+use crate::evidence::{sign_alert_verdict, sign_file_verdict};
+use crate::keys::Identity;
+use crate::store::{Claimed, ClaimedJob, FinishedJob};
+
+/// Signs the verdict on an alert, and gathers all that is stored with it.
+pub fn finished_alert(
+    identity: &Identity,
+    claimed: &Claimed<Alert>,
+    judgement: Judgement,
+    redacted: Option<RedactedAlert>,
+) -> Result<FinishedJob> {
+    let job = claimed.job.clone();
+    let alert = claimed.input.as_ref().ok();
+    let signed = sign_alert_verdict(identity, &job, alert, &judgement)?;
+    let audience = Audience::of(&job.kind(), judgement.verdict, false);
+    Ok(FinishedJob {
+        job,
+        judgement,
+        signed,
+        redacted,
+        artifacts: Vec::new(),
+        uploads: alert.map(Alert::uploads).unwrap_or_default(),
+        is_listed: audience != Audience::Nobody,
+        is_for_siem: audience == Audience::AnalystsAndSiem,
+    })
+}
+
+/// Signs the verdict on a file, and gathers all that is stored with it.
+pub fn finished_file(
+    identity: &Identity,
+    job: ClaimedJob,
+    file: &FileRecord,
+    report: FileReport,
+    settings: &FileSettings,
+) -> Result<FinishedJob> {
+    let judgement = report.judgement.clone();
+    let (signed, artifacts) = sign_file_verdict(identity, &job, file, report, settings)?;
+    let audience = Audience::of(&job.kind(), judgement.verdict, file.carrier_id.is_some());
+    Ok(FinishedJob {
+        job,
+        judgement,
+        signed,
+        redacted: None,
+        artifacts,
+        uploads: Vec::new(),
+        is_listed: audience != Audience::Nobody,
+        is_for_siem: audience == Audience::AnalystsAndSiem,
+    })
+}

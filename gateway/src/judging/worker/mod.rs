@@ -1,0 +1,12 @@
+//! A worker: one task that claims jobs from a queue, judges them, and commits their verdicts.
+
+mod alerts;
+mod files;
+mod held_jobs;
+mod run;
+
+pub use held_jobs::Worker;
+pub use run::run_worker;
+
+/// The target of the workers' log lines, for a filter to name.
+pub const WORKER_LOG_TARGET: &str = module_path!();

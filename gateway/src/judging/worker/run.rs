@@ -1,0 +1,66 @@
+//! A worker's loop, which outlasts outages and panics.
+
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use futures_util::FutureExt;
+
+use super::alerts::judge_alerts;
+use super::files::analyse_next_file;
+use super::held_jobs::{PAUSE_AFTER_FAULT, Worker};
+use crate::domain::Queue;
+
+const POLL: Duration = Duration::from_millis(200);
+
+/// Works on one queue until the process stops.
+pub async fn run_worker(worker: Worker, queue: Queue) {
+    let signals = &worker.signals;
+    let mut queued = signals.jobs_queued.subscribe();
+    while !signals.stopping.is_cancelled() {
+        queued.mark_unchanged();
+        match (work_once(&worker, queue).await, queue) {
+            (Ok(true), _) => {}
+            (Ok(false), Queue::Alerts) => {
+                signals.wait_for(&mut queued, POLL).await;
+            }
+            // This one only polls, since a flood of alerts would wake it for each of them.
+            (Ok(false), Queue::Files) => {
+                signals.sleep(POLL).await;
+            }
+            (Err(error), _) => {
+                tracing::error!("jobs wait, because the worker cannot go on: {error:#}");
+                wait_out_outage(&worker).await;
+            }
+        }
+    }
+}
+
+/// Does the work that is due, and returns whether there was any.
+///
+/// A panic becomes an error. It must not end the task, whose leases would be renewed for ever.
+async fn work_once(worker: &Worker, queue: Queue) -> Result<bool> {
+    let work = match queue {
+        Queue::Alerts => judge_alerts(worker).boxed(),
+        Queue::Files => analyse_next_file(worker).boxed(),
+    };
+    match AssertUnwindSafe(work).catch_unwind().await {
+        Ok(outcome) => outcome,
+        Err(_) => {
+            worker.single_out().await?;
+            bail!("it panicked")
+        }
+    }
+}
+
+/// Waits until the database and the backend work again. An outage is not the jobs' fault, so they
+/// go back to the queue at no cost.
+async fn wait_out_outage(worker: &Worker) {
+    loop {
+        let is_well = worker.hand_back().await.is_ok() && worker.engine.check().await.is_ok();
+        let goes_on = worker.signals.sleep(PAUSE_AFTER_FAULT).await;
+        if is_well || !goes_on {
+            return;
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Connectors, with their secrets and settings sealed.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use sea_orm::sea_query::Expr;
+use sea_orm::{
+    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter,
+    QueryOrder, QuerySelect, Select, Set,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::audit::{Actor, Event};
+use crate::domain::{ConnectorId, ConnectorSettings, DeliveryState, StoredConnector};
+use crate::keys::SealPurpose;
+use crate::store::db::connection::Store;
+use crate::store::db::entities::connector::{Column, Entity, Model};
+use crate::store::db::entities::delivery;
+use crate::store::db::time::now;
+use crate::support::error::UserError;
+use crate::support::name::Name;
+
+/// How long a gateway may cache a connector, so that a webhook costs no read. A change waits this
+/// long before it reports success, so a revoked secret is by then dead on every gateway.
+pub const CONNECTOR_LEASE: Duration = Duration::from_millis(50);
+
+/// The part of a connector that is stored encrypted.
+#[derive(Serialize, Deserialize)]
+struct Sealed {
+    secrets: Vec<String>,
+    settings: ConnectorSettings,
+}
+
+impl Store {
+    /// Adds a connector, unless its name is taken.
+    pub async fn add_connector(&self, actor: &Actor, new: &StoredConnector) -> Result<()> {
+        let change = self.change().await?;
+        ensure!(
+            named(&new.name).one(&change.transaction).await?.is_none(),
+            UserError::conflict(format!("there is a connector named {} already", new.name))
+        );
+        let row = Model {
+            id: new.id.clone(),
+            name: new.name.clone(),
+            kind: new.kind.clone(),
+            sealed_settings: self.seal(new)?,
+            revision: new.revision,
+            created_at: now(),
+            removed_at: None,
+        };
+        Entity::insert(row.into_active_model())
+            .exec_without_returning(&change.transaction)
+            .await?;
+        change
+            .commit(
+                actor,
+                [Event::ConnectorAdded {
+                    kind: Name::like(&new.kind),
+                }
+                .about(&new.name)],
+            )
+            .await
+    }
+
+    /// The connector of this name.
+    pub async fn connector(&self, name: &str) -> Result<Option<StoredConnector>> {
+        match named(name).one(&self.reader).await? {
+            Some(row) => Ok(Some(self.unseal(row)?)),
+            None => Ok(None),
+        }
+    }
+
+    /// Every connector that has not been removed, by name.
+    pub async fn connectors(&self) -> Result<Vec<StoredConnector>> {
+        let rows = live().order_by_asc(Column::Name).all(&self.reader).await?;
+        rows.into_iter().map(|row| self.unseal(row)).collect()
+    }
+
+    /// Whether a connector still exists and has somewhere to send verdicts.
+    pub(in crate::store) async fn has_destination(
+        &self,
+        database: &impl ConnectionTrait,
+        id: &ConnectorId,
+    ) -> Result<bool> {
+        match live().filter(Column::Id.eq(id)).one(database).await? {
+            Some(row) => Ok(self.unseal(row)?.settings.destination.is_some()),
+            None => Ok(false),
+        }
+    }
+
+    /// Replaces each setting that `changes` names.
+    pub async fn change_connector(
+        &self,
+        actor: &Actor,
+        name: &str,
+        changes: &Value,
+    ) -> Result<StoredConnector> {
+        self.edit_connector(actor, name, |connector| {
+            let before = std::mem::take(&mut connector.settings);
+            connector.settings = before.changed(changes)?;
+            Ok(Event::ConnectorChanged {
+                settings: before.differences(&connector.settings),
+            })
+        })
+        .await
+    }
+
+    /// Gives a connector a new secret.
+    pub async fn rotate_secret(
+        &self,
+        actor: &Actor,
+        name: &str,
+        revoke_old: bool,
+    ) -> Result<StoredConnector> {
+        self.edit_connector(actor, name, |connector| {
+            connector.rotate(revoke_old);
+            Ok(Event::SecretRotated {
+                old_revoked: revoke_old,
+            })
+        })
+        .await
+    }
+
+    /// Removes a connector and erases its credentials. Its waiting alerts are still judged, and its
+    /// verdicts stay for their retention.
+    pub async fn remove_connector(&self, actor: &Actor, name: &str) -> Result<()> {
+        self.edit_connector(actor, name, |connector| {
+            let raw_retention = connector.settings.raw_retention;
+            connector.secrets.clear();
+            connector.settings = ConnectorSettings {
+                raw_retention,
+                ..Default::default()
+            };
+            Ok(Event::ConnectorRemoved)
+        })
+        .await?;
+        Ok(())
+    }
+
+    async fn edit_connector(
+        &self,
+        actor: &Actor,
+        name: &str,
+        edit: impl FnOnce(&mut StoredConnector) -> Result<Event, UserError>,
+    ) -> Result<StoredConnector> {
+        let change = self.change().await?;
+        let row = named(name)
+            .one(&change.transaction)
+            .await?
+            .ok_or(UserError::Missing("connector"))?;
+        let mut edited = self.unseal(row.clone())?;
+        let event = edit(&mut edited)?;
+        let is_removed = matches!(event, Event::ConnectorRemoved);
+        edited.revision += 1;
+        let mut row = row.into_active_model();
+        row.sealed_settings = Set(self.seal(&edited)?);
+        row.revision = Set(edited.revision);
+        if is_removed {
+            row.removed_at = Set(Some(now()));
+        }
+        row.update(&change.transaction).await?;
+        let pending = delivery::Entity::update_many()
+            .col_expr(delivery::Column::DueAt, Expr::value(now()))
+            .filter(delivery::Column::State.eq(DeliveryState::Pending))
+            .filter(delivery::Column::ConnectorId.eq(&edited.id));
+        let update = if is_removed {
+            pending.col_expr(delivery::Column::State, Expr::value(DeliveryState::Dead))
+        } else {
+            // Waiting deliveries try the new settings at once. One that is being sent keeps its
+            // lease.
+            pending.filter(delivery::Column::Sender.is_null())
+        };
+        update.exec(&change.transaction).await?;
+        change.commit(actor, [event.about(name)]).await?;
+        tokio::time::sleep(CONNECTOR_LEASE).await;
+        Ok(edited)
+    }
+
+    fn seal(&self, connector: &StoredConnector) -> Result<Vec<u8>> {
+        let sealed = Sealed {
+            secrets: connector.secrets.clone(),
+            settings: connector.settings.clone(),
+        };
+        self.keys.seal(
+            SealPurpose::ConnectorSettings,
+            connector.id.as_ref(),
+            &serde_json::to_vec(&sealed)?,
+        )
+    }
+
+    /// The connector in a row.
+    pub(in crate::store) fn unseal(&self, row: Model) -> Result<StoredConnector> {
+        let json = self.keys.open(
+            SealPurpose::ConnectorSettings,
+            row.id.as_ref(),
+            &row.sealed_settings,
+        )?;
+        let Sealed { secrets, settings } = serde_json::from_slice(&json)?;
+        Ok(StoredConnector {
+            id: row.id,
+            name: row.name,
+            kind: row.kind,
+            revision: row.revision,
+            secrets,
+            settings,
+        })
+    }
+}
+
+/// Every connector's name by its id, including the connectors that have been removed.
+pub async fn connector_names(
+    database: &impl ConnectionTrait,
+) -> Result<HashMap<ConnectorId, String>> {
+    let names = Entity::find()
+        .select_only()
+        .columns([Column::Id, Column::Name]);
+    Ok(names
+        .into_tuple()
+        .all(database)
+        .await?
+        .into_iter()
+        .collect())
+}
+
+fn live() -> Select<Entity> {
+    Entity::find().filter(Column::RemovedAt.is_null())
+}
+
+fn named(name: &str) -> Select<Entity> {
+    live().filter(Column::Name.eq(name))
+}

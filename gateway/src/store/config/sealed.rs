@@ -1,0 +1,78 @@
+//! The `configuration` table: sealed JSON values, each under a name.
+
+use anyhow::Result;
+use sea_orm::sea_query::OnConflict;
+use sea_orm::{
+    ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::keys::{KeyRing, SealPurpose};
+use crate::store::db::entities::configuration::{Column, Entity, Model};
+
+/// The value of this name, if there is one.
+pub async fn read<T: DeserializeOwned>(
+    database: &impl ConnectionTrait,
+    keys: &KeyRing,
+    id: &str,
+) -> Result<Option<T>> {
+    match Entity::find_by_id(id).one(database).await? {
+        Some(row) => Ok(Some(unseal(keys, &row)?)),
+        None => Ok(None),
+    }
+}
+
+/// Adds a value, or replaces the one of its name.
+pub async fn write(
+    database: &impl ConnectionTrait,
+    keys: &KeyRing,
+    id: &str,
+    value: &impl Serialize,
+) -> Result<()> {
+    let sealed_value = keys.seal(SealPurpose::Configuration, id, &serde_json::to_vec(value)?)?;
+    Entity::insert(
+        Model {
+            id: id.to_owned(),
+            sealed_value,
+        }
+        .into_active_model(),
+    )
+    .on_conflict(
+        OnConflict::column(Column::Id)
+            .update_column(Column::SealedValue)
+            .to_owned(),
+    )
+    .exec_without_returning(database)
+    .await?;
+    Ok(())
+}
+
+/// Every value whose name starts with `prefix`, under the rest of its name, in order.
+pub async fn read_all<T: DeserializeOwned>(
+    database: &impl ConnectionTrait,
+    keys: &KeyRing,
+    prefix: &str,
+) -> Result<Vec<(String, T)>> {
+    let rows = Entity::find()
+        .filter(Column::Id.starts_with(prefix))
+        .order_by_asc(Column::Id);
+    let mut values = Vec::new();
+    for row in rows.all(database).await? {
+        values.push((row.id.replacen(prefix, "", 1), unseal(keys, &row)?));
+    }
+    Ok(values)
+}
+
+/// Deletes a value, and returns whether there was one.
+pub async fn remove(database: &impl ConnectionTrait, id: &str) -> Result<bool> {
+    Ok(Entity::delete_by_id(id).exec(database).await?.rows_affected > 0)
+}
+
+fn unseal<T: DeserializeOwned>(keys: &KeyRing, row: &Model) -> Result<T> {
+    Ok(serde_json::from_slice(&keys.open(
+        SealPurpose::Configuration,
+        &row.id,
+        &row.sealed_value,
+    )?)?)
+}

@@ -1,0 +1,32 @@
+//! What lists sort, filter and group a finished job by, under its id. It is narrow, so that a scan
+//! is quick.
+
+use sea_orm::entity::prelude::*;
+
+use crate::domain::{CampaignId, ConnectorId, JobId};
+
+/// One row of the table.
+#[derive(Debug, Clone, DeriveEntityModel)]
+#[sea_orm(table_name = "listings")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: JobId,
+    pub connector_id: ConnectorId,
+    pub campaign_id: CampaignId,
+    /// The verdict that stands: an analyst's, if one has overruled.
+    pub verdict: String,
+    pub class: String,
+    pub urgency: i32,
+    pub rule: String,
+    pub host: String,
+    pub route: String,
+    pub target: String,
+    /// What a search looks through, in lower case.
+    pub words: String,
+}
+
+/// The table declares no relation.
+#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}

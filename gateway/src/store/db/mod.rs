@@ -1,0 +1,8 @@
+//! What all of the store's SQL stands on: the connections, the tables, and a few helpers.
+
+pub mod connection;
+pub mod entities;
+pub mod error;
+pub mod rows;
+pub mod time;
+pub mod writes;

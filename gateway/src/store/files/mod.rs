@@ -1,0 +1,4 @@
+//! Untrusted files: their sealed bytes, and their jobs.
+
+pub mod accept;
+pub mod quarantine;

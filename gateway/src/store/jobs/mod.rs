@@ -1,0 +1,5 @@
+//! Reads jobs, and keeps the notes that analysts write on them.
+
+pub mod lookup;
+pub mod notes;
+mod records;

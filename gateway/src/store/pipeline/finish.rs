@@ -1,0 +1,142 @@
+//! The one commit that ends a job: its verdict, artifacts, listing, delivery and audit entry.
+
+use anyhow::Result;
+use sea_orm::sea_query::Expr;
+use sea_orm::{ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter};
+use sentinelsandbox_engine::files::{Artifact, Sample};
+use sentinelsandbox_engine::{Judgement, RedactedAlert};
+
+use super::outbox::pending_delivery;
+use super::queue::{ClaimedJob, backlog_share, change_backlog, mark_done};
+use crate::audit::{Actor, Event};
+use crate::domain::{AlertId, ConnectorId, JobId, SignedVerdict, WorkerId};
+use crate::store::db::connection::Store;
+use crate::store::db::entities::{alert, verdict};
+use crate::store::db::writes::Writes;
+use crate::store::files::quarantine::ArtifactPlace;
+use crate::store::reports::listings::ListedJob;
+use crate::support::digest::sha256;
+use crate::support::name::Name;
+
+/// All that one verdict adds to the database. It is made before the write lock is taken.
+pub struct FinishedJob {
+    pub job: ClaimedJob,
+    pub judgement: Judgement,
+    pub signed: SignedVerdict,
+    /// The alert's whole redacted view, to replace the summary that intake stored.
+    pub redacted: Option<RedactedAlert>,
+    pub artifacts: Vec<Artifact>,
+    /// The files that came in its alert, which get jobs of their own.
+    pub uploads: Vec<Sample>,
+    /// Whether it enters the lists, campaigns and tallies.
+    pub is_listed: bool,
+    /// Whether it is sent to its connector's destination.
+    pub is_for_siem: bool,
+}
+
+impl Store {
+    /// Commits one connector's verdicts together with their audit entries and deliveries. A job
+    /// that has passed to another worker is left to it.
+    pub async fn finish(
+        &self,
+        worker: &WorkerId,
+        connector_id: &ConnectorId,
+        mut all: Vec<FinishedJob>,
+    ) -> Result<()> {
+        if all.is_empty() {
+            return Ok(());
+        }
+        let change = self.change().await?;
+        let transaction = &change.transaction;
+        let ids = all.iter().map(|finished| finished.job.id());
+        let still_ours = mark_done(transaction, worker, ids).await?;
+        all.retain(|finished| still_ours.contains(finished.job.id()));
+
+        let mut writes = Writes::to(transaction);
+        let mut records = Vec::new();
+        let mut verdicts = Vec::new();
+        let mut deliveries = Vec::new();
+        let mut listed = Vec::new();
+        let mut backlog_change = 0;
+        for finished in all {
+            let job = finished.job.row;
+            let alert =
+                replace_view(transaction, &mut writes, &job.alert_id, finished.redacted).await?;
+            for artifact in finished.artifacts {
+                self.put_artifact(
+                    transaction,
+                    ArtifactPlace::output(&job, artifact.name),
+                    &artifact.bytes,
+                )
+                .await?;
+            }
+            let event = Event::VerdictReached {
+                verdict: finished.judgement.verdict,
+                reason: Name::like(&finished.judgement.reason),
+                evidence: Name::like(sha256(finished.signed.statement.as_bytes())),
+            };
+            records.push(event.about(&job.id));
+            if !finished.uploads.is_empty() {
+                records.extend(
+                    self.accept_carried(transaction, &job, finished.uploads)
+                        .await?,
+                );
+            }
+            verdicts.push(verdict_row(&job.id, finished.signed));
+            backlog_change -= backlog_share(&job);
+            if finished.is_for_siem {
+                deliveries.push(pending_delivery(&job));
+            }
+            if finished.is_listed {
+                listed.push(ListedJob {
+                    job,
+                    alert,
+                    judgement: finished.judgement,
+                });
+            }
+        }
+        writes.insert(verdicts);
+        if self.has_destination(transaction, connector_id).await? {
+            writes.insert(deliveries);
+        }
+        writes.send().await?;
+        change.index_finished(&listed).await?;
+        change_backlog(transaction, connector_id, backlog_change).await?;
+        change.commit(&Actor::Gateway, records).await
+    }
+}
+
+fn verdict_row(id: &JobId, signed: SignedVerdict) -> verdict::ActiveModel {
+    let row = verdict::Model {
+        id: id.clone(),
+        judgement: signed.judgement,
+        decided_at: signed.decided_at.timestamp_millis(),
+        statement: Some(signed.statement),
+        signature: Some(signed.signature),
+    };
+    row.into_active_model()
+}
+
+/// Replaces the summary that intake stored with the whole redacted view, if there is one, and
+/// returns what stands.
+async fn replace_view(
+    transaction: &DatabaseTransaction,
+    writes: &mut Writes<'_>,
+    id: &AlertId,
+    whole: Option<RedactedAlert>,
+) -> Result<RedactedAlert> {
+    let Some(whole) = whole else {
+        let stored = alert::Entity::find_by_id(id.clone())
+            .one(transaction)
+            .await?;
+        return Ok(stored
+            .and_then(|stored| serde_json::from_str(&stored.redacted).ok())
+            .unwrap_or_default());
+    };
+    let update = alert::Entity::update_many().col_expr(
+        alert::Column::Redacted,
+        Expr::value(serde_json::to_string(&whole)?),
+    );
+    writes.add(update.filter(alert::Column::Id.eq(id)));
+    Ok(whole)
+}

@@ -1,0 +1,240 @@
+//! Stores accepted alerts with their jobs, and recognises repeats.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Result, ensure};
+use sea_orm::sea_query::{Expr, ExprTrait, OnConflict};
+use sea_orm::{
+    ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect,
+    QueryTrait,
+};
+use sentinelsandbox_connectors::intake::Received;
+use sentinelsandbox_engine::RedactedAlert;
+
+use crate::domain::{AlertId, ConnectorId, JobKind, Receipt, ReceiptId};
+use crate::keys::SealPurpose;
+use crate::store::db::connection::{Lock, Store, begin};
+use crate::store::db::entities::{alert, job, lane, raw_alert, receipt};
+use crate::store::db::error::copy_of;
+use crate::store::db::rows::{ROWS_PER_STATEMENT, by_key};
+use crate::store::db::time::now;
+use crate::store::db::writes::Writes;
+use crate::support::error::UserError;
+use crate::support::id::new_id;
+
+/// One request's rows, made before the write lock is taken.
+pub struct Submission {
+    receipt: receipt::Model,
+    alerts: Vec<(alert::Model, raw_alert::Model)>,
+}
+
+impl Store {
+    /// Makes the rows for one request's alerts.
+    ///
+    /// Requests with the same `identifying` parts are repeats. The first part is also the scope
+    /// within which equal alerts are stored once.
+    pub fn submission(
+        &self,
+        connector_id: &ConnectorId,
+        identifying: &[&[u8]],
+        all: &[Received],
+    ) -> Result<Submission> {
+        let scope = identifying.first().copied().unwrap_or_default();
+        let mut alerts = Vec::with_capacity(all.len());
+        for received in all {
+            let id: AlertId = new_id();
+            let raw = serde_json::to_vec(&received.alert)?;
+            let origin = serde_json::to_string(&received.origin)?;
+            let raw_row = raw_alert::Model {
+                id: id.clone(),
+                connector_id: connector_id.clone(),
+                sealed_alert: self.keys.seal(SealPurpose::RawAlert, id.as_ref(), &raw)?,
+            };
+            // The origin counts, because the same request in another incident needs a verdict there
+            // too.
+            let fingerprint = self
+                .identity
+                .fingerprint("an alert", &[scope, &raw, origin.as_bytes()]);
+            let row = alert::Model {
+                id,
+                connector_id: connector_id.clone(),
+                fingerprint,
+                redacted: serde_json::to_string(&RedactedAlert::summary(&received.alert))?,
+                origin,
+                held: false,
+            };
+            alerts.push((row, raw_row));
+        }
+        let receipt = receipt::Model {
+            id: new_id(),
+            connector_id: connector_id.clone(),
+            fingerprint: self.identity.fingerprint("a receipt", identifying),
+            job_ids: String::new(),
+        };
+        Ok(Submission { receipt, alerts })
+    }
+
+    /// What an earlier request was given, unless that has been purged.
+    pub async fn receipt(&self, id: &ReceiptId) -> Result<Option<Receipt>> {
+        match receipt::Entity::find_by_id(id.clone())
+            .one(&self.reader)
+            .await?
+        {
+            Some(row) => Ok(Some(row.as_repeat()?)),
+            None => Ok(None),
+        }
+    }
+
+    /// Stores several submissions in one commit, and answers each of them in order.
+    pub async fn accept_alerts(
+        &self,
+        submissions: Vec<Submission>,
+        max_backlog: i64,
+    ) -> Vec<Result<Receipt>> {
+        let count = submissions.len();
+        match self.commit_group(submissions, max_backlog).await {
+            Ok(answers) => answers,
+            Err(error) => (0..count).map(|_| Err(copy_of(&error))).collect(),
+        }
+    }
+
+    async fn commit_group(
+        &self,
+        submissions: Vec<Submission>,
+        max_backlog: i64,
+    ) -> Result<Vec<Result<Receipt>>> {
+        let transaction = begin(&self.writer, Some(Lock::Intake)).await?;
+        let mut group = Group::read(&transaction, &submissions).await?;
+        let answers = submissions
+            .into_iter()
+            .map(|submission| group.add(submission, max_backlog))
+            .collect();
+        group.write(&transaction).await?;
+        transaction.commit().await?;
+        Ok(answers)
+    }
+}
+
+/// What the database knows of one commit's submissions, and the rows that they add.
+#[derive(Default)]
+struct Group {
+    receipts_by_fingerprint: HashMap<String, receipt::Model>,
+    alerts_by_fingerprint: HashMap<String, AlertId>,
+    backlogs: HashMap<ConnectorId, i64>,
+    /// How many jobs each connector gains. They are kept in order, so that two transactions never
+    /// lock lanes crosswise.
+    queued: BTreeMap<ConnectorId, i64>,
+    receipts: Vec<receipt::ActiveModel>,
+    alerts: Vec<alert::ActiveModel>,
+    raws: Vec<raw_alert::ActiveModel>,
+    jobs: Vec<job::ActiveModel>,
+}
+
+impl Group {
+    async fn read(transaction: &DatabaseTransaction, submissions: &[Submission]) -> Result<Self> {
+        let mut group = Self::default();
+        let receipts = submissions
+            .iter()
+            .map(|submission| &submission.receipt.fingerprint);
+        let alerts = submissions.iter().flat_map(|submission| &submission.alerts);
+        let alerts: Vec<_> = alerts.map(|(alert, _)| &alert.fingerprint).collect();
+        let known_receipts =
+            receipt::Entity::find().filter(receipt::Column::Fingerprint.is_in(receipts));
+        let known_alerts = |fingerprints: &[&String]| {
+            alert::Entity::find()
+                .filter(alert::Column::Fingerprint.is_in(fingerprints.iter().copied()))
+        };
+        // Repeats are rare, so one query reads the lanes and asks whether there is any.
+        let (first, rest) = alerts.split_at(alerts.len().min(ROWS_PER_STATEMENT));
+        let has_repeat = Expr::exists(known_receipts.clone().into_query())
+            .or(Expr::exists(known_alerts(first).into_query()));
+        let lanes = lane::Entity::find()
+            .select_only()
+            .columns([lane::Column::Id, lane::Column::Backlog]);
+        let lanes: Vec<(ConnectorId, i64, bool)> =
+            lanes.expr(has_repeat).into_tuple().all(transaction).await?;
+        let is_all_new =
+            rest.is_empty() && lanes.first().is_some_and(|(.., has_repeat)| !has_repeat);
+        group
+            .backlogs
+            .extend(lanes.into_iter().map(|(id, backlog, _)| (id, backlog)));
+        if is_all_new {
+            return Ok(group);
+        }
+
+        group.receipts_by_fingerprint = by_key(known_receipts.all(transaction).await?, |receipt| {
+            &receipt.fingerprint
+        });
+        for chunk in alerts.chunks(ROWS_PER_STATEMENT) {
+            let known = known_alerts(chunk)
+                .select_only()
+                .columns([alert::Column::Fingerprint, alert::Column::Id]);
+            let known: Vec<(String, AlertId)> = known.into_tuple().all(transaction).await?;
+            group.alerts_by_fingerprint.extend(known);
+        }
+        Ok(group)
+    }
+
+    /// Adds a submission's rows, unless it is a repeat or its connector's backlog is full.
+    fn add(&mut self, submission: Submission, max_backlog: i64) -> Result<Receipt> {
+        let mut receipt = submission.receipt;
+        if let Some(earlier) = self.receipts_by_fingerprint.get(&receipt.fingerprint) {
+            return earlier.as_repeat();
+        }
+        let queued = self.queued.entry(receipt.connector_id.clone()).or_default();
+        let backlog = self.backlogs.get(&receipt.connector_id).unwrap_or(&0) + *queued;
+        ensure!(backlog < max_backlog, UserError::Backlog(backlog));
+
+        let mut job_ids = Vec::new();
+        let mut is_new = true;
+        for (alert, raw) in submission.alerts {
+            if let Some(earlier) = self.alerts_by_fingerprint.get(&alert.fingerprint) {
+                job_ids.push(earlier.first_job());
+                is_new = false;
+                continue;
+            }
+            let job =
+                job::Model::first(&alert.id, &alert.connector_id, &receipt.id, &JobKind::Alert);
+            job_ids.push(job.id.clone());
+            self.alerts_by_fingerprint
+                .insert(alert.fingerprint.clone(), alert.id.clone());
+            self.jobs.push(job.into_active_model());
+            self.alerts.push(alert.into_active_model());
+            self.raws.push(raw.into_active_model());
+            *queued += 1;
+        }
+        receipt.job_ids = serde_json::to_string(&job_ids)?;
+        self.receipts.push(receipt.clone().into_active_model());
+        self.receipts_by_fingerprint
+            .insert(receipt.fingerprint.clone(), receipt.clone());
+        Ok(Receipt {
+            id: receipt.id,
+            connector_id: receipt.connector_id,
+            job_ids,
+            is_new,
+        })
+    }
+
+    async fn write(self, transaction: &DatabaseTransaction) -> Result<()> {
+        let mut writes = Writes::to(transaction);
+        writes.insert(self.receipts);
+        writes.insert(self.alerts);
+        writes.insert(self.raws);
+        writes.insert(self.jobs);
+        for (id, backlog) in self.queued {
+            let grown = Expr::col((lane::Entity, lane::Column::Backlog)).add(backlog);
+            let mut update = OnConflict::column(lane::Column::Id);
+            update
+                .value(lane::Column::Backlog, grown)
+                .update_column(lane::Column::LastAlertAt);
+            let lane = lane::Model {
+                id,
+                backlog,
+                last_alert_at: Some(now()),
+            }
+            .into_active_model();
+            writes.add(lane::Entity::insert(lane).on_conflict(update));
+        }
+        writes.send().await
+    }
+}

@@ -1,0 +1,9 @@
+//! The writes that move a job along: intake, the queue, its verdict, the outbox, and what analysts
+//! and the advisor do to it afterwards.
+
+mod advice;
+pub mod finish;
+pub mod intake;
+pub mod outbox;
+pub mod queue;
+mod review;

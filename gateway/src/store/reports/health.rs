@@ -1,0 +1,75 @@
+//! The state of each connector's queue and outbox.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+
+use crate::domain::{ConnectorId, DeliveryState, Health, JobState};
+use crate::store::db::connection::Store;
+use crate::store::db::entities::{delivery, job, lane, refusal};
+use crate::store::db::time::time_of;
+use crate::support::id::made_at;
+
+impl Store {
+    /// How many jobs are not done.
+    pub async fn backlog(&self) -> Result<i64> {
+        Ok(lane::Entity::find()
+            .all(&self.reader)
+            .await?
+            .iter()
+            .map(|lane| lane.backlog)
+            .sum())
+    }
+
+    /// Each connector's health, by its id.
+    pub async fn health(&self) -> Result<HashMap<ConnectorId, Health>> {
+        let mut all: HashMap<ConnectorId, Health> = HashMap::new();
+        for lane in lane::Entity::find().all(&self.reader).await? {
+            let mut health = Health {
+                last_alert_at: lane.last_alert_at.map(time_of),
+                backlog: lane.backlog,
+                ..Health::default()
+            };
+            if lane.backlog > 0 {
+                let oldest = job::Entity::find()
+                    .filter(job::Column::State.eq(JobState::Queued))
+                    .filter(job::Column::ConnectorId.eq(&lane.id))
+                    .order_by_asc(job::Column::Id)
+                    .one(&self.reader)
+                    .await?;
+                health.oldest_waiting_since = oldest.map(|job| made_at(&job.id));
+            }
+            all.insert(lane.id, health);
+        }
+
+        let undelivered = delivery::Entity::find()
+            .select_only()
+            .columns([delivery::Column::State, delivery::Column::ConnectorId])
+            .expr(delivery::Column::ConnectorId.count())
+            .filter(delivery::Column::State.is_in([DeliveryState::Pending, DeliveryState::Dead]))
+            .group_by(delivery::Column::State)
+            .group_by(delivery::Column::ConnectorId);
+        let undelivered: Vec<(DeliveryState, ConnectorId, i64)> =
+            undelivered.into_tuple().all(&self.reader).await?;
+        for (state, id, count) in undelivered {
+            let health = all.entry(id).or_default();
+            if state == DeliveryState::Dead {
+                health.dead_letters = count;
+            } else {
+                health.pending_deliveries = count;
+            }
+        }
+
+        let refused = refusal::Entity::find()
+            .select_only()
+            .column(refusal::Column::ConnectorId)
+            .expr(refusal::Column::LastAt.max())
+            .group_by(refusal::Column::ConnectorId);
+        let refused: Vec<(ConnectorId, i64)> = refused.into_tuple().all(&self.reader).await?;
+        for (id, at) in refused {
+            all.entry(id).or_default().last_refusal_at = Some(time_of(at));
+        }
+        Ok(all)
+    }
+}

@@ -1,0 +1,70 @@
+//! Where the WAF's cleared alerts come from.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use sea_orm::sea_query::{Expr, ExprTrait, Func};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use sentinelsandbox_connectors::exclusion::Place;
+use sentinelsandbox_engine::Verdict;
+
+use crate::store::db::connection::Store;
+use crate::store::db::entities::listing::{Column, Entity};
+use crate::support::id::aged;
+
+const MOST_SHOWN: u64 = 50;
+
+/// One rule on one host, route and parameter, with its jobs by the verdicts that stand.
+pub struct Hotspot {
+    pub place: Place,
+    pub cleared: i64,
+    pub reproduced: i64,
+    pub undecided: i64,
+}
+
+impl Store {
+    /// The places with the most cleared alerts, by the verdicts that stand.
+    pub async fn hotspots(&self, since: Duration) -> Result<Vec<Hotspot>> {
+        let place = [Column::Rule, Column::Host, Column::Route, Column::Target];
+        let mut places = Entity::find().select_only().columns(place);
+        for column in place {
+            places = places.group_by(column);
+        }
+        let places = places
+            .expr_as(count_where(Verdict::is_cleared), "cleared")
+            .expr(count_where(Verdict::is_confirmed))
+            .expr(Column::Id.count())
+            // The cast keeps SQLite on the index that is in the groups' order, and off the key's.
+            .filter(Expr::col(Column::Id).cast_as("TEXT").gte(aged(since)))
+            // No WAF rule flagged a file, so files alone make no place to tune.
+            .having(count_where(|verdict| verdict == Verdict::NotReproduced).gt(0))
+            .order_by_desc(Expr::cust("cleared"))
+            .limit(MOST_SHOWN);
+        let rows: Vec<(String, String, String, String, i64, i64, i64)> =
+            places.into_tuple().all(&self.reader).await?;
+        let mut hotspots = Vec::new();
+        for (rule, host, route, target, cleared, reproduced, all) in rows {
+            hotspots.push(Hotspot {
+                place: Place {
+                    rule,
+                    host,
+                    route,
+                    target,
+                },
+                cleared,
+                reproduced,
+                undecided: all - cleared - reproduced,
+            });
+        }
+        Ok(hotspots)
+    }
+}
+
+/// The SQL that counts a group's listings whose verdict passes a test.
+fn count_where(test: fn(Verdict) -> bool) -> Expr {
+    let codes = Verdict::ALL
+        .into_iter()
+        .filter(|verdict| test(*verdict))
+        .map(Verdict::code);
+    Func::count(Expr::case(Column::Verdict.is_in(codes), 1)).into()
+}

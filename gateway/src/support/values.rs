@@ -1,0 +1,87 @@
+//! Lengths of time and ranges of addresses, as settings of every kind write them.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+use std::time::Duration;
+
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+
+/// A length of time, written like `30m`, `24h` or `90d`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schema(value_type = String)]
+pub struct Span(pub Duration);
+
+impl Span {
+    /// A whole number of hours.
+    pub const fn hours(hours: u64) -> Self {
+        Self(Duration::from_hours(hours))
+    }
+}
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        humantime::parse_duration(text)
+            .map(Self)
+            .map_err(|error| format!("write a time like 30m, 24h or 7d: {error}"))
+    }
+}
+
+impl TryFrom<String> for Span {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let hours = self.0.as_secs() / 3600;
+        if hours == 0 || *self != Self::hours(hours) {
+            humantime::format_duration(self.0).fmt(out)
+        } else if hours > 48 && hours.is_multiple_of(24) {
+            write!(out, "{}d", hours / 24)
+        } else {
+            write!(out, "{hours}h")
+        }
+    }
+}
+
+impl From<Span> for String {
+    fn from(span: Span) -> Self {
+        span.to_string()
+    }
+}
+
+/// A range of addresses in CIDR form, or one address.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(try_from = "String")]
+#[schema(value_type = String)]
+pub struct Network(pub IpNet);
+
+impl Network {
+    /// Whether one of the networks holds this address.
+    pub fn any_contains(networks: &[Self], address: IpAddr) -> bool {
+        networks
+            .iter()
+            .any(|network| network.0.contains(&address.to_canonical()))
+    }
+}
+
+impl TryFrom<String> for Network {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let network = text
+            .parse()
+            .or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        network
+            .map(Self)
+            .map_err(|_| "write an address like 192.0.2.7, or a range like 192.0.2.0/24")
+    }
+}
