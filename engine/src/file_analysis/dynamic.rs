@@ -31,7 +31,8 @@ const WRITABLE_FOLDER_MB: u32 = 256;
 /// How long the supervisor has after the run, to compare the folders and send its record.
 const GRACE: Duration = Duration::from_secs(20);
 
-/// An analyser that can run a file. It has shown a kernel of its own, and has not yet seen the file.
+/// An analyser that can run a file. It has shown a kernel of its own, and has not yet seen the
+/// file.
 pub struct Supervisor<'a> {
     analyser: Analyser,
     settings: &'a DynamicSettings,

@@ -107,8 +107,8 @@ impl Lab {
     }
 }
 
-/// Shows a folder in the lab, and has the shell run as its owner, who can read all of it. If that is
-/// root, the shell keeps its usual user.
+/// Shows a folder in the lab, and has the shell run as its owner, who can read all of it. If that
+/// is root, the shell keeps its usual user.
 fn show_folder(spec: &mut SandboxSpec, folder: &Path) -> io::Result<()> {
     spec.shown_folder = Some(ShownFolder {
         source: folder.canonicalize()?,

@@ -54,8 +54,8 @@ impl Default for DynamicSettings {
 }
 
 impl FileSettings {
-    /// All that decides a report: the limits, the rules and keys by their hashes, and whether ClamAV
-    /// and runs are on.
+    /// All that decides a report: the limits, the rules and keys by their hashes, and whether
+    /// ClamAV and runs are on.
     pub fn fingerprint(&self) -> Value {
         let mut rules = hashes_by_name(&self.rules);
         for name in self.unreadable_rules.keys() {

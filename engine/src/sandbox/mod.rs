@@ -1,8 +1,8 @@
 //! Where untrusted input is handled: a hardened container, or a confined child process.
 //!
 //! Whoever needs a sandbox describes it in a [`SandboxSpec`], and a [`Backend`](backend::Backend)
-//! launches it. Alerts, files, the proofs and the lab all take this way, and none of them knows which
-//! backend it has.
+//! launches it. Alerts, files, the proofs and the lab all take this way, and none of them knows
+//! which backend it has.
 //!
 //! | Part | Holds |
 //! |---|---|

@@ -1,8 +1,8 @@
 //! Removes the containers that no worker can still be using.
 //!
 //! A running container ends and removes itself when its worker's connection closes. This is for the
-//! rest: one that was never started, one that Docker failed to remove, and one whose worker vanished
-//! with its connection open.
+//! rest: one that was never started, one that Docker failed to remove, and one whose worker
+//! vanished with its connection open.
 //!
 //! Workers cannot see each other, so each container carries its own time limits as labels, and
 //! Docker's clock decides.

@@ -61,8 +61,8 @@ impl DockerBackend {
 
     /// Whether `sandbox.runtime` gives a container a kernel of its own, as a trial container shows.
     ///
-    /// With no runtime set there is no trial, which would slow every start. Containers are then held
-    /// to the limits and proofs for a shared kernel, which are the stricter ones.
+    /// With no runtime set there is no trial, which would slow every start. Containers are then
+    /// held to the limits and proofs for a shared kernel, which are the stricter ones.
     async fn probe_usual_kernel(
         &self,
         image: &str,
@@ -82,7 +82,7 @@ impl DockerBackend {
         match release {
             Ok(release) => is_own_kernel(self, &release).await,
             Err(error) => {
-                tracing::warn!(%error, "a container did not name its kernel, which counts as shared");
+                tracing::warn!(%error, "a container named no kernel, so it counts as shared");
                 Ok(false)
             }
         }

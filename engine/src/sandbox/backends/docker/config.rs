@@ -78,7 +78,8 @@ fn host_config(spec: &SandboxSpec, placement: &Placement) -> HostConfig {
             config: None,
         }),
         runtime: placement.runtime.map(str::to_owned),
-        // Only as the first process is the runner safe from signals, and able to end all the others.
+        // Only as the first process is the runner safe from signals, and able to end all the
+        // others.
         init: Some(false),
         ..Default::default()
     };
@@ -116,7 +117,8 @@ fn set_storage(host: &mut HostConfig, spec: &SandboxSpec) {
             host.tmpfs = Some(tmpfs);
             host.auto_remove = Some(true);
         }
-        // Docker lists changes only in a container's own layer, and only while the container exists.
+        // Docker lists changes only in a container's own layer, and only while the container
+        // exists.
         Storage::WritableCopy => {
             host.readonly_rootfs = Some(false);
             host.auto_remove = Some(false);
