@@ -75,7 +75,9 @@ async fn sandbox(settings: &Settings) -> Result<Vec<Check>> {
         } else {
             titles.join(" or ")
         };
-        checks.push(Check::Weak(format!("attacks that need {needed} get no verdict; run `images build --full`, and use the docker backend")));
+        checks.push(Check::Weak(format!(
+            "attacks that need {needed} get no verdict; run `images build --full`, and use the docker backend"
+        )));
     }
     Ok(checks)
 }
