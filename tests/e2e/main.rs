@@ -11,6 +11,7 @@ mod advisor;
 mod authentication;
 mod backends;
 mod browser;
+mod bytes;
 mod cli;
 mod console;
 mod containers;
