@@ -29,6 +29,8 @@
 //! }
 //! ```
 
+#![deny(missing_docs)]
+
 pub mod file_analysis;
 mod mirror;
 mod policy;
