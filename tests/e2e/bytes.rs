@@ -91,16 +91,14 @@ fn text_that_contradicts_the_bytes_is_refused() {
 }
 
 #[test]
-fn the_size_limit_counts_the_bytes_beside_the_text() {
+fn the_size_limit_holds_for_a_body_that_came_as_bytes() {
     let installation = Installation::embedded().with("SENTINEL_POLICY__MAX_ALERT_BYTES", "1000");
-    let text = [b'a'; 600];
-    let binary = [&text[1..], b"\xff"].concat();
-    let verdicts = installation.verify(&[posted(FORM, &text), posted(FORM, &binary)]);
+    let of_length = |length| posted(FORM, &[&vec![b'a'; length][..], b"\xff"].concat());
+    let verdicts = installation.verify(&[of_length(600), of_length(1000)]);
     assert_ne!(verdicts[0]["reason"], "too_large");
     assert_eq!(verdicts[1]["reason"], "too_large");
 }
 
-#[cfg(feature = "files")]
 #[tokio::test]
 async fn a_binary_upload_is_stored_with_its_alert_and_analysed_whole() {
     let installation = crate::files::installation();

@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 
-use sentinelsandbox_model::{Alert, Fidelity, Part, Request};
+use sentinelsandbox_model::{Alert, Part, Request};
 
 use super::decoder::Decoder;
 
@@ -18,7 +18,7 @@ use super::decoder::Decoder;
 pub fn mark_lossy_parts(request: &mut Request) {
     for part in Part::ALL {
         if is_lossy(request, part) {
-            request.mark(part, Fidelity::Altered);
+            request.mark_lossy(part);
         }
     }
 }

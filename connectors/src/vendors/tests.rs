@@ -86,10 +86,9 @@ fn a_binary_upload_in_a_native_audit_log_is_exact() {
         Some(String::from_utf8_lossy(&body).trim_end())
     );
     assert_eq!(request.fidelity[&Part::Body], Fidelity::Altered);
-    assert_eq!(
-        from_file(&record, &Reading::default()).uploads()[0].content,
-        file
-    );
+    let upload = from_file(&record, &Reading::default()).uploads().remove(0);
+    assert_eq!(upload.content, file);
+    assert!(!upload.is_partial);
 }
 
 #[test]

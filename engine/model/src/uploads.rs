@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::alert::{Alert, Fidelity, Part};
+use crate::alert::{Alert, Fidelity, Part, Request};
 use crate::inputs::multipart::{self, Multipart};
 use crate::inputs::text::Source;
 
@@ -43,15 +43,17 @@ impl Alert {
         let Some(body) = &request.body else {
             return Vec::new();
         };
-        let exact_bytes = request.binary(Part::Body);
-        let Some(multipart) = Multipart::of(body, &Source::new(body, exact_bytes), request) else {
+        let body_source = Source::new(body, request.binary(Part::Body));
+        let Some(multipart) = Multipart::of(body, &body_source, request) else {
             return Vec::new();
         };
         // A cut harms only the section that it falls in, which is the last.
         let is_faithful = matches!(
-            request.fidelity_of_bytes(Part::Body),
+            request.fidelity_of_body_bytes(),
             Fidelity::Exact | Fidelity::Cut
         );
+
+        let may_have_lost_bytes = may_have_lost_bytes(request);
 
         let source = multipart.source();
         let mut uploads = Vec::new();
@@ -61,13 +63,24 @@ impl Alert {
                 continue;
             };
             let is_last = sections.peek().is_none();
-            let has_lost_bytes = exact_bytes.is_none()
+            let has_lost_bytes = may_have_lost_bytes
                 && String::from_utf8_lossy(&file.content).contains(char::REPLACEMENT_CHARACTER);
             file.is_partial = !is_faithful || is_last || has_lost_bytes;
             uploads.push(file);
         }
         uploads
     }
+}
+
+/// Whether a U+FFFD among the body's bytes may stand for others, and not be a part of its file.
+fn may_have_lost_bytes(request: &Request) -> bool {
+    let Some(bytes) = request.binary(Part::Body) else {
+        return true;
+    };
+    // Bytes from a log may have been replaced by the logger, which would have changed their length.
+    let is_from_a_log = request.body_bytes_mark().is_some();
+    let mut lengths = request.header_values("content-length");
+    is_from_a_log && !lengths.any(|length| length.trim().parse() == Ok(bytes.len()))
 }
 
 /// The file in one section of a multipart body, if it has a file's name and is not empty.
@@ -122,20 +135,40 @@ mod tests {
     fn a_binary_file_is_whole_only_if_its_bytes_are_known_and_unchanged() {
         let content = b"\x89PNG\r\n\xff\xef\xbf\xbd\xe2\x82".as_slice();
         let head = b"--x\r\nContent-Disposition: form-data; name=f; filename=\xe9.png\r\n\r\n";
-        let mut request = crate::Request::default();
+        let mut request = Request::default();
         request.set_body_bytes([head, content, b"\r\n--x--"].concat());
-        let upload = |request: &crate::Request| {
+        let upload = |request: &Request| {
             let alert = Alert::from_json(json!({"id": "a", "request": request})).unwrap();
             alert.uploads().remove(0)
         };
         assert_eq!(upload(&request).content, content);
         assert!(!upload(&request).is_partial);
 
-        let mut text_only = crate::Request::default();
+        let mut text_only = Request::default();
         text_only.body.clone_from(&request.body);
         assert!(upload(&text_only).is_partial);
 
         request.mark(Part::Body, Fidelity::Altered);
         assert!(upload(&request).is_partial);
+    }
+
+    #[test]
+    fn a_mark_for_lossy_text_alone_leaves_a_file_of_the_stated_length_whole() {
+        let body = b"--x\nContent-Disposition: form-data; filename=a\n\n\xff\xef\xbf\xbd\n--x--";
+        let is_partial = |stated_length: usize, marks: &[fn(&mut Request)]| {
+            let mut request = Request::default();
+            request.add_header_bytes("Content-Length", stated_length.to_string());
+            marks.iter().for_each(|mark| mark(&mut request));
+            request.set_body_bytes(body);
+            let alert = Alert::from_json(json!({"id": "a", "request": request})).unwrap();
+            alert.uploads()[0].is_partial
+        };
+        let lossy: fn(&mut Request) = |request| request.mark_lossy(Part::Body);
+        let altered: fn(&mut Request) = |request| request.mark(Part::Body, Fidelity::Altered);
+
+        assert!(!is_partial(body.len(), &[lossy, lossy]));
+        assert!(is_partial(body.len() - 2, &[lossy]));
+        assert!(is_partial(body.len(), &[lossy, altered]));
+        assert!(is_partial(body.len(), &[altered, lossy]));
     }
 }

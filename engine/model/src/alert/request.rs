@@ -43,6 +43,8 @@ struct KeptBytes {
     body: Option<Vec<u8>>,
     /// Names and values, by their position among the headers.
     headers: BTreeMap<usize, (Vec<u8>, Vec<u8>)>,
+    /// What the body's mark would be but for [`Request::mark_lossy`], if that has been called.
+    body_mark: Option<Fidelity>,
 }
 
 impl Request {
@@ -57,8 +59,24 @@ impl Request {
 
     /// Lowers a part's fidelity. It never rises again.
     pub fn mark(&mut self, part: Part, fidelity: Fidelity) {
-        let known = self.fidelity.entry(part).or_insert(fidelity);
-        *known = fidelity.max(*known);
+        lower(&mut self.fidelity, part, fidelity);
+        if part == Part::Body
+            && let Some(mark) = &mut self.kept.body_mark
+        {
+            *mark = fidelity.max(*mark);
+        }
+    }
+
+    /// Marks a part as [altered](Fidelity::Altered) because its text has U+FFFD in place of bytes.
+    ///
+    /// Unlike [`mark`](Self::mark), this speaks only of the text. If the body's exact bytes are
+    /// given too, before or afterwards, the files in it can still be whole.
+    pub fn mark_lossy(&mut self, part: Part) {
+        if part == Part::Body && self.kept.body_mark.is_none() {
+            let mark = self.fidelity.get(&part).copied();
+            self.kept.body_mark = Some(mark.unwrap_or(Fidelity::Exact));
+        }
+        lower(&mut self.fidelity, part, Fidelity::Altered);
     }
 
     /// Sets the path from its bytes, which need not be UTF-8.
@@ -129,9 +147,6 @@ impl Request {
     }
 
     /// Whether a part is not UTF-8 and all of its exact bytes are known.
-    ///
-    /// A log's reader need not [`mark`](Self::mark) such a part for the U+FFFD in its text. If it
-    /// does, the files in the body count as partial.
     pub fn is_binary(&self, part: Part) -> bool {
         if part != Part::Headers {
             return self.binary(part).is_some();
@@ -162,7 +177,7 @@ impl Request {
             Part::Body => lacks_at_most_line_ends(text, &String::from_utf8_lossy(bytes)),
             _ => reads_as(bytes, text),
         };
-        fits.then_some(bytes)
+        if fits { Some(bytes) } else { None }
     }
 
     /// The bytes of one header's name and value, if they are not UTF-8 and still fit its text.
@@ -182,11 +197,25 @@ impl Request {
         let mut marks = Cow::Borrowed(&self.fidelity);
         for part in Part::ALL {
             if self.was_binary(part) && !self.is_binary(part) {
-                let mark = marks.to_mut().entry(part).or_insert(Fidelity::Altered);
-                *mark = Fidelity::Altered.max(*mark);
+                lower(marks.to_mut(), part, Fidelity::Altered);
             }
         }
         marks
+    }
+
+    /// The mark of the body's exact bytes, if they are known and only its text is altered.
+    pub(crate) fn body_bytes_mark(&self) -> Option<Fidelity> {
+        let mark = self.kept.body_mark?;
+        let text_is_altered = self.fidelity.get(&Part::Body) == Some(&Fidelity::Altered);
+        if mark < Fidelity::Altered && text_is_altered && self.is_binary(Part::Body) {
+            Some(mark)
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn set_body_bytes_mark(&mut self, mark: Option<Fidelity>) {
+        self.kept.body_mark = mark;
     }
 
     /// Whether a `Content-Type` header holds this lower-case word.
@@ -237,7 +266,13 @@ impl PartialEq for Request {
             && self.header_bytes() == other.header_bytes()
             && self.body_bytes() == other.body_bytes()
             && self.marks() == other.marks()
+            && self.body_bytes_mark() == other.body_bytes_mark()
     }
+}
+
+fn lower(marks: &mut BTreeMap<Part, Fidelity>, part: Part, fidelity: Fidelity) {
+    let mark = marks.entry(part).or_insert(fidelity);
+    *mark = fidelity.max(*mark);
 }
 
 /// Sets a part's text from its bytes, and keeps the bytes only if the text cannot hold them.

@@ -30,6 +30,8 @@ struct Outgoing<'a> {
     headers_base64: Option<Pairs>,
     #[serde(skip_serializing_if = "Option::is_none")]
     body_base64: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    body_base64_fidelity: Option<Fidelity>,
 }
 
 /// The fields as they are read, before text and bytes have been checked against each other.
@@ -47,6 +49,7 @@ struct Incoming {
     query_base64: Option<String>,
     headers_base64: Option<Pairs>,
     body_base64: Option<String>,
+    body_base64_fidelity: Option<Fidelity>,
 }
 
 impl Serialize for Request {
@@ -62,6 +65,7 @@ impl Serialize for Request {
             query_base64: self.binary(Part::Query).map(encode),
             headers_base64: encode_headers(self),
             body_base64: self.binary(Part::Body).map(encode),
+            body_base64_fidelity: self.body_bytes_mark(),
         };
         outgoing.serialize(serializer)
     }
@@ -113,6 +117,7 @@ fn read(incoming: Incoming) -> Result<Request, String> {
     take_text(Part::Path, incoming.path, &mut request.path)?;
     take_text(Part::Query, incoming.query, &mut request.query)?;
     take_text(Part::Headers, incoming.headers, &mut request.headers)?;
+    // A log's reader may have trimmed the line ends from a binary body's text.
     if let (Some(given), Some(derived)) = (&incoming.body, &request.body)
         && request.is_binary(Part::Body)
         && lacks_at_most_line_ends(given, derived)
@@ -123,6 +128,7 @@ fn read(incoming: Incoming) -> Result<Request, String> {
     }
     request.method = incoming.method;
     request.fidelity = incoming.fidelity;
+    request.set_body_bytes_mark(incoming.body_base64_fidelity);
     Ok(request)
 }
 

@@ -105,7 +105,8 @@ static UNREAD_TRANSFER_ENCODING: LazyLock<Regex> = LazyLock::new(|| {
 impl Request {
     /// How faithfully a part was logged: what the log's reader said, or worse if the part shows it.
     pub fn fidelity_of(&self, part: Part) -> Fidelity {
-        let logged = self.fidelity_of_bytes(part);
+        let marked = self.fidelity.get(&part).copied().unwrap_or(Fidelity::Exact);
+        let logged = shown_fidelity(self, part).max(marked);
         // The fixtures read text, and a byte that is not UTF-8 may be what makes an attack work.
         if self.was_binary(part) {
             logged.max(Fidelity::Altered)
@@ -114,13 +115,11 @@ impl Request {
         }
     }
 
-    /// The same as [`fidelity_of`](Self::fidelity_of), for a reader that takes the exact bytes.
-    pub(crate) fn fidelity_of_bytes(&self, part: Part) -> Fidelity {
-        let shown = shown_fidelity(self, part);
-        match self.marks().get(&part) {
-            Some(marked) => shown.max(*marked),
-            None => shown,
-        }
+    /// The body's fidelity for a reader that takes its exact bytes, and so loses none of them.
+    pub(crate) fn fidelity_of_body_bytes(&self) -> Fidelity {
+        let marked = self.marks().get(&Part::Body).copied();
+        let marked = self.body_bytes_mark().or(marked).unwrap_or(Fidelity::Exact);
+        shown_fidelity(self, Part::Body).max(marked)
     }
 
     /// Whether the method or the headers say that a body was sent.
