@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use sentinelsandbox_protocol::analysis::Change;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 
 use crate::neutralise;
@@ -25,11 +26,12 @@ const SHELL: Command = Command {
 const LONGEST_SESSION: Duration = Duration::from_hours(24);
 const LARGEST_FILE: u32 = 1 << 30;
 
-/// A sandbox with a shell in it, and no network. [`Lab::close`] removes it.
+/// A sandbox with a shell in it, and no network. [`Lab::close`] removes it, and so does dropping it.
 pub struct Lab {
     shell_output: Mutex<Reader>,
     shell_input: Mutex<Writer>,
-    control: Box<dyn Control>,
+    /// It is `None` only once the sandbox is being removed.
+    control: Option<Box<dyn Control>>,
 }
 
 impl Lab {
@@ -60,7 +62,7 @@ impl Lab {
         Ok(Self {
             shell_output: Mutex::new(streams.reader),
             shell_input: Mutex::new(streams.writer),
-            control: streams.control,
+            control: Some(streams.control),
         })
     }
 
@@ -72,9 +74,11 @@ impl Lab {
         mut output: impl AsyncWrite + Unpin,
         size: Option<(u16, u16)>,
     ) -> Result<(), SandboxError> {
-        if let Some((rows, columns)) = size {
+        if let Some((rows, columns)) = size
+            && let Some(control) = &self.control
+        {
             // A shell that has exited already has no terminal to size.
-            let _ = self.control.resize_terminal(rows, columns).await;
+            let _ = control.resize_terminal(rows, columns).await;
         }
         let mut shell_input = self.shell_input.lock().await;
         let mut shell_output = self.shell_output.lock().await;
@@ -95,15 +99,29 @@ impl Lab {
     }
 
     /// Removes the sandbox with all that it wrote, and says what had changed in it.
-    pub async fn close(self) -> Result<Vec<Change>, SandboxError> {
-        let changes = self.control.changes().await;
-        self.control.remove().await?;
+    pub async fn close(mut self) -> Result<Vec<Change>, SandboxError> {
+        let Some(control) = self.control.take() else {
+            return Ok(Vec::new());
+        };
+        let changes = control.changes().await;
+        control.remove().await?;
         let mut changes = changes?;
         changes.retain(|change| change.path != MOUNT_POINT);
         for change in &mut changes {
             change.path = neutralise(&change.path);
         }
         Ok(changes)
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        // With no runtime left, the sandbox stays until a worker takes it for abandoned.
+        if let Some(control) = self.control.take()
+            && let Ok(runtime) = Handle::try_current()
+        {
+            runtime.spawn(control.remove());
+        }
     }
 }
 

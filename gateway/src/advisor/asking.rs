@@ -64,7 +64,7 @@ impl Advisor {
                 )
                 .await
             {
-                // Another gateway took this alert, or the last call.
+                // Another gateway asked about this alert first, or used up the hour's calls.
                 Err(error) if error.is::<UserError>() => break,
                 asked => asked?,
             };

@@ -60,6 +60,19 @@ pub struct RetentionChoices {
 }
 
 impl RetentionChoices {
+    /// The retention that results from laying these choices over the settings, before any
+    /// connector's own.
+    pub fn over(&self, defaults: RetentionDefaults) -> Retention {
+        Retention {
+            raw: self.raw.unwrap_or(defaults.raw),
+            verdicts: self.verdicts.unwrap_or(defaults.verdicts),
+            audit: self.audit.unwrap_or(defaults.audit),
+            legal_hold: self.legal_hold,
+            connectors: BTreeMap::new(),
+            raw_by_connector_id: Vec::new(),
+        }
+    }
+
     /// Refuses a time that is too short. A slip of the unit must not wipe the records, and an admin
     /// must not wipe their own tracks.
     pub fn validate(&self) -> Result<(), UserError> {

@@ -8,6 +8,9 @@ use serde::Serialize;
 
 use super::ids::JobId;
 
+/// How long a failing delivery is tried again before it becomes a dead letter.
+pub const RETRY_FOR: Duration = Duration::from_hours(72);
+
 /// Whether a verdict has reached its SIEM. A dead one is not tried again until an admin resends it.
 #[derive(
     Debug,

@@ -44,7 +44,7 @@ macro_rules! id_types {
             }
         }
 
-        // Every primary key needs this, though only a key that counts up uses it.
+        // SeaORM requires this of a primary key, but calls it only for one that counts up.
         impl sea_orm::TryFromU64 for $name {
             fn try_from_u64(_: u64) -> Result<Self, sea_orm::DbErr> {
                 Err(sea_orm::DbErr::ConvertFromU64(stringify!($name)))

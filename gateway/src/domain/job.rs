@@ -1,9 +1,9 @@
 //! Jobs, and what gathers around them: receipts, verdicts, notes and campaigns.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::{DeriveActiveEnum, EnumIter};
 use sentinelsandbox_connectors::intake::Origin;
-use sentinelsandbox_engine::{Judgement, RedactedAlert, Verdict};
+use sentinelsandbox_engine::{Judgement, RedactedAlert, Verdict, neutralise};
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use super::delivery::DeliveryRecord;
 use super::ids::{CampaignId, ConnectorId, JobId, ReceiptId};
 use super::kind::JobKind;
+use crate::support::error::UserError;
 
 /// Where a job is on its way to a verdict.
 #[derive(
@@ -97,6 +98,22 @@ pub struct Note {
     pub reason: String,
 }
 
+impl Note {
+    const LONGEST_REASON: usize = 500;
+
+    /// An analyst's reason as it is stored, unless it is empty or too long.
+    pub fn checked_reason(reason: &str) -> Result<String, UserError> {
+        let reason = reason.trim();
+        if reason.is_empty() || reason.chars().count() > Self::LONGEST_REASON {
+            return Err(UserError::invalid(format!(
+                "give a reason, of up to {} characters",
+                Self::LONGEST_REASON
+            )));
+        }
+        Ok(neutralise(reason))
+    }
+}
+
 /// Something that happened to a job: its audit entry, with the reason that was given.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Moment)]
@@ -118,6 +135,17 @@ pub struct Campaign {
     pub cleared: i64,
     /// The newest of its most urgent jobs.
     pub lead: JobRecord,
+}
+
+impl Campaign {
+    /// The silence that ends a campaign.
+    const LONGEST_GAP: TimeDelta = TimeDelta::hours(1);
+    const LONGEST: TimeDelta = TimeDelta::hours(24);
+
+    /// Whether a campaign with its first and last jobs at these times takes a job made `at`.
+    pub fn is_open(first_at: DateTime<Utc>, last_at: DateTime<Utc>, at: DateTime<Utc>) -> bool {
+        at - last_at < Self::LONGEST_GAP && at - first_at < Self::LONGEST
+    }
 }
 
 /// A verdict in the exact text that was signed, with its evidence.

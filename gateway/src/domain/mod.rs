@@ -10,6 +10,7 @@ mod choices;
 mod connector;
 mod delivery;
 mod file;
+pub mod file_backlog;
 mod filter;
 mod health;
 mod ids;
@@ -26,7 +27,7 @@ pub use choices::{
 pub use connector::{
     ConnectorSettings, DEFAULT_RATE_LIMIT, DestinationView, Route, StoredConnector, vendor_named,
 };
-pub use delivery::{DeliveryOutcome, DeliveryRecord, DeliveryState};
+pub use delivery::{DeliveryOutcome, DeliveryRecord, DeliveryState, RETRY_FOR};
 pub use file::{FileRecord, NewFile};
 pub use filter::{JobFilter, Order, Page};
 pub use health::{Counts, Health, RefusalCount};

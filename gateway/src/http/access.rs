@@ -146,8 +146,7 @@ async fn caller(request: &HttpRequest, app: &AppState) -> HttpResult<Option<Call
     }))
 }
 
-/// Authenticates a connector's sender. Its body is read only once its address and headers have
-/// passed.
+/// The API token in the `Authorization` header, if there is one.
 fn bearer_token(request: &HttpRequest) -> Option<Token> {
     let (scheme, token) = peer::header(request, "authorization")?.split_once(' ')?;
     if !scheme.eq_ignore_ascii_case("bearer") {

@@ -110,6 +110,7 @@ impl Verdict {
     /// How soon an analyst should look, from 0 to 4, given whether the WAF blocked the request.
     ///
     /// The gateway stores these numbers and sorts by them, so they must not change.
+    #[doc(hidden)]
     pub fn urgency(self, blocked: Option<bool>) -> i32 {
         match self {
             Self::Reproduced => match blocked {

@@ -94,7 +94,7 @@ impl Worker {
                 .await?;
             return Ok(AfterFailure::Requeued);
         }
-        // Nor is a backend that is down.
+        // If the backend is down, its error is returned, and the job is not blamed.
         self.engine.check().await?;
         let failures = job.failures() + 1;
         if failures >= MOST_FAILURES || is_interrupted_too_often(job) {

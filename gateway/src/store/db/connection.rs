@@ -64,7 +64,8 @@ impl Store {
 
 /// Starts a transaction that writes, holding `lock` until it ends.
 pub async fn begin(writer: &DatabaseConnection, lock: Option<Lock>) -> Result<DatabaseTransaction> {
-    // A read that took SQLite's write lock only later would fail instead of waiting.
+    // SQLite's write lock is taken at the start. A transaction that asks for it after a read fails
+    // instead of waiting.
     let immediate = TransactionOptions {
         sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate),
         ..Default::default()

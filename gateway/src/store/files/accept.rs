@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 use super::quarantine::{ArtifactPlace, Upload};
 use crate::audit::{Actor, AuditRecord, Event};
 use crate::domain::artifact::{INPUT, REPORT};
-use crate::domain::{AlertId, FileRecord, JobId, JobKind, JobState, NewFile, Queue, Receipt};
+use crate::domain::{
+    AlertId, FileRecord, JobId, JobKind, JobState, NewFile, Queue, Receipt, file_backlog,
+};
 use crate::keys::SealPurpose;
 use crate::store::db::connection::Store;
 use crate::store::db::entities::{alert, file, job, raw_alert, receipt};
@@ -24,13 +26,6 @@ use crate::support::error::UserError;
 use crate::support::id::new_id;
 use crate::support::name::Name;
 
-/// The most files that may wait. Files have a backlog of their own, so that they can never fill a
-/// connector's and have its alerts refused.
-const MOST_WAITING: u64 = 1000;
-/// The backlog at which files in alerts are passed over. An attacker decides how many of those
-/// come, so they get only half of the room.
-const MOST_WAITING_FROM_ALERTS: u64 = MOST_WAITING / 2;
-const MOST_FILES_PER_ALERT: usize = 8;
 /// The kind of a file's first job. A file is run only when an analyst asks for that.
 const FIRST_ANALYSIS: JobKind = JobKind::File(Analysis::Static);
 
@@ -64,7 +59,10 @@ impl Store {
             return earlier.as_repeat();
         }
         let waiting = queued_file_jobs().count(&change.transaction).await?;
-        ensure!(waiting < MOST_WAITING, UserError::FileBacklog(waiting));
+        ensure!(
+            file_backlog::takes_an_upload(waiting),
+            UserError::FileBacklog(waiting)
+        );
 
         upload.flush(&change.transaction).await?;
         let file = file::Model {
@@ -130,12 +128,8 @@ impl Store {
             .exec(transaction)
             .await?;
 
-        let room =
-            MOST_WAITING_FROM_ALERTS.saturating_sub(queued_file_jobs().count(transaction).await?);
-        let taken = uploads
-            .len()
-            .min(MOST_FILES_PER_ALERT)
-            .min(room.try_into()?);
+        let waiting = queued_file_jobs().count(transaction).await?;
+        let taken = uploads.len().min(file_backlog::room_for_an_alert(waiting));
         let mut records = Vec::new();
         if taken < uploads.len() {
             let files = uploads.len() - taken;

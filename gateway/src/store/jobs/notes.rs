@@ -2,19 +2,16 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use sea_orm::{ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter};
-use sentinelsandbox_engine::{Verdict, neutralise};
+use sentinelsandbox_engine::Verdict;
 
 use crate::audit::{Actor, AuditFilter, Event};
 use crate::domain::{JobId, Note, NoteId, TimelineEntry};
 use crate::store::db::connection::Store;
 use crate::store::db::entities::note;
-use crate::support::error::UserError;
 use crate::support::id::{made_at, new_id};
 use crate::support::name::Name;
-
-const LONGEST_REASON: usize = 500;
 
 impl From<&note::Model> for Note {
     fn from(row: &note::Model) -> Self {
@@ -82,19 +79,14 @@ pub async fn add_note(
     verdict: Option<Verdict>,
     reason: &str,
 ) -> Result<Name> {
-    ensure!(
-        (1..=LONGEST_REASON).contains(&reason.trim().chars().count()),
-        UserError::invalid(format!(
-            "give a reason, of up to {LONGEST_REASON} characters"
-        ))
-    );
+    let reason = Note::checked_reason(reason)?;
     let id: NoteId = new_id();
     let row = note::Model {
         id: id.clone(),
         job_id: job_id.clone(),
         author: actor.to_string(),
         verdict: verdict.map(|verdict| verdict.code().to_owned()),
-        reason: neutralise(reason.trim()),
+        reason,
     };
     note::Entity::insert(row.into_active_model())
         .exec_without_returning(transaction)

@@ -144,7 +144,8 @@ impl Group {
             alert::Entity::find()
                 .filter(alert::Column::Fingerprint.is_in(fingerprints.iter().copied()))
         };
-        // Repeats are rare, so one query reads the lanes and asks whether there is any.
+        // Repeats are rare, so the query for the backlogs also asks whether any fingerprint is
+        // known. The full lookup runs only if one is, or if that query could not ask about all.
         let (first, rest) = alerts.split_at(alerts.len().min(ROWS_PER_STATEMENT));
         let has_repeat = Expr::exists(known_receipts.clone().into_query())
             .or(Expr::exists(known_alerts(first).into_query()));

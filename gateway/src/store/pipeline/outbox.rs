@@ -12,7 +12,8 @@ use sentinelsandbox_engine::neutralise;
 
 use crate::audit::{Actor, Event};
 use crate::domain::{
-    ConnectorId, DeliveryOutcome, DeliveryRecord, DeliveryState, JobId, JobState, StoredConnector,
+    ConnectorId, DeliveryOutcome, DeliveryRecord, DeliveryState, JobId, JobState, RETRY_FOR,
+    StoredConnector,
 };
 use crate::store::db::connection::{Lock, Store, begin};
 use crate::store::db::entities::delivery::{ActiveModel, Column, Entity, Model};
@@ -20,7 +21,6 @@ use crate::store::db::entities::job;
 use crate::store::db::time::{after, now};
 use crate::support::id::new_id;
 
-const RETRY_FOR: Duration = Duration::from_hours(72);
 const LEASE: Duration = Duration::from_secs(8);
 
 /// Deliveries that one try holds.
@@ -141,8 +141,8 @@ impl Store {
             .filter(Column::Id.is_in(&leased.job_ids))
             .filter(Column::Sender.eq(&leased.sender));
         let held = held.lock_exclusive().all(&change.transaction).await?;
-        // One that is dead already lost its connector during the try, so nothing would ever send
-        // it.
+        // Removing a connector during a try marks its deliveries dead. They must not become pending
+        // again, since nothing would send them.
         let is_over = |delivery: &Model| {
             delivery.state == DeliveryState::Dead || delivery.give_up_at <= now()
         };

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use chrono::TimeDelta;
 use sea_orm::sea_query::OnConflict;
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter,
@@ -21,10 +20,6 @@ use crate::store::db::entities::campaign::{Column, Entity, Model};
 use crate::store::db::entities::listing;
 use crate::store::db::rows::by_key;
 use crate::support::id::made_at;
-
-/// The silence that ends a campaign.
-const LONGEST_GAP: TimeDelta = TimeDelta::hours(1);
-const LONGEST_CAMPAIGN: TimeDelta = TimeDelta::hours(24);
 
 impl Model {
     /// A campaign that is led by this job, and has not counted it yet.
@@ -44,8 +39,11 @@ impl Model {
     }
 
     fn is_open_to(&self, job_id: &JobId) -> bool {
-        let at = made_at(job_id);
-        at - made_at(&self.last_job_id) < LONGEST_GAP && at - made_at(&self.id) < LONGEST_CAMPAIGN
+        Campaign::is_open(
+            made_at(&self.id),
+            made_at(&self.last_job_id),
+            made_at(job_id),
+        )
     }
 
     fn add(&mut self, listed: &ListedJob) {
@@ -106,8 +104,7 @@ impl Store {
             .await?;
         let next = cut_to_page(&mut rows, filter, |row| (row.urgency, &row.last_job_id));
 
-        // Retention may have taken the lead job. The last job then leads: a campaign lasts as long
-        // as it does.
+        // If the lead job has been purged, the last job is shown. It is kept as long as the campaign.
         let mut ids = Vec::new();
         for row in &rows {
             ids.push(row.lead_job_id.clone());

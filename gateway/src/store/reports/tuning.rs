@@ -34,7 +34,7 @@ impl Store {
             .expr_as(count_where(Verdict::is_cleared), "cleared")
             .expr(count_where(Verdict::is_confirmed))
             .expr(Column::Id.count())
-            // The cast keeps SQLite on the index that is in the groups' order, and off the key's.
+            // The cast stops SQLite choosing the primary key over the index that fits GROUP BY.
             .filter(Expr::col(Column::Id).cast_as("TEXT").gte(aged(since)))
             // No WAF rule flagged a file, so files alone make no place to tune.
             .having(count_where(|verdict| verdict == Verdict::NotReproduced).gt(0))

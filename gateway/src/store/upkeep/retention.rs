@@ -59,7 +59,7 @@ impl Store {
         actor: &Actor,
         defaults: RetentionDefaults,
     ) -> Result<Expired> {
-        // Entries that this purge writes are never its own to purge, however short their retention.
+        // The last audit entry is noted first, so that this purge deletes none that it writes.
         let last_entry = self.last_audit_seq().await?;
         let mut purged = Expired::default();
         let mut passed = AlertId::from(String::new());
@@ -152,14 +152,7 @@ impl Store {
         choices: &RetentionChoices,
         proposed: &BTreeMap<String, Option<Span>>,
     ) -> Result<Retention> {
-        let mut retention = Retention {
-            raw: choices.raw.unwrap_or(defaults.raw),
-            verdicts: choices.verdicts.unwrap_or(defaults.verdicts),
-            audit: choices.audit.unwrap_or(defaults.audit),
-            legal_hold: choices.legal_hold,
-            connectors: BTreeMap::new(),
-            raw_by_connector_id: Vec::new(),
-        };
+        let mut retention = choices.over(defaults);
         for row in connector::Entity::find().all(database).await? {
             let is_live = row.removed_at.is_none();
             let connector = self.unseal(row)?;
