@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use jsonwebtoken::jwk::Jwk;
-use sentinelsandbox_connectors::delivery::{Failure, Transport};
+use sentinelsandbox_connectors::delivery::{DeliveryError, Transport};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -50,8 +50,8 @@ impl EntraKeys {
     pub async fn fetch(
         &mut self,
         entra: &Entra,
-        client: Result<&HttpClient, Failure>,
-    ) -> Result<(), Failure> {
+        client: Result<&HttpClient, DeliveryError>,
+    ) -> Result<(), DeliveryError> {
         self.tried = Some(Instant::now());
         let client = client?;
         let login = entra.login_url.as_str().trim_end_matches('/');
@@ -78,13 +78,13 @@ impl EntraKeys {
     }
 }
 
-async fn get_json(client: &HttpClient, url: &str) -> Result<Value, Failure> {
+async fn get_json(client: &HttpClient, url: &str) -> Result<Value, DeliveryError> {
     let reply = client
         .send(http::Request::get(url).body(Vec::new())?)
         .await?;
     match serde_json::from_slice(reply.body()) {
         Ok(document) if reply.status().is_success() => Ok(document),
-        _ => Err(Failure::retry(format!(
+        _ => Err(DeliveryError::retry(format!(
             "the login service answered {}",
             reply.status()
         ))),

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use sentinelsandbox_connectors::Vendor;
-use sentinelsandbox_connectors::delivery::{Destination, Failure};
+use sentinelsandbox_connectors::delivery::{DeliveryError, Destination};
 use sentinelsandbox_connectors::intake::{Received, Unreadable};
 use sentinelsandbox_engine::{Fidelity, Part, RedactedAlert};
 use serde::Serialize;
@@ -46,7 +46,7 @@ impl Connector {
     }
 
     /// The connector's HTTP client, which is made when it is first needed.
-    pub fn client(&self) -> Result<&HttpClient, Failure> {
+    pub fn client(&self) -> Result<&HttpClient, DeliveryError> {
         let ca_pem = self
             .route
             .as_ref()
@@ -54,20 +54,19 @@ impl Connector {
         let client = self.client.get_or_init(|| {
             HttpClient::new(ca_pem, self.proxy.as_ref()).map_err(|error| error.to_string())
         });
-        client.as_ref().map_err(Failure::retry)
+        client.as_ref().map_err(DeliveryError::retry)
     }
 
     /// Where its verdicts go.
-    pub fn destination(&self) -> Result<&dyn Destination, Failure> {
-        let route = self
-            .route
-            .as_ref()
-            .ok_or_else(|| Failure::Permanent("the connector has no destination".to_owned()))?;
+    pub fn destination(&self) -> Result<&dyn Destination, DeliveryError> {
+        let route = self.route.as_ref().ok_or_else(|| {
+            DeliveryError::Permanent("the connector has no destination".to_owned())
+        })?;
         Ok(route.destination.as_ref())
     }
 
     /// Checks the destination's address and credentials.
-    pub async fn test_destination(&self) -> Result<(), Failure> {
+    pub async fn test_destination(&self) -> Result<(), DeliveryError> {
         self.destination()?.test(self.client()?).await
     }
 

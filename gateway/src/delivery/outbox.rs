@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use sentinelsandbox_connectors::delivery::{Failure, Notice};
+use sentinelsandbox_connectors::delivery::{DeliveryError, Notice};
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::backoff::Pace;
@@ -118,7 +118,7 @@ impl Outbox {
                 *pace = Pace::default();
                 DeliveryOutcome::Delivered
             }
-            Err(Failure::Permanent(error)) => {
+            Err(DeliveryError::Permanent(error)) => {
                 tracing::error!(
                     connector = name,
                     error,
@@ -127,7 +127,7 @@ impl Outbox {
                 count("dead");
                 DeliveryOutcome::Dead(error)
             }
-            Err(Failure::Retry {
+            Err(DeliveryError::Retry {
                 reason: error,
                 after,
             }) => {
@@ -159,7 +159,7 @@ async fn deliver(
     connector: &Connector,
     jobs: Vec<JobRecord>,
     is_retry: bool,
-) -> Result<(), Failure> {
+) -> Result<(), DeliveryError> {
     let mut notices = Vec::new();
     for job in jobs {
         if let Some((judgement, decided_at)) = job.decision {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use sentinelsandbox_connectors::delivery::{Failure, Reply, Request, Transport};
+use sentinelsandbox_connectors::delivery::{DeliveryError, Reply, Request, Transport};
 use url::Url;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
@@ -70,10 +70,10 @@ fn builder() -> reqwest::ClientBuilder {
 
 #[async_trait]
 impl Transport for HttpClient {
-    async fn send(&self, request: Request) -> Result<Reply, Failure> {
+    async fn send(&self, request: Request) -> Result<Reply, DeliveryError> {
         let mut request: reqwest::Request = request
             .try_into()
-            .map_err(|_| Failure::Permanent("the address is not a URL".to_owned()))?;
+            .map_err(|_| DeliveryError::Permanent("the address is not a URL".to_owned()))?;
         *request.timeout_mut() = Some(self.reply_time);
         let mut response = self.client.execute(request).await.map_err(unreachable)?;
         let mut reply = Reply::new(Vec::new());
@@ -81,7 +81,7 @@ impl Transport for HttpClient {
         *reply.headers_mut() = std::mem::take(response.headers_mut());
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
             if reply.body().len() + chunk.len() > LONGEST_REPLY {
-                return Err(Failure::retry("the reply was too long to read"));
+                return Err(DeliveryError::retry("the reply was too long to read"));
             }
             reply.body_mut().extend_from_slice(&chunk);
         }
@@ -91,7 +91,7 @@ impl Transport for HttpClient {
 
 /// The failure for a request that got no answer. It gives only the root cause, because the outer
 /// errors quote the URL, which may hold a secret.
-fn unreachable(error: reqwest::Error) -> Failure {
+fn unreachable(error: reqwest::Error) -> DeliveryError {
     let error = error.without_url();
     let mut root: &dyn Error = &error;
     while let Some(inner) = root.source() {
@@ -103,5 +103,5 @@ fn unreachable(error: reqwest::Error) -> Failure {
     } else {
         ""
     };
-    Failure::retry(format!("no answer: {cause}{advice}"))
+    DeliveryError::retry(format!("no answer: {cause}{advice}"))
 }

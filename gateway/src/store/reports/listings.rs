@@ -1,6 +1,6 @@
 //! A finished job's listing: the narrow row that lists sort, filter and group it by.
 
-use sentinelsandbox_connectors::exclusion::Place;
+use sentinelsandbox_connectors::exclusion::RuleSite;
 use sentinelsandbox_engine::{Judgement, RedactedAlert};
 
 use crate::domain::CampaignId;
@@ -25,7 +25,7 @@ impl ListedJob {
 
     /// The job's row in the listings.
     pub fn listing(&self, campaign_id: CampaignId) -> listing::Model {
-        let place = Place::of(&self.alert, &self.judgement);
+        let place = RuleSite::of(&self.alert, &self.judgement);
         listing::Model {
             id: self.job.id.clone(),
             connector_id: self.job.connector_id.clone(),

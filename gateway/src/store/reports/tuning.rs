@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use sea_orm::sea_query::{Expr, ExprTrait, Func};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
-use sentinelsandbox_connectors::exclusion::Place;
+use sentinelsandbox_connectors::exclusion::RuleSite;
 use sentinelsandbox_engine::Verdict;
 
 use crate::store::db::connection::Store;
@@ -16,7 +16,7 @@ const MOST_SHOWN: u64 = 50;
 
 /// One rule on one host, route and parameter, with its jobs by the verdicts that stand.
 pub struct Hotspot {
-    pub place: Place,
+    pub place: RuleSite,
     pub cleared: i64,
     pub reproduced: i64,
     pub undecided: i64,
@@ -45,7 +45,7 @@ impl Store {
         let mut hotspots = Vec::new();
         for (rule, host, route, target, cleared, reproduced, all) in rows {
             hotspots.push(Hotspot {
-                place: Place {
+                place: RuleSite {
                     rule,
                     host,
                     route,
