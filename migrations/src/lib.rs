@@ -1,6 +1,8 @@
 //! The database schema, for SQLite and PostgreSQL, as the steps that lead to it. A released step is never edited.
 //! Times are Unix milliseconds.
 
+#![deny(missing_docs)]
+
 // A released migration is never edited, not even by the formatter.
 #[rustfmt::skip]
 mod m0001_alerts_and_queue;
@@ -18,6 +20,7 @@ mod tables;
 pub use sea_orm_migration::MigratorTrait;
 use sea_orm_migration::prelude::*;
 
+/// Every step, in order. [`MigratorTrait::up`] applies those that a database lacks.
 pub struct Migrator;
 
 impl MigratorTrait for Migrator {
