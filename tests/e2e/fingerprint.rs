@@ -19,7 +19,7 @@ fn fingerprint_with(path: &str, content: &str) -> u64 {
     write("Cargo.lock", "");
     write("fixtures/Cargo.toml", "");
     write("fixtures/src/lib.rs", "");
-    for shared in ["confine", "encoding", "protocol"] {
+    for shared in ["confine", "encoding", "observe", "protocol"] {
         write(&format!("fixtures/{shared}/Cargo.toml"), "");
     }
     write(path, content);

@@ -11,6 +11,7 @@ use bollard::errors::Error as DockerError;
 use bollard::query_parameters::BuildImageOptions;
 use futures_util::TryStreamExt;
 use sentinelsandbox_fixtures::{DOCKERFILE, runner};
+use sentinelsandbox_protocol::classes;
 
 use super::identity::{ImageIdentity, ImageKind, KIND_LABEL};
 use crate::sandbox::backends::docker::client;
@@ -119,6 +120,10 @@ fn context(recipe: &str, labels: &str, executable: &Path) -> io::Result<Vec<u8>>
         header.set_mode(0o755);
         archive.append_data(&mut header, name, content)
     };
+
+    for (path, text) in classes::programs() {
+        add(&format!("programs/{path}"), text.as_bytes())?;
+    }
 
     let mut entry_point = Vec::new();
     add("runner/sentinelsandbox", &fs::read(executable)?)?;
