@@ -105,8 +105,8 @@ fn may_stand_if_tainted(finding: &ReplayFinding) -> bool {
     )
 }
 
-/// Whether an installed interpreter timed out. Its first start on a machine reads it from disk, so
-/// a second try may be in time.
+/// Whether an installed interpreter timed out. Its first start on a machine reads it from disk,
+/// which on some file systems looks like sleep, so a second try may be in time.
 fn may_be_a_cold_start(report: &Report) -> bool {
     report.taint == Taint::Unusable && report.finding == ReplayFinding::TimedOut
 }

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use sentinelsandbox_fixtures::RUNNER_VERSION;
 use sentinelsandbox_protocol::InterpreterName;
 use sentinelsandbox_protocol::challenge::{Challenge, Outcome};
-use sentinelsandbox_protocol::replay::{Greeting, MAX_REPORT_BYTES, Order, Plan, Report, Taint};
+use sentinelsandbox_protocol::replay::{
+    Greeting, MAX_REPORT_BYTES, Order, Plan, Report, Taint, longest_wait,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
@@ -14,7 +16,7 @@ use super::channel::{Channel, ChannelError, check_version};
 use super::error::SandboxError;
 use super::spec::USUAL_LIFETIME;
 
-/// How long after a deadline the runner, which enforces it, may take to say that it has passed.
+/// How long the runner, which enforces the deadline, may take to answer after its longest wait.
 const GRACE: Duration = Duration::from_secs(3);
 
 /// A runner that has greeted. Dropping it removes its sandbox.
@@ -74,7 +76,7 @@ impl Sandbox {
         deadline_ms: u64,
     ) -> Result<T, SandboxError> {
         self.replays += 1;
-        let allowed = Duration::from_millis(deadline_ms) + GRACE;
+        let allowed = longest_wait(Duration::from_millis(deadline_ms)) + GRACE;
         match timeout(allowed, self.send_and_receive(message)).await {
             Ok(answer) => answer,
             Err(_) => Err(SandboxError::Silent),
