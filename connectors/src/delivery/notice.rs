@@ -51,6 +51,7 @@ impl Notice {
             "class": judgement.class,
             "summary": judgement.summary,
             "effect": evidence.map(|evidence| &evidence.effect),
+            "basis": evidence.and_then(|evidence| evidence.basis),
             "context": evidence.map(|evidence| &evidence.context),
             "interpreter": evidence.map(|evidence| evidence.interpreter_name()),
             "decoding": evidence.map(|evidence| &evidence.decoding),

@@ -26,6 +26,6 @@ pub use redaction::{RedactedAlert, neutralise};
 pub use uploads::Sample;
 pub use validation::Invalid;
 pub use verdict::{
-    Comparison, Evidence, Judgement, LIMITATION, NamedComparison, VERDICT_SCHEMA, Verdict,
+    Basis, Comparison, Evidence, Judgement, LIMITATION, NamedComparison, VERDICT_SCHEMA, Verdict,
     Versions, build,
 };

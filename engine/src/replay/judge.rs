@@ -87,12 +87,16 @@ impl Judge<'_> {
         let effect_in_words = contract.effects.get(effect)?;
         let input = approved.candidate_at(*position)?;
 
-        let summary = format!(
-            "{}: the input {effect_in_words} on {} ({} context), and did nothing on the patched control.",
+        let mut summary = format!(
+            "{}: the input {effect_in_words} on {} ({} context), and did nothing on the patched control",
             contract.title,
             interpreter.title(),
             context.replace('_', " ")
         );
+        if interpreter.is_modelled() {
+            summary += "; this effect is modelled, not executed";
+        }
+        summary.push('.');
         let class = Some(contract.class.as_str());
         let evidence = build::evidence(input, context, interpreter, effect, &contract.control);
         let mut judgement = self.judgement(Verdict::Reproduced, "effect_observed", class, &summary);

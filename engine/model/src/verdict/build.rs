@@ -3,6 +3,7 @@
 use sentinelsandbox_protocol::replay::{Exhibit, Trial};
 use sentinelsandbox_protocol::{InterpreterName, released};
 
+use super::basis::Basis;
 use super::code::Verdict;
 use super::judgement::{Evidence, Judgement, LIMITATION, NamedComparison, Versions};
 use crate::inputs::Candidate;
@@ -60,6 +61,7 @@ pub fn evidence(
         interpreter: released::Interpreter::standing_for(interpreter),
         later_interpreter: released::Interpreter::lacking(interpreter.clone()),
         effect: effect.to_owned(),
+        basis: Some(Basis::of(interpreter)),
         control: control.to_owned(),
     }
 }

@@ -9,6 +9,7 @@ use sentinelsandbox_protocol::InterpreterName;
 use sentinelsandbox_protocol::released::Interpreter;
 use serde::{Deserialize, Serialize};
 
+use super::basis::Basis;
 use super::code::Verdict;
 use super::judgement::{Evidence, Judgement, NamedComparison, Versions};
 use crate::alert::Part;
@@ -83,6 +84,9 @@ struct EvidenceJson {
     context: String,
     interpreter: InterpreterName,
     effect: String,
+    /// Left out where it is not known, so that a stored verdict keeps its digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    basis: Option<Basis>,
     control: String,
 }
 
@@ -95,6 +99,7 @@ impl Serialize for Evidence {
             context: self.context.clone(),
             interpreter: self.interpreter_name().clone(),
             effect: self.effect.clone(),
+            basis: self.basis,
             control: self.control.clone(),
         };
         json.serialize(serializer)
@@ -112,6 +117,7 @@ impl<'de> Deserialize<'de> for Evidence {
             interpreter: Interpreter::standing_for(&json.interpreter),
             later_interpreter: Interpreter::lacking(json.interpreter),
             effect: json.effect,
+            basis: json.basis,
             control: json.control,
         })
     }
@@ -151,6 +157,15 @@ mod tests {
                 name
             );
         }
+    }
+
+    #[test]
+    fn a_basis_is_read_and_written_again() {
+        let mut written = stored("shell");
+        written["evidence"]["basis"] = json!("modelled");
+        let judgement: Judgement = serde_json::from_value(written.clone()).unwrap();
+        assert_eq!(json!(judgement), written);
+        assert_eq!(judgement.evidence.unwrap().basis, Some(Basis::Modelled));
     }
 
     #[test]

@@ -7,6 +7,7 @@ use sentinelsandbox_protocol::released::Interpreter;
 use sentinelsandbox_protocol::replay::Exhibit;
 use serde::{Deserialize, Serialize};
 
+use super::basis::Basis;
 use super::code::Verdict;
 use crate::alert::Part;
 
@@ -101,6 +102,8 @@ pub struct Evidence {
     pub(super) later_interpreter: Option<InterpreterName>,
     /// The code of one of the contract's effects.
     pub effect: String,
+    /// How the effect is known. A verdict that release 0.1.0 stored does not say.
+    pub basis: Option<Basis>,
     /// How the control differed. It showed no effect.
     pub control: String,
 }
