@@ -44,12 +44,12 @@ pub use policy::Policy;
 pub use replay::{Batch, Engine, Explanation, InvestigationSpec, Statistics};
 pub use sandbox::executable::serve_if_runner;
 pub use sandbox::{
-    BackendChoice, ImageKind, Isolation, Proof, SandboxError, SandboxSettings, build_image,
-    build_image_in,
+    BackendChoice, FixtureTest, ImageKind, Isolation, Proof, SandboxError, SandboxSettings,
+    build_image, build_image_in,
 };
 pub use sentinelsandbox_fixtures::{CONTRACT_SCHEMA, Contract, contracts};
 pub use sentinelsandbox_model::{
-    ALERT_SCHEMA, Alert, Comparison, Evidence, Fidelity, Invalid, Judgement, LIMITATION,
+    ALERT_SCHEMA, Alert, Basis, Comparison, Evidence, Fidelity, Invalid, Judgement, LIMITATION,
     NamedComparison, Part, RedactedAlert, Request, Rule, VERDICT_SCHEMA, Verdict, Versions,
     neutralise,
 };

@@ -7,7 +7,9 @@ use sentinelsandbox_model::Judgement;
 use super::batch::Batch;
 use super::rules::CurrentRules;
 use crate::policy::Policy;
-use crate::sandbox::{Isolation, Pool, Proof, SandboxError, SandboxSettings, prove};
+use crate::sandbox::{
+    FixtureTest, Isolation, Pool, Proof, SandboxError, SandboxSettings, prove, test_fixtures,
+};
 
 /// Takes alerts through policy and a sandbox to their verdicts.
 ///
@@ -80,6 +82,12 @@ impl Engine {
     /// make, each with its [reason](Proof::unprovable). The list is the same for every backend.
     pub async fn prove_all(&self) -> Result<Vec<Proof>, SandboxError> {
         prove(&self.pool).await
+    }
+
+    /// Tests each class on each installed interpreter that the sandboxes have, which takes some
+    /// seconds. The linked interpreters are tested whenever a sandbox starts.
+    pub async fn test_fixtures(&self) -> Result<Vec<FixtureTest>, SandboxError> {
+        test_fixtures(&self.pool).await
     }
 
     /// Removes this installation's abandoned containers and counts them, and replaces waiting

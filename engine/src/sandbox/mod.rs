@@ -10,7 +10,7 @@
 //! | `backends/` | The backends, and the choice between them |
 //! | `channel` | Messages to and from a sandbox |
 //! | `runner`, `pool` | A sandbox for alerts, and the stock of those that are ready |
-//! | `proofs/` | What `doctor` asks of every backend |
+//! | `proofs/`, `fixture_tests` | What `doctor` asks of every backend, and of an image |
 //! | `executable` | The programs that this executable can be inside a sandbox |
 
 mod backend;
@@ -18,6 +18,7 @@ pub mod backends;
 mod channel;
 mod error;
 pub mod executable;
+mod fixture_tests;
 mod isolation;
 mod kernel;
 mod pool;
@@ -30,6 +31,7 @@ pub use backend::{Control, Reader, Writer};
 pub use backends::docker::{ImageKind, build_image, build_image_in};
 pub use channel::{Channel, ChannelError, check_version};
 pub use error::SandboxError;
+pub use fixture_tests::{FixtureTest, test_fixtures};
 pub use isolation::Isolation;
 pub use kernel::is_own_kernel;
 pub use pool::Pool;

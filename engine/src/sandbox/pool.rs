@@ -116,9 +116,9 @@ impl Pool {
         wait_for(starting).await
     }
 
-    /// Starts a runner for challenges.
-    pub async fn take_for_challenges(&self) -> Result<Sandbox, SandboxError> {
-        wait_for(self.spawn_runner(RunnerTask::Challenges)).await
+    /// Starts a runner for work other than alerts.
+    pub async fn take_for(&self, task: RunnerTask) -> Result<Sandbox, SandboxError> {
+        wait_for(self.spawn_runner(task)).await
     }
 
     /// Whether a sandbox may have another alert of its batch.

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 use sentinelsandbox_fixtures::RUNNER_VERSION;
 use sentinelsandbox_protocol::InterpreterName;
 use sentinelsandbox_protocol::challenge::{Challenge, Outcome};
+use sentinelsandbox_protocol::classes::FixtureContract;
 use sentinelsandbox_protocol::replay::{
-    Greeting, MAX_REPORT_BYTES, Order, Plan, Report, Taint, longest_wait,
+    Greeting, MAX_REPORT_BYTES, Order, Plan, Report, TEST_DEADLINE_MS, Taint, TestResult,
+    longest_wait,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -57,6 +59,15 @@ impl Sandbox {
     /// Has a runner that was started for challenges attempt one.
     pub async fn challenge(&mut self, challenge: &Challenge) -> Result<Outcome, SandboxError> {
         self.exchange(challenge, challenge.deadline_ms).await
+    }
+
+    /// Has a runner that was started for the installed tests run those of this contract.
+    pub async fn test_installed(
+        &mut self,
+        contract: &FixtureContract,
+    ) -> Result<Vec<TestResult>, SandboxError> {
+        let deadline_ms = TEST_DEADLINE_MS * contract.installed_tests.len() as u64;
+        self.exchange(&contract.class, deadline_ms).await
     }
 
     /// Whether an idle runner has ended. It says nothing unasked, so anything to read is its end.

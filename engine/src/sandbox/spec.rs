@@ -75,6 +75,8 @@ pub enum RunnerTask {
     Plans,
     /// To prove the isolation.
     Challenges,
+    /// To test the fixtures on the installed interpreters.
+    InstalledTests,
     /// To name the kernel that it sees, and exit.
     ShowKernel,
 }
@@ -85,6 +87,7 @@ impl RunnerTask {
         match self {
             Self::Plans => &[],
             Self::Challenges => &[sentinelsandbox_fixtures::runner::CHALLENGED],
+            Self::InstalledTests => &[sentinelsandbox_fixtures::runner::TEST_INSTALLED],
             Self::ShowKernel => &[sentinelsandbox_fixtures::runner::SHOW_KERNEL],
         }
     }

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result, ensure};
-use sentinelsandbox_engine::Proof;
+use sentinelsandbox_engine::{FixtureTest, Proof};
 
 use super::output::say;
 use crate::connector::ConnectorView;
@@ -58,6 +58,10 @@ async fn sandbox(settings: &Settings) -> Result<Vec<Check>> {
         .prove_all()
         .await
         .context("the isolation could not be proved");
+    let tests = engine
+        .test_fixtures()
+        .await
+        .context("the installed interpreters could not be tested");
     engine.stop().await;
     let isolation = engine.isolation();
 
@@ -66,12 +70,12 @@ async fn sandbox(settings: &Settings) -> Result<Vec<Check>> {
     ));
     let mut checks = vec![started];
     checks.extend(proofs?.into_iter().map(proved));
+    checks.extend(tests?.iter().map(tested));
     let lacking = isolation.lacking();
     if !lacking.is_empty() {
         let titles: Vec<_> = lacking.iter().map(|name| name.title()).collect();
         let needed = if isolation.installed_names.is_empty() {
-            // With no installed interpreter at all, the linked shell evaluator stands in for bash.
-            "MariaDB, PostgreSQL or PHP".to_owned()
+            "a database server, PHP, Python, Node.js or Java".to_owned()
         } else {
             titles.join(" or ")
         };
@@ -98,6 +102,18 @@ fn proved(proof: Proof) -> Check {
         None => Check::Good(format!("isolation/{name}: {promise}")),
         Some(breach) => Check::Broken(format!(
             "isolation/{name}: it is not so that {promise}: {breach}. To mend it: {remedy}"
+        )),
+    }
+}
+
+fn tested(test: &FixtureTest) -> Check {
+    let subject = format!("fixture/{} on {}", test.class, test.interpreter.title());
+    match &test.fault {
+        None => Check::Good(format!(
+            "{subject}: an attack acts, and the control serves a legitimate input"
+        )),
+        Some(fault) => Check::Broken(format!(
+            "{subject}: {fault}. To mend it: run `images build --full` on its default base"
         )),
     }
 }

@@ -48,7 +48,7 @@ pub async fn prove(pool: &Pool) -> Result<Vec<Proof>, SandboxError> {
         neighbour: format!("sentinelsandbox-{}", uuid::Uuid::new_v4()),
     };
     // This sandbox stays until the end, for the others to look for.
-    let mut neighbour = pool.take_for_challenges().await?;
+    let mut neighbour = pool.take_for(RunnerTask::Challenges).await?;
     let advertise = EscapeAttempt::Advertise {
         name: targets.neighbour.clone(),
     };
@@ -133,7 +133,7 @@ impl Prover<'_> {
     async fn attempt(&mut self, challenge: &Challenge) -> Result<Option<String>, SandboxError> {
         let mut sandbox = match self.sandbox.take() {
             Some(sandbox) => sandbox,
-            None => self.pool.take_for_challenges().await?,
+            None => self.pool.take_for(RunnerTask::Challenges).await?,
         };
         let outcome = sandbox.challenge(challenge).await;
         if self.listeners.have_heard_anything() {
