@@ -8,6 +8,7 @@ use sentinelsandbox_model::inputs::Candidate;
 use sentinelsandbox_model::redaction::may_be_quoted;
 use sentinelsandbox_model::{Location, Rule};
 use sentinelsandbox_protocol::classes;
+use sentinelsandbox_protocol::replay::Role;
 
 /// How many of the likeliest inputs are checked for one that holds no secret.
 const MOST_CONSIDERED: usize = 4;
@@ -36,6 +37,8 @@ pub fn likeliest_input(
     let matched: Vec<Location> = rule.matched.iter().map(Location::parse).collect();
     let planned = origins.iter().map(|origin| &all[*origin]);
     let mut ranked: Vec<(usize, &Candidate)> = planned.enumerate().collect();
+    // What became of framing is shown by its values.
+    ranked.retain(|(_, input)| input.role != Role::Framing);
     ranked.sort_by_cached_key(|(_, input)| Reverse(suspicion(input, &matched, likely_class)));
     for (position, input) in ranked.into_iter().take(MOST_CONSIDERED) {
         if may_be_quoted(input, all) {

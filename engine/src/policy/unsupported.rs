@@ -26,6 +26,7 @@ pub fn unsupported_class(rule: &Rule, inputs: &[&Candidate]) -> Option<String> {
 fn sign_in(input: &Candidate) -> Option<&'static str> {
     let in_text = match input.role {
         Role::Document => classes::suspected_in_document(&input.text),
+        Role::Framing => None,
         _ => classes::suspected(&input.text),
     };
     // A nested key has its meaning only as a whole path, such as `constructor.prototype`.

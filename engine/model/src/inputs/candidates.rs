@@ -6,7 +6,7 @@ use sentinelsandbox_protocol::replay::Role;
 
 use super::field::{Field, InputKind, LONGEST_LOCATION, MOST_INPUTS, descend};
 use super::text::Source;
-use super::{decoders, form, json, request, xml};
+use super::{decoders, form, framing, json, request, xml};
 use crate::alert::Alert;
 use crate::location::Location;
 
@@ -127,7 +127,14 @@ fn unwrap_all(candidates: &mut Vec<Candidate>) -> Result<(), Overflow> {
         if outer.decodings.len() > DEEPEST_WRAPPING {
             return Err(Overflow::TooDeep);
         }
-        for inner in unwrap_once(outer)? {
+        let found = if let Some((format, fields)) = framing::open(outer) {
+            let values = inside(outer, format, fields)?;
+            candidates[next].role = Role::Framing;
+            values
+        } else {
+            unwrap_once(outer)?
+        };
+        for inner in found {
             let identity = (
                 inner.root,
                 inner.role,
@@ -158,9 +165,20 @@ fn unwrap_once(outer: &Candidate) -> Result<Vec<Candidate>, Overflow> {
     }
 
     let (container, fields) = contents(&source);
+    found.extend(inside(outer, container, fields)?);
+    Ok(found)
+}
+
+/// The candidates for the fields that a container holds.
+fn inside(
+    outer: &Candidate,
+    container: &'static str,
+    fields: Vec<Field>,
+) -> Result<Vec<Candidate>, Overflow> {
     if fields.len() > MOST_INPUTS {
         return Err(Overflow::TooMany);
     }
+    let mut found = Vec::new();
     for mut field in fields {
         field.name = descend(&outer.name, &format!(".{}", field.name));
         if outer.role == Role::Routing && field.role == Role::Value {
@@ -310,6 +328,26 @@ mod tests {
             json!({"query": "s=eyJrIjoiJTNDaSUzRSAmIzM5OyJ9&p=%c0%ae%c0%af&w=%EF%BC%9C"}),
             &[("query.s", "<i> '"), ("query.p", "./"), ("query.w", "<")],
         );
+    }
+
+    #[test]
+    fn only_well_formed_framing_in_its_own_place_is_opened() {
+        let document = "query { user(name: \"x'\") {\nid\n} }";
+        let in_json = |name: &str, text: &str| json!({"body": json!({name: text}).to_string()});
+        let accept = |text: &str| json!({"headers": [["Accept", text]]});
+        for (request, role) in [
+            (in_json("query", document), Role::Framing),
+            (json!({"body": document}), Role::Framing),
+            (accept("a/b;q=1"), Role::Framing),
+            (in_json("host", document), Role::Value),
+            (in_json("query", &format!("{document};")), Role::Value),
+            (accept("a/b;id"), Role::Value),
+        ] {
+            let all = inputs(request.clone()).candidates;
+            let value = all.iter().find(|input| input.is_given_value()).unwrap();
+            assert_eq!(value.role, role, "{request}");
+        }
+        assert_found(in_json("query", document), &[("body.query", "x'")]);
     }
 
     #[test]

@@ -9,7 +9,8 @@ use super::decoders::without_any_escapes;
 use super::field::{Field, InputKind, MOST_INPUTS, descend};
 use super::text::Source;
 
-const LONGEST_NAME: usize = 64;
+/// The length beyond which the key that a value stands under is cut.
+pub const LONGEST_NAME: usize = 64;
 
 /// Where in the document a value stands.
 #[derive(Clone, Default)]
@@ -94,7 +95,7 @@ fn split_string(text: &str) -> (&str, &str) {
 }
 
 /// A string's value: by JSON's rules if it follows them, and otherwise as a lax parser reads it.
-fn unescape(literal: &str) -> String {
+pub fn unescape(literal: &str) -> String {
     serde_json::from_str(&format!("\"{literal}\"")).unwrap_or_else(|_| without_any_escapes(literal))
 }
 

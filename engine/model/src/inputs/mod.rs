@@ -8,11 +8,14 @@ mod candidates;
 pub mod decoders;
 mod field;
 mod form;
+mod framing;
+mod graphql;
 mod headers;
 mod json;
 pub(crate) mod multipart;
 mod path;
 mod request;
+mod structured;
 pub(crate) mod text;
 mod xml;
 
