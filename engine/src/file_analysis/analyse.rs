@@ -114,20 +114,44 @@ async fn examine(
         report.add_gap(Obstacle::Damaged, "the log does not hold the file exactly");
     }
     if let Some(socket) = &settings.clamd {
-        match clamd::scan(socket, &sample.content, allowed).await {
-            Ok(None) => {}
-            Ok(Some(signature)) => report.add_finding(FileFinding {
-                code: Concern::AntivirusMatch,
-                path: report.name.clone(),
-                detail: signature,
-            }),
-            Err(error) => report.add_gap(Obstacle::AntivirusFailed, &error.to_string()),
-        }
+        scan_for_viruses(socket, &sample.content, settings, report).await;
     }
     if let Some(supervisor) = supervisor {
         supervisor.run(&sample.content, report).await;
     }
     Ok(())
+}
+
+/// Adds what ClamAV finds, and a gap if it cannot have read everything.
+async fn scan_for_viruses(
+    socket: &str,
+    content: &[u8],
+    settings: &FileSettings,
+    report: &mut FileReport,
+) {
+    // The daemon skips the rest of a member that is over its limit, and still answers OK.
+    let limit = settings.clamd_limit();
+    let mut members = report.members.iter();
+    if report.size > limit || members.any(|member| member.entry.size > limit) {
+        let detail = format!(
+            "the file or a member is over the {limit} bytes that clamd scans; raise its \
+            StreamMaxLength and MaxFileSize, and `files.clamd_bytes`"
+        );
+        report.add_gap(Obstacle::AntivirusFailed, &detail);
+    }
+    if report.size > limit {
+        return;
+    }
+    let allowed = Duration::from_secs(settings.limits.seconds);
+    match clamd::scan(socket, content, allowed).await {
+        Ok(None) => {}
+        Ok(Some(signature)) => report.add_finding(FileFinding {
+            code: Concern::AntivirusMatch,
+            path: report.name.clone(),
+            detail: signature,
+        }),
+        Err(error) => report.add_gap(Obstacle::AntivirusFailed, &error.to_string()),
+    }
 }
 
 fn inspection_request(

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+/// Debian's `StreamMaxLength` and `MaxFileSize`, which are lower than ClamAV's own defaults.
+const USUAL_CLAMD_BYTES: u64 = 25 << 20;
+
 /// How files are analysed.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -16,6 +19,8 @@ pub struct FileSettings {
     pub limits: Limits,
     /// The socket of a ClamAV daemon that scans each file too: an absolute path, or `host:port`.
     pub clamd: Option<String>,
+    /// The size of the largest file that the daemon scans whole, if its limits are not Debian's.
+    pub clamd_bytes: Option<u64>,
     /// Whether and how a file may be run.
     pub dynamic: DynamicSettings,
     /// YARA rules to use beside the starter set.
@@ -61,13 +66,21 @@ impl FileSettings {
         for name in self.unreadable_rules.keys() {
             rules.insert(name.clone(), Value::Null);
         }
-        json!({
+        let mut fingerprint = json!({
             "limits": self.limits,
             "clamav": self.clamd.is_some(),
             "dynamic": self.dynamic,
             "rules": rules,
             "trusted_keys": hashes_by_name(&self.trusted_keys),
-        })
+        });
+        if self.clamd.is_some() {
+            fingerprint["clamav_bytes"] = json!(self.clamd_limit());
+        }
+        fingerprint
+    }
+
+    pub(super) fn clamd_limit(&self) -> u64 {
+        self.clamd_bytes.unwrap_or(USUAL_CLAMD_BYTES)
     }
 
     /// A short hash of the fingerprint, which a report gives as its policy's version.

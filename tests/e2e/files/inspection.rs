@@ -451,14 +451,16 @@ async fn clamav_finds_a_signature_of_our_own_and_its_absence_is_a_gap() {
         installation.path("clamd.sock"),
         installation.path("signatures"),
     );
-    let installation = installation.with("SENTINEL_FILES__CLAMD", socket.to_str().unwrap());
+    let installation = installation
+        .with("SENTINEL_FILES__CLAMD", socket.to_str().unwrap())
+        .with("SENTINEL_FILES__CLAMD_BYTES", "65536");
     write(
         &installation,
         "signatures/ours.ndb",
         format!("Test.Marker:0:*:{}\n", hex::encode("a harmless marker")),
     );
     let settings = format!(
-        "LocalSocket {}\nDatabaseDirectory {}\nForeground yes\n",
+        "LocalSocket {}\nDatabaseDirectory {}\nForeground yes\nStreamMaxLength 64K\nMaxFileSize 64K\n",
         socket.display(),
         database.display()
     );
@@ -476,7 +478,24 @@ async fn clamav_finds_a_signature_of_our_own_and_its_absence_is_a_gap() {
 
     let reports = ["this is a harmless marker", "other text"]
         .map(|text| analyze(&installation, "f", text, &[]));
+    // Beyond its limits, clamd hangs up on the first, and calls the second clean.
+    let long = "ordinary words ".repeat(10_000) + "a harmless marker";
+    let oversized = [
+        analyze(&installation, "f", &long, &[]),
+        analyze(
+            &installation,
+            "f",
+            samples::zip(&[("long", long.as_bytes())]),
+            &[],
+        ),
+    ];
     terminate(&mut clamd);
+    for report in oversized {
+        assert!(
+            report["gaps"].to_string().contains("`files.clamd_bytes`"),
+            "{report}"
+        );
+    }
     assert_eq!(
         reports[0]["findings"],
         json!([{"code": "antivirus_match", "path": "f", "detail": "Test.Marker.UNOFFICIAL"}])
