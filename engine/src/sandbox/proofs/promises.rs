@@ -125,7 +125,7 @@ pub fn all(targets: Targets, limits: SandboxLimits, capabilities: Capabilities) 
         Promise::new("seccomp", "a container's system calls are filtered")
             .by_installed(CallUnfiltered, MEND_SECCOMP)
             .guarding_host_kernel(),
-        Promise::new("root", "a container's root is read-only")
+        Promise::new("root", "a container is read-only but for its scratch space")
             .by_installed(WriteRoot, MEND_OPTIONS),
         Promise::new("noexec", "nothing in scratch space can be executed")
             .by_installed(ExecuteScratch, MEND_OPTIONS),

@@ -12,12 +12,13 @@ use std::time::Duration;
 
 use bollard::Docker;
 use bollard::models::{ContainerSummary, ContainerSummaryStateEnum as State, SystemInfo};
-use bollard::query_parameters::ListContainersOptions;
+use bollard::query_parameters::{ListContainersOptions, PruneContainersOptions};
 use chrono::DateTime;
 use tokio::time::timeout;
 
 use super::client::no_docker;
 use super::container::Container;
+use super::traits::EngineTraits;
 use crate::sandbox::error::SandboxError;
 use crate::sandbox::spec::USUAL_LIFETIME;
 
@@ -44,20 +45,29 @@ pub fn labels(installation: &str, lifetime: Duration) -> HashMap<String, String>
 }
 
 /// Removes an installation's abandoned containers, and counts them.
-pub async fn remove_all(client: &Docker, installation: &str) -> Result<usize, SandboxError> {
+pub async fn remove_all(
+    client: &Docker,
+    engine: EngineTraits,
+    installation: &str,
+) -> Result<usize, SandboxError> {
     let has_label = vec![format!("{INSTALLATION_LABEL}={installation}")];
+    let filters = HashMap::from([("label".to_owned(), has_label)]);
+    let mut removed = 0;
+    // Podman has a state, `stopped`, that Docker's API lacks. A list with one cannot be read.
+    if engine.is_podman {
+        removed += prune(client, filters.clone()).await?;
+    }
     let options = ListContainersOptions {
-        all: true,
-        filters: Some(HashMap::from([("label".to_owned(), has_label)])),
+        all: !engine.is_podman,
+        filters: Some(filters),
         ..Default::default()
     };
     let listing = async { tokio::try_join!(client.info(), client.list_containers(Some(options))) };
-    let (engine, containers) = timeout(LISTING_WAIT, listing).await.map_err(no_docker)??;
-    let Some(now) = clock_of(&engine) else {
+    let (info, containers) = timeout(LISTING_WAIT, listing).await.map_err(no_docker)??;
+    let Some(now) = clock_of(&info) else {
         return Err(SandboxError::Docker("it does not tell its time".to_owned()));
     };
 
-    let mut removed = 0;
     for container in containers {
         if is_abandoned(&container, installation, now)
             && let Some(id) = container.id
@@ -67,6 +77,22 @@ pub async fn remove_all(client: &Docker, installation: &str) -> Result<usize, Sa
         }
     }
     Ok(removed)
+}
+
+/// Has the engine remove the containers that pass the filters, are not running, and have had their
+/// time to start.
+async fn prune(
+    client: &Docker,
+    mut filters: HashMap<String, Vec<String>>,
+) -> Result<usize, SandboxError> {
+    let age = format!("{}s", TIME_TO_START.as_secs());
+    filters.insert("until".to_owned(), vec![age]);
+    let options = PruneContainersOptions {
+        filters: Some(filters),
+    };
+    let pruning = timeout(LISTING_WAIT, client.prune_containers(Some(options)));
+    let pruned = pruning.await.map_err(no_docker)??;
+    Ok(pruned.containers_deleted.unwrap_or_default().len())
 }
 
 /// Docker's time, in seconds since the epoch.

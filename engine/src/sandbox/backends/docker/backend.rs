@@ -9,6 +9,7 @@ use tokio_util::task::TaskTracker;
 
 use super::client::{self, ANSWER_WAIT, no_docker};
 use super::config::{self, Placement};
+use super::traits::EngineTraits;
 use super::{abandoned, container, image};
 use crate::sandbox::backend::{Backend, Capabilities, Streams};
 use crate::sandbox::channel::Channel;
@@ -24,8 +25,12 @@ const SHOW_KERNEL: Command = Command {
     working_folder: "/",
 };
 
+const PODMAN_IGNORES_RUNTIME: &str = "Podman ignores `sandbox.runtime`, and its containers share \
+    this machine's kernel; start its service with `--runtime`, or remove the setting";
+
 pub struct DockerBackend {
     client: Docker,
+    engine: EngineTraits,
     settings: SandboxSettings,
     product: Option<Product>,
 }
@@ -39,8 +44,10 @@ struct Product {
 impl DockerBackend {
     /// A backend that can start other images' programs, but not yet this executable.
     pub async fn connect(settings: &SandboxSettings) -> Result<Self, SandboxError> {
+        let client = client::connect().await?;
         Ok(Self {
-            client: client::connect().await?,
+            engine: EngineTraits::of(&client).await?,
+            client,
             settings: settings.clone(),
             product: None,
         })
@@ -55,7 +62,9 @@ impl DockerBackend {
             image_id,
             has_own_kernel,
         });
-        self.remove_abandoned().await?;
+        if let Err(error) = self.remove_abandoned().await {
+            tracing::warn!(%error, "abandoned containers were not removed");
+        }
         Ok(self)
     }
 
@@ -79,13 +88,17 @@ impl DockerBackend {
         let mut channel = Channel::new(streams, TaskTracker::new());
         let release = channel.greeting::<String>().await;
         channel.close().await;
-        match release {
-            Ok(release) => is_own_kernel(self, &release).await,
+        let has_own_kernel = match release {
+            Ok(release) => is_own_kernel(self, &release).await?,
             Err(error) => {
                 tracing::warn!(%error, "a container named no kernel, so it counts as shared");
-                Ok(false)
+                false
             }
+        };
+        if self.engine.is_podman && !has_own_kernel {
+            return Err(SandboxError::Unsupported(PODMAN_IGNORES_RUNTIME.to_owned()));
         }
+        Ok(has_own_kernel)
     }
 
     async fn image_for(&self, spec: &SandboxSpec) -> Result<String, SandboxError> {
@@ -128,6 +141,7 @@ impl DockerBackend {
             runtime,
             has_own_kernel,
             installation: &self.settings.installation,
+            engine: self.engine,
         };
         container::launch(&self.client, config::describe(spec, placement)).await
     }
@@ -183,6 +197,6 @@ impl Backend for DockerBackend {
     }
 
     async fn remove_abandoned(&self) -> Result<usize, SandboxError> {
-        abandoned::remove_all(&self.client, &self.settings.installation).await
+        abandoned::remove_all(&self.client, self.engine, &self.settings.installation).await
     }
 }

@@ -10,9 +10,12 @@ use bollard::models::{
 use sentinelsandbox_protocol::analysis;
 
 use super::abandoned;
+use super::traits::EngineTraits;
 use crate::sandbox::spec::{EntryPoint, SandboxSpec, ShownFolder, Storage, WritableFolder};
 
 const ONE_CORE_IN_NANO_CPUS: i64 = 1_000_000_000;
+/// The options of an empty folder that nothing can be put in.
+const CLOSED_FOLDER: &str = "ro,noexec,nosuid,nodev,size=4k,mode=555";
 
 /// What the backend has worked out for one spec.
 pub struct Placement<'a> {
@@ -23,6 +26,7 @@ pub struct Placement<'a> {
     pub runtime: Option<&'a str>,
     pub has_own_kernel: bool,
     pub installation: &'a str,
+    pub engine: EngineTraits,
 }
 
 /// Describes a container whose standard input closes when the engine's connection to it does.
@@ -72,7 +76,6 @@ fn host_config(spec: &SandboxSpec, placement: &Placement) -> HostConfig {
         memory: Some(memory_bytes),
         // This counts memory and swap together, so there is no swap.
         memory_swap: Some(memory_bytes),
-        nano_cpus: Some(ONE_CORE_IN_NANO_CPUS),
         log_config: Some(HostConfigLogConfig {
             typ: Some("none".to_owned()),
             config: None,
@@ -83,8 +86,11 @@ fn host_config(spec: &SandboxSpec, placement: &Placement) -> HostConfig {
         init: Some(false),
         ..Default::default()
     };
+    if !placement.engine.lacks_cpu_limits {
+        host.nano_cpus = Some(ONE_CORE_IN_NANO_CPUS);
+    }
     set_process_limits(&mut host, spec, placement.has_own_kernel);
-    set_storage(&mut host, spec);
+    set_storage(&mut host, spec, placement.engine);
     host
 }
 
@@ -106,10 +112,13 @@ fn set_process_limits(host: &mut HostConfig, spec: &SandboxSpec, has_own_kernel:
     }
 }
 
-fn set_storage(host: &mut HostConfig, spec: &SandboxSpec) {
+fn set_storage(host: &mut HostConfig, spec: &SandboxSpec, engine: EngineTraits) {
     match &spec.storage {
         Storage::ReadOnly { writable } => {
             let mut tmpfs = HashMap::new();
+            for path in engine.unasked_scratch() {
+                tmpfs.insert((*path).to_owned(), CLOSED_FOLDER.to_owned());
+            }
             for folder in writable {
                 tmpfs.insert(folder.path.to_owned(), mount_options(folder));
             }
@@ -173,7 +182,7 @@ mod tests {
     use super::*;
     use crate::sandbox::spec::RunnerTask;
 
-    fn runner_s_host_config(runtime: &str, has_own_kernel: bool) -> Value {
+    fn runner_s_host_config(runtime: &str, has_own_kernel: bool, engine: EngineTraits) -> Value {
         let spec = SandboxSpec::hardened(EntryPoint::Runner(RunnerTask::Plans), 512);
         let placement = Placement {
             image: "image",
@@ -181,6 +190,7 @@ mod tests {
             runtime: Some(runtime),
             has_own_kernel,
             installation: "installation",
+            engine,
         };
         serde_json::to_value(describe(&spec, placement).host_config).unwrap()
     }
@@ -191,7 +201,11 @@ mod tests {
             "NetworkMode": "none",
             "IpcMode": "none",
             "ReadonlyRootfs": true,
-            "Tmpfs": {"/tmp": "rw,noexec,nosuid,nodev,size=128m,mode=1777"},
+            "Tmpfs": {
+                "/tmp": "rw,noexec,nosuid,nodev,size=128m,mode=1777",
+                "/dev/mqueue": CLOSED_FOLDER,
+                "/dev/shm": CLOSED_FOLDER,
+            },
             "CapDrop": ["ALL"],
             "CapAdd": [],
             "SecurityOpt": ["no-new-privileges"],
@@ -205,12 +219,24 @@ mod tests {
             "AutoRemove": true,
         });
         // The runtime's name earns it nothing.
-        assert_eq!(runner_s_host_config("runsc", false), expected);
+        let host = runner_s_host_config("runsc", false, EngineTraits::default());
+        assert_eq!(host, expected);
+    }
+
+    #[test]
+    fn an_engine_that_would_refuse_a_cpu_limit_is_not_asked_for_one() {
+        let engine = EngineTraits {
+            lacks_cpu_limits: true,
+            ..EngineTraits::default()
+        };
+        let host = runner_s_host_config("runc", false, engine);
+        assert_eq!(host["NanoCpus"], Value::Null);
+        assert_eq!(host["PidsLimit"], 128);
     }
 
     #[test]
     fn a_kernel_of_its_own_counts_the_threads_inside_it() {
-        let host = runner_s_host_config("any-name", true);
+        let host = runner_s_host_config("any-name", true, EngineTraits::default());
         assert_eq!(host["PidsLimit"], 1024);
         assert_eq!(
             host["Ulimits"],

@@ -1,6 +1,7 @@
 //! One container, from its creation to its removal.
 
 use std::io;
+use std::sync::Once;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -17,6 +18,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::io::StreamReader;
 
 use super::client::{ANSWER_WAIT, no_docker};
+use crate::neutralise;
 use crate::sandbox::backend::{Control, Streams};
 use crate::sandbox::error::SandboxError;
 
@@ -34,8 +36,9 @@ pub async fn launch(
 ) -> Result<Streams, SandboxError> {
     let host = description.host_config.as_ref();
     let has_writable_root = host.is_some_and(|host| host.readonly_rootfs == Some(false));
-    let id = client.create_container(None, description).await?.id;
-    let mut container = Container::new(client, id);
+    let created = client.create_container(None, description).await?;
+    report_once(&created.warnings);
+    let mut container = Container::new(client, created.id);
     if has_writable_root {
         container.removal_wait = WRITABLE_REMOVAL_WAIT;
     }
@@ -53,6 +56,16 @@ pub async fn launch(
         writer: attached.input,
         control: Box::new(container),
     })
+}
+
+/// Logs the warnings in which an engine says that it has dropped a limit. Every container gets the
+/// same ones.
+fn report_once(warnings: &[String]) {
+    static REPORTED: Once = Once::new();
+    if !warnings.is_empty() {
+        let warnings = neutralise(&warnings.join(" "));
+        REPORTED.call_once(|| tracing::warn!("the engine warns: {warnings} Run `doctor`."));
+    }
 }
 
 /// A container that has been created.

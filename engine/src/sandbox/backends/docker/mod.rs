@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `backend` | The [`Backend`](crate::sandbox::backend::Backend) itself |
 //! | `client` | The connection, and Docker's errors |
+//! | `traits` | How Podman and a rootless Docker differ |
 //! | `config` | A spec as Docker's description of a container |
 //! | `container` | One container, from its creation to its removal |
 //! | `abandoned` | The labels by which any worker can remove what a dead one left |
@@ -17,6 +18,7 @@ mod client;
 mod config;
 mod container;
 mod image;
+mod traits;
 
 pub use backend::DockerBackend;
 pub use image::{ImageKind, build_image, build_image_in};
