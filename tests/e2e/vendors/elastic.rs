@@ -24,6 +24,8 @@ struct Cluster {
     alerts: BTreeMap<String, SecurityAlert>,
     /// Each with the id of its alert.
     notes: Vec<(String, String)>,
+    /// Whether the notes of all alerts together have reached their limit.
+    is_full_of_notes: bool,
     case_comments: Vec<String>,
     documents: BTreeMap<String, Value>,
 }
@@ -153,6 +155,9 @@ impl Cluster {
                     .map(|(_, note)| json!({"note": note}));
                 json!({"notes": notes.collect::<Vec<_>>()})
             }
+            ("PATCH", "note") if self.is_full_of_notes => {
+                json!({"data": {"persistNote": {"code": 403, "note": body["note"]}}})
+            }
             ("PATCH", "note") => {
                 let note = &body["note"];
                 note["timelineId"].as_str()?;
@@ -278,4 +283,26 @@ async fn a_cleared_kibana_alert_is_closed_and_a_vanished_one_is_a_dead_letter() 
     }
     assert!(elastic.cluster.lock().unwrap().alerts["cleared"].is_closed);
     assert_eq!(elastic.shown().len(), 1);
+}
+
+#[tokio::test]
+async fn a_note_beyond_kibana_s_limit_names_the_setting_that_does_without() {
+    let (elastic, installation) = (Elastic::closing_alerts(), Installation::embedded());
+    elastic.cluster.lock().unwrap().is_full_of_notes = true;
+    let service = Service::start(elastic.clone()).await;
+    let (connector, gateway) = (service.connect(&installation, "siem"), installation.serve());
+    let id = gateway
+        .post(&connector, &elastic.webhook(0))
+        .await
+        .job_ids()
+        .remove(0);
+    let job = gateway.job_when(&id, "/delivery/state", "dead").await;
+    let error = job["delivery"]["last_error"].as_str().unwrap();
+    assert!(error.contains("set `note` to false"), "{error}");
+
+    let mut destination = elastic.destination(&service.server.uri());
+    destination["note"] = json!(false);
+    installation.set("siem", &json!({"destination": destination}));
+    installation.output(&["deliveries", "resend"], "");
+    gateway.job_when(&id, "/delivery/state", "delivered").await;
 }

@@ -148,7 +148,12 @@ type Form = BTreeMap<String, String>;
 impl EnterpriseSecurity {
     /// Raises a notable on a row, and gives the body that our alert action sends for it.
     fn raise(&self, n: usize, mut row: Value) -> Value {
-        let event_id = format!("6F1B7C52-3A9D-4E08-B1C4-7D2E90A5F361@@notable@@{n:032x}");
+        // Version 8 gives ids of both kinds.
+        let ending = match n % 2 {
+            0 => format!("{n:032x}"),
+            _ => format!("time{}", 1_780_000_000 + n),
+        };
+        let event_id = format!("6F1B7C52-3A9D-4E08-B1C4-7D2E90A5F361@@notable@@{ending}");
         self.notables
             .lock()
             .unwrap()

@@ -27,7 +27,8 @@ const ALERTS: RouteAdvice = RouteAdvice {
     absent: "`url` must be Kibana's address, not Elasticsearch's, and the space must exist",
 };
 const NOTES: RouteAdvice = RouteAdvice {
-    forbidden: "the API key needs Kibana's Notes privilege in this space, unless `note` is false",
+    forbidden: "the API key needs Kibana's Notes privilege in this space, or the limit on notes is \
+                reached; set `note` to false to do without them",
     absent: "this Kibana has no notes API, so set `note` to false",
 };
 /// An id that no alert has, so that a test changes nothing.
@@ -203,7 +204,8 @@ async fn add_note(kibana: &Kibana<'_>, id: &str, notice: &Notice) -> Result<(), 
     let result = reply.pointer("/data/persistNote").unwrap_or(&reply);
     match result["code"].as_u64() {
         Some(code @ 300..) => Err(DeliveryError::Permanent(format!(
-            "Kibana refused the note with code {code}: the limit on notes may be reached"
+            "Kibana refused the note with code {code}: the limit on notes may be reached, \
+            so set `note` to false"
         ))),
         _ if result["note"].is_object() => Ok(()),
         _ => Err(api::not_from("Kibana")),
