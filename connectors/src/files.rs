@@ -18,3 +18,10 @@ pub fn alerts<'a>(
 ) -> impl Iterator<Item = Result<Alert, BadRecord>> + 'a {
     logfile::alerts(file, Intake::new(VENDORS, reading))
 }
+
+/// How many bytes of a growing log come before its last request, whose records may be unfinished.
+///
+/// The text must end with a whole line. What comes before can be given to [`alerts`] by itself.
+pub fn before_last_request(log: &[u8], reading: &Reading) -> usize {
+    logfile::before_last_request(log, Intake::new(VENDORS, reading))
+}

@@ -9,7 +9,7 @@
 //! - `support`, `keys`, `domain` and `audit`: helpers and plain data
 //! - `store`: all SQL
 //! - `auth`, `settings` and `connector`
-//! - `intake`, `evidence`, `delivery`, `judging`, `advisor` and `reports`
+//! - `intake`, `evidence`, `delivery`, `judging`, `advisor`, `reports` and `shipping`
 //! - `http`: the API and the console
 //! - `process` and `cli`
 
@@ -28,6 +28,7 @@ mod keys;
 mod process;
 mod reports;
 mod settings;
+mod shipping;
 mod store;
 mod support;
 

@@ -29,6 +29,22 @@ fn says(text: impl ToString) -> ResponseTemplate {
     )
 }
 
+/// Whether a schema has a keyword that Azure OpenAI refuses in strict mode.
+fn has_limits(schema: &Value) -> bool {
+    let keywords = [
+        "minLength",
+        "maxLength",
+        "pattern",
+        "minimum",
+        "maximum",
+        "minItems",
+        "maxItems",
+    ];
+    keywords
+        .iter()
+        .any(|keyword| schema.to_string().contains(&format!("\"{keyword}\":")))
+}
+
 /// No rule names a class, and nothing in it looks like one.
 fn unlabelled(id: &str, value: &str) -> Value {
     let headers = json!([
@@ -50,7 +66,8 @@ impl Advised {
             let format = &body["response_format"];
             let is_valid = body["model"] == "small"
                 && format["type"] == "json_schema"
-                && format["json_schema"]["schema"]["additionalProperties"] == false;
+                && format["json_schema"]["schema"]["additionalProperties"] == false
+                && !has_limits(format);
             if is_valid {
                 script(
                     serde_json::from_str(body["messages"][1]["content"].as_str().unwrap()).unwrap(),
@@ -320,6 +337,44 @@ async fn a_slow_or_failing_model_holds_up_no_verdict_and_is_called_no_more_than_
         .await
         .unwrap();
     assert!(metrics.contains("model_calls_total{purpose=\"investigation\",outcome=\"failed\"} 2"));
+}
+
+#[tokio::test]
+async fn a_call_that_gives_no_text_is_recorded_with_its_cause() {
+    let script = |material: Value| {
+        let choice =
+            |choice| ResponseTemplate::new(200).set_body_json(json!({"choices": [choice]}));
+        match material["inputs"][0]["value"].as_str() {
+            Some("ponder") => {
+                choice(json!({"finish_reason": "length", "message": {"content": ""}}))
+            }
+            Some("decline") => choice(json!({"message": {"content": null, "refusal": "No."}})),
+            Some(_) => ResponseTemplate::new(400)
+                .set_body_json(json!({"error": {"code": "unsupported_value"}})),
+            None => says(json!({"summary": "a".repeat(601)})),
+        }
+    };
+    let advised = Advised::start(&[("REASONING_EFFORT", "low")], script).await;
+    let mut id = String::new();
+    for (value, words) in [
+        ("ponder", "`ai_max_tokens`"),
+        ("decline", "refused"),
+        ("other", "unsupported_value"),
+    ] {
+        id = advised.judged(&unlabelled(value, value)).await;
+        let advice = advised.advice_on(&id).await;
+        assert!(advice["text"].as_str().unwrap().contains(words), "{advice}");
+    }
+    let too_long = advised
+        .call(Method::POST, &format!("/v1/jobs/{id}/advice/summary"))
+        .await;
+    assert_eq!(too_long["outcome"], "malformed");
+
+    let asked: Value = advised.model.received_requests().await.unwrap()[0]
+        .body_json()
+        .unwrap();
+    assert_eq!(asked["max_completion_tokens"], 4000);
+    assert_eq!(asked["reasoning_effort"], "low");
 }
 
 #[tokio::test]

@@ -21,13 +21,14 @@ async fn status(request: RequestBuilder) -> u16 {
     send(request).await.status
 }
 
-fn openssl(installation: &Installation, arguments: &str) {
+pub fn openssl(installation: &Installation, arguments: &str) -> String {
     let output = Command::new("openssl")
         .args(arguments.split(' '))
         .current_dir(installation.path(""))
         .output()
         .unwrap();
     assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
 }
 
 pub fn rsa_key(installation: &Installation, name: &str) -> EncodingKey {

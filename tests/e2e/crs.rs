@@ -2,10 +2,6 @@
 //! With `--nocapture` it prints the table in docs/accuracy.md.
 
 use std::collections::HashMap;
-use std::io::{Read, Write};
-use std::net::TcpStream;
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
 
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -13,86 +9,17 @@ use serde_json::{Value, json};
 use crate::accuracy::Scored;
 use crate::support::cases::{self, Case};
 use crate::support::http::send;
+use crate::support::nginx::Nginx;
 use crate::support::product::{Installation, json_lines};
-use crate::support::{CLEARED, REPRODUCED, eventually, needs};
-
-const MODULE: &str = "/usr/lib/nginx/modules/ngx_http_modsecurity_module.so";
-const RULES: &str = "/usr/share/modsecurity-crs/rules";
-const SETUP: &str = "/etc/modsecurity/crs/crs-setup.conf";
-
-struct Nginx(Child);
-
-impl Drop for Nginx {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
-fn has_nginx() -> bool {
-    let is_installed = [MODULE, RULES, SETUP]
-        .iter()
-        .all(|path| Path::new(path).exists());
-    needs::has("nginx with ModSecurity and the Core Rule Set", is_installed)
-}
+use crate::support::{CLEARED, REPRODUCED, needs};
 
 /// The audit log of a WAF that has been sent these cases, with these rules ahead of the Core Rule Set.
 async fn audit_log(cases: &[Case], own_rules: &str) -> Vec<u8> {
-    let folder = tempfile::tempdir().unwrap();
-    let address = std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap();
-    let nginx = start_nginx(folder.path(), address.port(), own_rules);
-    eventually("nginx listens", async || {
-        TcpStream::connect(address).is_ok()
-    })
-    .await;
+    let waf = Nginx::waf(own_rules).await;
     for (number, case) in cases.iter().enumerate() {
-        let mut connection = TcpStream::connect(address).unwrap();
-        connection
-            .write_all(on_the_wire(case, number).as_bytes())
-            .unwrap();
-        connection.read_to_end(&mut Vec::new()).unwrap();
+        waf.exchange(&on_the_wire(case, number));
     }
-    drop(nginx);
-    std::fs::read(folder.path().join("audit.jsonl")).unwrap()
-}
-
-fn start_nginx(folder: &Path, port: u16, own_rules: &str) -> Nginx {
-    let folder = folder.display();
-    let rules = format!(
-        r#"SecRuleEngine DetectionOnly
-SecRequestBodyAccess On
-SecRule REQUEST_HEADERS:Content-Type "^application/json" "id:1,phase:1,pass,nolog,ctl:requestBodyProcessor=JSON"
-SecRule REQUEST_HEADERS:Content-Type "^application/xml" "id:2,phase:1,pass,nolog,ctl:requestBodyProcessor=XML"
-SecAction "id:900000,phase:1,pass,nolog,setvar:tx.paranoia_level=2"
-SecAuditEngine On
-SecAuditLogParts ABCFHZ
-SecAuditLogFormat JSON
-SecAuditLog {folder}/audit.jsonl
-{own_rules}
-Include {SETUP}
-Include {RULES}/*.conf
-"#
-    );
-    let temporary: String = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        .map(|kind| format!("{kind}_temp_path {folder};"))
-        .concat();
-    let config = format!(
-        "load_module {MODULE}; daemon off; master_process off; pid {folder}/pid; error_log {folder}/error.log; events {{}}
-        http {{ access_log off; {temporary} server {{ listen 127.0.0.1:{port}; root {folder}/none;
-            modsecurity on; modsecurity_rules_file {folder}/rules.conf; }} }}"
-    );
-    std::fs::write(format!("{folder}/rules.conf"), rules).unwrap();
-    std::fs::write(format!("{folder}/nginx.conf"), config).unwrap();
-    Nginx(
-        Command::new("/usr/sbin/nginx")
-            .args(["-c", &format!("{folder}/nginx.conf")])
-            .stdout(Stdio::null())
-            .spawn()
-            .unwrap(),
-    )
+    std::fs::read(waf.audit_log()).unwrap()
 }
 
 fn on_the_wire(case: &Case, number: usize) -> String {
@@ -123,7 +50,7 @@ fn on_the_wire(case: &Case, number: usize) -> String {
 
 #[tokio::test]
 async fn the_audit_log_of_a_real_waf_is_judged() {
-    let Some(installation) = has_nginx().then(needs::full_image).flatten() else {
+    let Some(installation) = Nginx::is_installed().then(needs::full_image).flatten() else {
         return;
     };
     let all = cases::all();
@@ -186,7 +113,7 @@ async fn the_audit_log_of_a_real_waf_is_judged() {
 
 #[tokio::test]
 async fn a_drafted_exclusion_quiets_one_rule_for_one_parameter_of_a_real_waf() {
-    if !has_nginx() {
+    if !Nginx::is_installed() {
         return;
     }
     let prose = cases::flagged("sqli", "our credit union select plan");

@@ -19,7 +19,7 @@ pub use self::kind::{Destination, DestinationKind, DestinationKind as Kind};
 pub(crate) use self::notice::test_event;
 pub use self::notice::{Notice, plain_id};
 pub(crate) use self::segment::Segment;
-pub use self::transport::{Reply, Request, Transport};
+pub use self::transport::{NoProxy, Reply, Request, Transport};
 pub(crate) use self::transport::{expect_success, expect_success_or, json_of, json_request};
 // These two search the list of vendors, so they are defined beside it.
 pub use crate::vendors::{destination, kinds_for};

@@ -13,10 +13,17 @@ pub type Request = http::Request<Vec<u8>>;
 /// A service's reply, with its whole body.
 pub type Reply = http::Response<Vec<u8>>;
 
+/// The mark, among a request's extensions, of one for this host's own services. No proxy can reach
+/// those, and none should see their secrets.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct NoProxy;
+
 /// The HTTP client that a caller lends to a destination.
 #[async_trait]
 pub trait Transport: Send + Sync {
-    /// Sends one request. It must follow no redirect, and must cap the reply's size.
+    /// Sends one request. It must follow no redirect, must cap the reply's size, and must heed
+    /// [`NoProxy`].
     async fn send(&self, request: Request) -> Result<Reply, DeliveryError>;
 }
 

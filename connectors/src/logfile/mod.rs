@@ -6,6 +6,7 @@
 mod alerts;
 mod csv;
 mod decoding;
+mod growing;
 mod json;
 mod multiline;
 mod record;
@@ -18,4 +19,5 @@ mod window;
 
 pub(crate) use self::alerts::alerts;
 pub(crate) use self::decoding::is_gzip;
+pub(crate) use self::growing::before_last_request;
 pub use self::record::{BadRecord, MAX_RECORD_BYTES};

@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::delivery::{Destination, DestinationKind};
 use crate::intake::vendor::Vendor;
 use crate::intake::{self, Intake, Reading, Received, Unreadable};
+use crate::logfile::{self, BadRecord};
 
 /// Every vendor. A record in a file is read by the first that recognises it.
 pub const VENDORS: &[Vendor] = &[
@@ -37,6 +38,32 @@ impl Vendor {
     /// the [`VENDORS`], if this one passes on the alerts of others.
     pub fn receive(&self, body: &[u8], reading: &Reading) -> Result<Vec<Received>, Unreadable> {
         intake::receive(self, body, Intake::new(VENDORS, reading))
+    }
+
+    /// Does what [`receive`](Self::receive) does, but a bad record of a log goes to `skip`, and costs
+    /// no other its alert.
+    ///
+    /// Only a vendor that takes bare logs skips anything. The others send envelopes, and an
+    /// envelope that cannot be read may hold any number of alerts.
+    pub fn receive_readable(
+        &self,
+        body: &[u8],
+        reading: &Reading,
+        mut skip: impl FnMut(BadRecord),
+    ) -> Result<Vec<Received>, Unreadable> {
+        let whole = self.receive(body, reading);
+        // A body is never unpacked here, because the limit on its size would then bound nothing.
+        if whole.is_ok() || self.bare_logs.is_none() || logfile::is_gzip(body) {
+            return whole;
+        }
+        let mut all = Vec::new();
+        for outcome in logfile::alerts(body, Intake::new(VENDORS, reading)) {
+            match outcome {
+                Ok(alert) => all.push(Received::from(alert)),
+                Err(record) => skip(record),
+            }
+        }
+        Ok(all)
     }
 }
 

@@ -82,9 +82,10 @@ impl Advisor {
             Some(report) => prompts::file_summary(&report),
             None => prompts::alert_summary(&job.alert, judgement),
         };
-        let read = |reply: Value| match reply["summary"].as_str() {
-            Some(text) if !text.trim().is_empty() => Some(ModelAnswer::Summary(text.to_owned())),
-            _ => None,
+        let read = |reply: Value| {
+            let text = reply["summary"].as_str()?.trim();
+            let is_sound = (1..=prompts::LONGEST_SUMMARY).contains(&text.chars().count());
+            is_sound.then(|| ModelAnswer::Summary(text.to_owned()))
         };
         self.ask(actor, job_id, AdvicePurpose::Summary, prompt, read)
             .await

@@ -5,6 +5,8 @@ use sentinelsandbox_engine::files::FileReport;
 use sentinelsandbox_engine::{InvestigationSpec, Judgement, RedactedAlert};
 use serde_json::{Value, json};
 
+/// The most characters in a summary.
+pub const LONGEST_SUMMARY: usize = 600;
 const MOST_INPUTS: usize = 30;
 const MOST_LINES: usize = 40;
 const LONGEST_TEXT: usize = 300;
@@ -64,7 +66,7 @@ pub fn rule(report: &FileReport) -> Prompt {
 fn summary(material: Value) -> Prompt {
     let task =
         "In up to three sentences, tell a security analyst what this is and what to check next.";
-    let properties = json!({"summary": {"type": "string", "maxLength": 600}});
+    let properties = json!({"summary": {"type": "string", "maxLength": LONGEST_SUMMARY}});
     Prompt::new(
         task,
         material,

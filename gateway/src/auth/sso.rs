@@ -8,9 +8,9 @@ use openidconnect::core::{
     CoreAuthenticationFlow, CoreClient, CoreGenderClaim, CoreProviderMetadata,
 };
 use openidconnect::{
-    AdditionalClaims, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet,
-    EndpointNotSet, EndpointSet, IdToken, IssuerUrl, Nonce, PkceCodeChallenge, PkceCodeVerifier,
-    RedirectUrl, Scope, TokenResponse, core,
+    AdditionalClaims, AuthorizationCode, ClaimsVerificationError, ClientId, ClientSecret,
+    CsrfToken, EndpointMaybeSet, EndpointNotSet, EndpointSet, IdToken, IssuerUrl, Nonce,
+    PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, TokenResponse, core,
 };
 use sentinelsandbox_connectors::delivery::Transport;
 use sentinelsandbox_encoding::text;
@@ -20,8 +20,9 @@ use subtle::ConstantTimeEq;
 use url::Url;
 
 use crate::domain::Role;
-use crate::support::http_client::HttpClient;
+use crate::support::http_client::{HttpClient, Proxy};
 use crate::support::name::Name;
+use crate::support::tls::Trust;
 
 /// How long a user may take at the provider.
 pub const ATTEMPT_SECONDS: i64 = 600;
@@ -37,6 +38,9 @@ pub struct SsoSettings {
     /// Asked for beside `openid`, `profile` and `email`.
     #[serde(default)]
     scopes: Vec<String>,
+    /// The audiences that an ID token may have beside `client_id`.
+    #[serde(default)]
+    other_audiences: Vec<String>,
     /// The claim whose values the three lists name.
     #[serde(default = "groups")]
     role_claim: String,
@@ -99,12 +103,10 @@ pub struct Provider {
 
 impl Provider {
     /// A client for the provider that the settings name.
-    pub fn new(settings: SsoSettings, proxy: Option<&Url>) -> Result<Self> {
+    pub fn new(settings: SsoSettings, proxy: Option<&Proxy>) -> Result<Self> {
         let authority = settings.ca_file.as_ref().map(text::read_file).transpose();
-        let http = HttpClient::new(
-            authority.context("cannot read `oidc.ca_file`")?.as_deref(),
-            proxy,
-        )?;
+        let authority = authority.context("cannot read `oidc.ca_file`")?;
+        let http = HttpClient::new(&Trust::authorities(authority, "oidc.ca_file"), proxy)?;
         Ok(Self { settings, http })
     }
 
@@ -166,9 +168,12 @@ impl Provider {
             .context("the provider gave no ID token")?
             .to_string()
             .parse()?;
+        let verifier = client
+            .id_token_verifier()
+            .set_other_audience_verifier_fn(|other| self.settings.other_audiences.contains(other));
         let claims = id_token
-            .claims(&client.id_token_verifier(), &attempt.nonce)
-            .context("the ID token was refused")?;
+            .claims(&verifier, &attempt.nonce)
+            .map_err(refused_token)?;
 
         let names = [
             claims.preferred_username().map(|name| name.as_str()),
@@ -228,4 +233,14 @@ impl Provider {
             CoreClient::from_provider_metadata(metadata, self.settings.client_id.clone(), secret);
         Ok(client.set_redirect_uri(RedirectUrl::new(callback)?))
     }
+}
+
+fn refused_token(error: ClaimsVerificationError) -> anyhow::Error {
+    let words = match error {
+        ClaimsVerificationError::InvalidAudience(_) => {
+            "the ID token was refused; check `oidc.client_id` and `oidc.other_audiences`"
+        }
+        _ => "the ID token was refused",
+    };
+    anyhow::Error::new(error).context(words)
 }

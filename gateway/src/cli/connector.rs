@@ -66,7 +66,7 @@ pub enum Command {
         /// The connector's name
         name: String,
     },
-    /// Show why its requests were refused in the last week
+    /// Show why its requests were refused, or its records skipped, in the last week
     Refusals {
         /// The connector's name
         name: String,
@@ -154,7 +154,7 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             Ok(())
         }
         Command::Test { name } => {
-            let connector = Connector::new(named(&store, &name).await?, settings.outbound_proxy)?;
+            let connector = Connector::new(named(&store, &name).await?, settings.proxy())?;
             connector
                 .test_destination()
                 .await

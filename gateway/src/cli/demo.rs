@@ -2,9 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use sentinelsandbox_connectors::delivery::Transport;
-use sentinelsandbox_connectors::signing::{
-    ID_HEADER, SIGNATURE_HEADER, SigningKey, TIMESTAMP_HEADER,
-};
+use sentinelsandbox_connectors::signing::SigningKey;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -17,7 +15,7 @@ use crate::domain::{ConnectorSettings, JobId, StoredConnector};
 use crate::process::{Parts, Process, termination};
 use crate::settings::Settings;
 use crate::support::http_client::HttpClient;
-use crate::support::id::new_id;
+use crate::support::signed;
 
 const ALERTS: &str = include_str!("demo-alerts.json");
 const CONNECTOR: &str = "demo";
@@ -109,16 +107,8 @@ async fn send_alerts(url: &str, connector: &StoredConnector) -> Result<Vec<JobId
         .first()
         .and_then(|secret| SigningKey::parse(secret))
         .context("the connector has no secret")?;
-    let id = new_id::<String>();
-    let timestamp = chrono::Utc::now().timestamp().to_string();
-    let request = http::Request::post(format!("{url}{}?wait=25", connector.path()))
-        .header(
-            SIGNATURE_HEADER,
-            key.sign(&id, &timestamp, ALERTS.as_bytes()),
-        )
-        .header(ID_HEADER, id)
-        .header(TIMESTAMP_HEADER, timestamp)
-        .body(ALERTS.into())?;
+    let request = http::Request::post(format!("{url}{}?wait=25", connector.path()));
+    let request = signed::request(request, &key, ALERTS.into())?;
     let reply = HttpClient::plain()?.send(request).await?;
     let answer: Value = serde_json::from_slice(reply.body())?;
     ensure!(

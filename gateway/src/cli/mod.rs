@@ -20,6 +20,7 @@ mod policy;
 mod report;
 mod retention;
 mod serve;
+mod ship;
 mod sources;
 mod token;
 mod user;
@@ -63,6 +64,8 @@ enum Command {
     Verify(verify::Arguments),
     /// Print the alerts in log files in the one alert schema, a JSON line each, unredacted
     Normalize(sources::Arguments),
+    /// Follow a log file, and post its alerts to a gateway
+    Ship(ship::Arguments),
     /// Run the gateway and its console, with a worker inside
     Serve(serve::Serve),
     /// Run a worker alone, on the same database as a gateway
@@ -179,6 +182,7 @@ async fn dispatch(command: Command, settings: Settings) -> Result<()> {
         Command::Demo(arguments) => demo::run(arguments, settings).await,
         Command::Verify(arguments) => verify::run(arguments, settings).await,
         Command::Normalize(arguments) => sources::normalize(&arguments),
+        Command::Ship(arguments) => ship::run(arguments, settings).await,
         Command::Serve(arguments) => serve::serve(arguments, settings).await,
         Command::Worker(arguments) => serve::worker(arguments, settings).await,
         Command::File(command) => file::run(command, settings).await,

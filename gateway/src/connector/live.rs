@@ -11,13 +11,13 @@ use sentinelsandbox_connectors::delivery::{DeliveryError, Destination};
 use sentinelsandbox_connectors::intake::{Received, Unreadable};
 use sentinelsandbox_engine::{Fidelity, Part, RedactedAlert};
 use serde::Serialize;
-use url::Url;
 use utoipa::ToSchema;
 
 use super::entra_keys::EntraKeys;
+use super::skipped::Skipped;
 use crate::domain::{Route, StoredConnector, vendor_named};
 use crate::support::error::UserError;
-use crate::support::http_client::HttpClient;
+use crate::support::http_client::{HttpClient, Proxy};
 
 /// One revision of a connector, with the state that lives as long as that revision does.
 pub struct Connector {
@@ -26,13 +26,13 @@ pub struct Connector {
     pub route: Option<Route>,
     pub limiter: Option<DefaultDirectRateLimiter>,
     pub entra_keys: tokio::sync::Mutex<EntraKeys>,
-    proxy: Option<Url>,
+    proxy: Option<Proxy>,
     client: OnceLock<Result<HttpClient, String>>,
 }
 
 impl Connector {
     /// Puts a stored connector to use. Its requests go through `proxy`, if there is one.
-    pub fn new(stored: StoredConnector, proxy: Option<Url>) -> Result<Self, UserError> {
+    pub fn new(stored: StoredConnector, proxy: Option<Proxy>) -> Result<Self, UserError> {
         Ok(Self {
             vendor: vendor_named(&stored.kind)?,
             route: stored.settings.route()?,
@@ -47,12 +47,10 @@ impl Connector {
 
     /// The connector's HTTP client, which is made when it is first needed.
     pub fn client(&self) -> Result<&HttpClient, DeliveryError> {
-        let ca_pem = self
-            .route
-            .as_ref()
-            .and_then(|route| route.ca_pem.as_deref());
         let client = self.client.get_or_init(|| {
-            HttpClient::new(ca_pem, self.proxy.as_ref()).map_err(|error| error.to_string())
+            let trust = self.route.as_ref().map(|route| route.trust.clone());
+            HttpClient::new(&trust.unwrap_or_default(), self.proxy.as_ref())
+                .map_err(|error| error.to_string())
         });
         client.as_ref().map_err(DeliveryError::retry)
     }
@@ -70,10 +68,24 @@ impl Connector {
         self.destination()?.test(self.client()?).await
     }
 
+    /// The alerts in a body, and the records that were skipped if the connector skips any.
+    pub fn receive(&self, body: &[u8]) -> Result<(Vec<Received>, Skipped), Unreadable> {
+        let reading = self.stored.settings.reading();
+        let mut skipped = Skipped::default();
+        let alerts = if self.stored.settings.skips_bad_records {
+            self.vendor
+                .receive_readable(body, &reading, |record| skipped.add(&record))?
+        } else {
+            self.vendor.receive(body, &reading)?
+        };
+        Ok((alerts, skipped))
+    }
+
     /// The alerts that a body would give. Nothing is stored.
     pub fn preview(&self, body: &[u8]) -> Result<Vec<Preview>, Unreadable> {
         let mut previews = Vec::new();
-        for Received { alert, .. } in self.vendor.receive(body, &self.stored.settings.reading())? {
+        let (alerts, _) = self.receive(body)?;
+        for Received { alert, .. } in alerts {
             let request = alert.request.clone().unwrap_or_default();
             let parts = Part::ALL.map(|part| (part, request.fidelity_of(part)));
             previews.push(Preview {

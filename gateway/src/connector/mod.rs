@@ -4,9 +4,11 @@ mod entra_keys;
 mod live;
 mod playbook;
 mod registry;
+mod skipped;
 mod view;
 
 pub use live::{Connector, Preview};
 pub use playbook::Playbook;
 pub use registry::ConnectorRegistry;
+pub use skipped::Skipped;
 pub use view::ConnectorView;

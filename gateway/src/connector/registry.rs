@@ -5,23 +5,23 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use anyhow::Result;
-use url::Url;
 
 use super::live::Connector;
 use crate::store::{CONNECTOR_LEASE, Store};
 use crate::support::error::UserError;
+use crate::support::http_client::Proxy;
 
 /// A short-lived cache of the connectors.
 pub struct ConnectorRegistry {
     store: Store,
-    proxy: Option<Url>,
+    proxy: Option<Proxy>,
     /// The connectors by name, each with the time just before it was read.
     known: Mutex<HashMap<String, (Arc<Connector>, Instant)>>,
 }
 
 impl ConnectorRegistry {
     /// An empty cache over this store.
-    pub fn new(store: Store, proxy: Option<Url>) -> Self {
+    pub fn new(store: Store, proxy: Option<Proxy>) -> Self {
         Self {
             store,
             proxy,

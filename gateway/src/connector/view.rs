@@ -66,6 +66,9 @@ impl ConnectorView {
         if health.last_refusal_at.is_some_and(|at| now - at < RECENT) {
             warnings.push("Refusing requests".to_owned());
         }
+        if health.last_skipped_at.is_some_and(|at| now - at < RECENT) {
+            warnings.push("Skipping bad records".to_owned());
+        }
         if health
             .oldest_waiting_since
             .is_some_and(|at| now - at > LONG_WAIT)

@@ -4,18 +4,17 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use sentinelsandbox_connectors::delivery::Destination;
 use sentinelsandbox_connectors::intake::Reading;
 use sentinelsandbox_connectors::signing::SECRET_PREFIX;
-use sentinelsandbox_connectors::{VENDORS, Vendor, delivery};
+use sentinelsandbox_connectors::{VENDORS, Vendor};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::ids::ConnectorId;
+use super::route::Route;
 use super::sender_auth::SenderAuth;
 use crate::support::error::UserError;
-use crate::support::http_client::HttpClient;
 use crate::support::id::new_id;
 use crate::support::name::Name;
 use crate::support::patch::patched;
@@ -41,6 +40,8 @@ pub struct ConnectorSettings {
     pub silent_after: Span,
     pub field_map: BTreeMap<String, String>,
     pub preserves_text: bool,
+    /// Whether a body's good records are taken although others cannot be read.
+    pub skips_bad_records: bool,
     #[schema(value_type = Option<Object>)]
     pub destination: Option<Value>,
 }
@@ -55,6 +56,7 @@ impl Default for ConnectorSettings {
             silent_after: Span::hours(24),
             field_map: Default::default(),
             preserves_text: false,
+            skips_bad_records: false,
             destination: None,
         }
     }
@@ -73,9 +75,11 @@ impl ConnectorSettings {
             .validate()
             .map_err(|problem| UserError::Invalid(format!("`auth`: {problem}")))?;
         if let Some(route) = settings.route()?
-            && route.ca_pem.is_some()
+            && route.trust.ca_pem.is_some()
         {
-            HttpClient::new(route.ca_pem.as_deref(), None)
+            route
+                .trust
+                .client_config()
                 .map_err(|error| UserError::Invalid(format!("`destination`: {error}")))?;
         }
         Ok(settings)
@@ -190,29 +194,5 @@ fn new_secret() -> String {
         if !secret.contains(['+', '/']) {
             return format!("{SECRET_PREFIX}{secret}");
         }
-    }
-}
-
-/// A destination, and the authority that its certificate may come from.
-pub struct Route {
-    pub destination: Box<dyn Destination>,
-    pub ca_pem: Option<String>,
-}
-
-impl Route {
-    fn new(mut settings: Value) -> Result<Self, UserError> {
-        let ca_pem = match settings
-            .as_object_mut()
-            .and_then(|keys| keys.remove("ca_pem"))
-        {
-            None | Some(Value::Null) => None,
-            Some(pem) => Some(pem.as_str().unwrap_or_default().to_owned()),
-        };
-        let destination = delivery::destination(settings)
-            .map_err(|problem| UserError::Invalid(format!("`destination`: {problem}")))?;
-        Ok(Self {
-            destination,
-            ca_pem,
-        })
     }
 }

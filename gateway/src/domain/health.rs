@@ -45,7 +45,11 @@ pub struct Health {
     pub pending_deliveries: i64,
     pub dead_letters: i64,
     pub last_refusal_at: Option<DateTime<Utc>>,
+    pub last_skipped_at: Option<DateTime<Utc>>,
 }
+
+/// The code of a [`RefusalCount`] that counts skipped records, and not whole webhooks.
+pub const SKIPPED_CODE: &str = "skipped_record";
 
 /// Webhooks that a connector turned away for one reason.
 #[derive(Clone, Serialize, ToSchema)]

@@ -16,6 +16,7 @@ mod health;
 mod ids;
 mod job;
 mod kind;
+mod route;
 mod sender_auth;
 mod token;
 
@@ -25,16 +26,17 @@ pub use choices::{
     Expired, PolicyChoices, Retention, RetentionChoices, RetentionDefaults, StoredMirror,
 };
 pub use connector::{
-    ConnectorSettings, DEFAULT_RATE_LIMIT, DestinationView, Route, StoredConnector, vendor_named,
+    ConnectorSettings, DEFAULT_RATE_LIMIT, DestinationView, StoredConnector, vendor_named,
 };
 pub use delivery::{DeliveryOutcome, DeliveryRecord, DeliveryState, RETRY_FOR};
 pub use file::{FileRecord, NewFile};
 pub use filter::{JobFilter, Order, Page};
-pub use health::{Counts, Health, RefusalCount};
+pub use health::{Counts, Health, RefusalCount, SKIPPED_CODE};
 pub use ids::{
     AdviceId, AlertId, CampaignId, ConnectorId, JobId, NoteId, PASTED, ReceiptId, UserId, WorkerId,
 };
 pub use job::{Campaign, JobRecord, JobState, Note, Receipt, SignedVerdict, TimelineEntry};
 pub use kind::{JobKind, Queue};
+pub use route::Route;
 pub use sender_auth::{Entra, SenderAuth};
 pub use token::Token;

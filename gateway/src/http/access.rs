@@ -163,7 +163,7 @@ pub async fn webhook(
     app: &AppState,
 ) -> HttpResult<Authenticated> {
     let credentials = credentials(request, connector, app).await?;
-    let body = input::read_body(request, body, app.settings.max_body_bytes).await?;
+    let body = input::read_exact_bytes(request, body, app.settings.max_body_bytes).await?;
     Ok(admit(connector, credentials, body)?)
 }
 

@@ -65,8 +65,34 @@ fn too_large(limit: usize) -> Problem {
     )
 }
 
-/// Reads a body's exact bytes, within a limit on its size and on the time it takes.
+/// Whether a body is packed with gzip. Any other coding is refused.
+pub fn is_packed(request: &HttpRequest) -> HttpResult<bool> {
+    let coding = peer::header(request, "content-encoding").unwrap_or("identity");
+    match coding.to_ascii_lowercase().as_str() {
+        "identity" => Ok(false),
+        "gzip" | "x-gzip" => Ok(true),
+        _ => Err(compressed("send the body uncompressed, or with gzip")),
+    }
+}
+
+fn compressed(remedy: &'static str) -> Problem {
+    Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "compressed", remedy)
+}
+
+/// Reads a body that must not be packed, as [`read_exact_bytes`] does.
 pub async fn read_body(
+    request: &HttpRequest,
+    payload: web::Payload,
+    limit: usize,
+) -> HttpResult<Vec<u8>> {
+    if is_packed(request).unwrap_or(true) {
+        return Err(compressed("send the body uncompressed"));
+    }
+    read_exact_bytes(request, payload, limit).await
+}
+
+/// Reads a body as it was sent, within a limit on its size and on the time it takes.
+pub async fn read_exact_bytes(
     request: &HttpRequest,
     mut payload: web::Payload,
     limit: usize,
@@ -75,13 +101,6 @@ pub async fn read_body(
         peer::header(request, "content-length").and_then(|length| length.parse::<usize>().ok());
     if announced.is_some_and(|length| length > limit) {
         return Err(too_large(limit));
-    }
-    if peer::header(request, "content-encoding").is_some_and(|coding| coding != "identity") {
-        return Err(Problem::new(
-            StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            "compressed",
-            "send the body uncompressed",
-        ));
     }
     let read = async {
         let mut body = Vec::new();

@@ -149,6 +149,9 @@ impl From<UserError> for Problem {
         match error {
             UserError::Invalid(_) => Self::bad_request(message),
             UserError::Unreadable(_) => Self::new(StatusCode::BAD_REQUEST, "unreadable", message),
+            UserError::UnpacksTooLarge(_) => {
+                Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
+            }
             UserError::TooManyAlerts(_) => {
                 Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_many_alerts", message)
             }

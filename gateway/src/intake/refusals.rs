@@ -18,13 +18,14 @@ const MOST_REASONS: usize = 200;
 pub struct RefusalCounter(Mutex<BTreeMap<(ConnectorId, String), RefusalCount>>);
 
 impl RefusalCounter {
-    /// Counts one refused request.
+    /// Counts some refused requests, or skipped records.
     pub fn note(
         &self,
         connector_id: &ConnectorId,
         code: &str,
         message: &str,
         source: Option<IpAddr>,
+        count: usize,
     ) {
         // Messages that differ only in a line number or a count are one reason.
         let reason = message.chars().filter(|c| !c.is_ascii_digit()).take(80);
@@ -35,7 +36,7 @@ impl RefusalCounter {
                 code: code.to_owned(),
                 message: neutralise(message),
                 source: source.map(|source| source.to_canonical().to_string()),
-                requests: all.get(&key).map_or(0, |earlier| earlier.requests) + 1,
+                requests: all.get(&key).map_or(0, |earlier| earlier.requests) + count as i64,
                 last_at: chrono::Utc::now(),
             };
             all.insert(key, refused);

@@ -220,7 +220,7 @@ async fn shared_state(
     is_gateway: bool,
     has_workers: bool,
 ) -> Result<AppState> {
-    let proxy = settings.outbound_proxy.clone();
+    let proxy = settings.proxy();
     let metrics = Arc::new(Metrics::default());
     let sso = match &settings.oidc {
         Some(oidc) => Some(Provider::new(oidc.clone(), proxy.as_ref())?),

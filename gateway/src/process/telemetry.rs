@@ -20,6 +20,7 @@ use url::Url;
 use crate::judging::WORKER_LOG_TARGET;
 use crate::settings::{LogFormat, Settings};
 use crate::support::http_client::HttpClient;
+use crate::support::tls::Trust;
 
 const NAME: &str = "sentinelsandbox";
 const LAST_EXPORT: Duration = Duration::from_secs(1);
@@ -84,7 +85,7 @@ fn exporting_to(collector: &Url) -> Result<SdkTracerProvider> {
     let client = if collector.scheme() == "http" {
         HttpClient::plain()?
     } else {
-        HttpClient::new(None, None)?
+        HttpClient::new(&Trust::default(), None)?
     };
     let exporter = SpanExporter::builder()
         .with_http()

@@ -11,6 +11,7 @@ use url::Url;
 use crate::auth::sso::SsoSettings;
 use crate::domain::RetentionDefaults;
 use crate::store::StoreLocation;
+use crate::support::http_client::Proxy;
 use crate::support::values::{Network, Span};
 
 /// The settings of one process. They can hold secrets, so they are never printed.
@@ -32,6 +33,8 @@ pub struct Settings {
     pub trusted_proxies: Vec<Network>,
     /// A proxy for deliveries. The environment's proxy variables are not used.
     pub outbound_proxy: Option<Url>,
+    /// The hosts, domains and address ranges that are reached without that proxy.
+    pub outbound_proxy_bypass: Vec<String>,
     pub max_body_bytes: usize,
     pub max_alerts_per_request: usize,
     /// How many alerts are replayed at once.
@@ -54,6 +57,10 @@ pub struct Settings {
     pub ai_model: Option<String>,
     pub ai_api_key: Option<String>,
     pub ai_timeout: Span,
+    /// The most tokens for one answer. A reasoning model's hidden thinking counts too.
+    pub ai_max_tokens: u32,
+    /// How hard a reasoning model thinks, in its API's own word, such as `low`.
+    pub ai_reasoning_effort: Option<String>,
     /// The most calls to the model in an hour, for all gateways together.
     pub ai_calls_per_hour: u32,
     pub sandbox: SandboxSettings,
@@ -89,6 +96,7 @@ impl Default for Settings {
             tls: None,
             trusted_proxies: Vec::new(),
             outbound_proxy: None,
+            outbound_proxy_bypass: Vec::new(),
             max_body_bytes: 16 << 20,
             max_alerts_per_request: 2000,
             // This is one more than the cores, since a replay also waits: for a container, or on a
@@ -108,6 +116,8 @@ impl Default for Settings {
             ai_model: None,
             ai_api_key: None,
             ai_timeout: Span(std::time::Duration::from_secs(30)),
+            ai_max_tokens: 4000,
+            ai_reasoning_effort: None,
             ai_calls_per_hour: 60,
             sandbox: SandboxSettings::default(),
             policy: Policy::default(),
@@ -125,6 +135,14 @@ impl Settings {
             keys: self.keys.clone(),
             key_file: self.key_file.clone(),
         }
+    }
+
+    /// The proxy for outgoing requests, if there is one.
+    pub fn proxy(&self) -> Option<Proxy> {
+        Some(Proxy {
+            url: self.outbound_proxy.clone()?,
+            bypass: self.outbound_proxy_bypass.clone(),
+        })
     }
 
     /// How long things are kept until an admin chooses otherwise.

@@ -12,10 +12,12 @@ use super::fields::Settings;
 const FILE_NAME: &str = "sentinelsandbox.toml";
 const VARIABLE_PREFIX: &str = "SENTINEL";
 /// The settings whose variable holds a list, separated by commas.
-const LISTS: [&str; 6] = [
+const LISTS: [&str; 8] = [
     "trusted_proxies",
+    "outbound_proxy_bypass",
     "policy.forbidden_classes",
     "oidc.scopes",
+    "oidc.other_audiences",
     "oidc.admins",
     "oidc.analysts",
     "oidc.viewers",

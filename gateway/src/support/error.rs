@@ -14,6 +14,8 @@ pub enum UserError {
     /// A body or a log holds more alerts than one request may.
     #[error("{0}")]
     TooManyAlerts(String),
+    #[error("the body unpacks to over {0} bytes; send less at a time")]
+    UnpacksTooLarge(usize),
     #[error("this connector takes {per_second} requests a second")]
     RateLimited {
         per_second: u32,

@@ -4,38 +4,45 @@
 use std::error::Error;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use async_trait::async_trait;
-use sentinelsandbox_connectors::delivery::{DeliveryError, Reply, Request, Transport};
+use sentinelsandbox_connectors::delivery::{DeliveryError, NoProxy, Reply, Request, Transport};
 use url::Url;
+
+use super::tls::Trust;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const REPLY_TIME: Duration = Duration::from_secs(30);
 const LONGEST_REPLY: usize = 8 << 20;
 
+/// The proxy for outgoing requests.
+#[derive(Clone)]
+pub struct Proxy {
+    pub url: Url,
+    /// The hosts, domains and address ranges that are reached without it.
+    pub bypass: Vec<String>,
+}
+
 /// The client for every request that the gateway makes.
 pub struct HttpClient {
-    client: reqwest::Client,
+    direct: reqwest::Client,
+    /// The client that goes through the proxy, if there is one.
+    proxied: Option<reqwest::Client>,
     reply_time: Duration,
 }
 
 impl HttpClient {
-    /// A client that trusts the system's authorities and those in `ca_pem`.
-    pub fn new(ca_pem: Option<&str>, proxy: Option<&Url>) -> Result<Self> {
-        let mut builder = builder();
+    /// A client that trusts the system's authorities, and what `trust` adds.
+    pub fn new(trust: &Trust, proxy: Option<&Proxy>) -> Result<Self> {
+        let tls = trust.client_config()?;
+        let mut client = Self::of(builder().tls_backend_preconfigured(tls.clone()).build()?);
         if let Some(proxy) = proxy {
-            builder = builder.proxy(reqwest::Proxy::all(proxy.as_str())?);
+            let bypass = reqwest::NoProxy::from_string(&proxy.bypass.join(","));
+            let proxy = reqwest::Proxy::all(proxy.url.as_str())?.no_proxy(bypass);
+            let builder = builder().tls_backend_preconfigured(tls).proxy(proxy);
+            client.proxied = Some(builder.build()?);
         }
-        if let Some(pem) = ca_pem {
-            let authorities =
-                reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
-            ensure!(!authorities.is_empty(), "`ca_pem` holds no PEM certificate");
-            builder = builder.tls_certs_merge(authorities);
-        }
-        builder
-            .build()
-            .map(Self::of)
-            .context("cannot set up TLS; check `ca_pem` and the system's CA certificates")
+        Ok(client)
     }
 
     /// A client for plain HTTP alone, which works on a machine with no CA certificates.
@@ -48,9 +55,10 @@ impl HttpClient {
         Self { reply_time, ..self }
     }
 
-    fn of(client: reqwest::Client) -> Self {
+    fn of(direct: reqwest::Client) -> Self {
         Self {
-            client,
+            direct,
+            proxied: None,
             reply_time: REPLY_TIME,
         }
     }
@@ -71,11 +79,15 @@ fn builder() -> reqwest::ClientBuilder {
 #[async_trait]
 impl Transport for HttpClient {
     async fn send(&self, request: Request) -> Result<Reply, DeliveryError> {
+        let client = match &self.proxied {
+            Some(proxied) if request.extensions().get::<NoProxy>().is_none() => proxied,
+            _ => &self.direct,
+        };
         let mut request: reqwest::Request = request
             .try_into()
             .map_err(|_| DeliveryError::Permanent("the address is not a URL".to_owned()))?;
         *request.timeout_mut() = Some(self.reply_time);
-        let mut response = self.client.execute(request).await.map_err(unreachable)?;
+        let mut response = client.execute(request).await.map_err(unreachable)?;
         let mut reply = Reply::new(Vec::new());
         *reply.status_mut() = response.status();
         *reply.headers_mut() = std::mem::take(response.headers_mut());
@@ -98,10 +110,24 @@ fn unreachable(error: reqwest::Error) -> DeliveryError {
         root = inner;
     }
     let cause = root.to_string();
-    let advice = if cause.contains("certificate") {
-        "; for a private authority, set the destination's `ca_pem`"
+    // This is how the TLS library words a refusal of our own verifier's.
+    let cause = cause.trim_start_matches("unexpected error: ");
+    DeliveryError::retry(format!("no answer: {cause}{}", advice_for(&error, cause)))
+}
+
+/// What to check, for the causes that a wrong setting usually has.
+fn advice_for(error: &reqwest::Error, cause: &str) -> &'static str {
+    if error.is_timeout() {
+        "; check the address, any firewall on the way, and `outbound_proxy`"
+    } else if cause.contains("lookup address") {
+        "; check the host's name, or set `outbound_proxy` if only a proxy can reach it"
+    } else if cause.contains("Connection refused") {
+        "; check the address and its port"
+    } else if cause.contains("corrupt message") {
+        "; that port may speak plain HTTP, for which the address starts with http://"
+    } else if cause.contains("tunnel") || cause.contains("proxy") {
+        "; check `outbound_proxy`, or list the host in `outbound_proxy_bypass`"
     } else {
         ""
-    };
-    DeliveryError::retry(format!("no answer: {cause}{advice}"))
+    }
 }

@@ -30,6 +30,7 @@ pub struct Metrics {
     pub registry: Registry,
     pub alerts_accepted: LabelledCounter,
     pub requests_refused: LabelledCounter,
+    pub records_skipped: LabelledCounter,
     pub verdicts: LabelledCounter,
     pub deliveries: LabelledCounter,
     pub model_calls: LabelledCounter,
@@ -64,6 +65,10 @@ impl Default for Metrics {
                 "Alerts that were answered as stored, repeats too",
             ),
             requests_refused: counts("requests_refused", "Webhooks that were turned away"),
+            records_skipped: counts(
+                "records_skipped",
+                "Records of accepted webhooks that could not be read",
+            ),
             verdicts: counts("verdicts", "Verdicts reached"),
             deliveries: counts(
                 "deliveries",

@@ -9,4 +9,6 @@ pub mod metrics;
 pub mod name;
 pub mod patch;
 pub mod signals;
+pub mod signed;
+pub mod tls;
 pub mod values;

@@ -1,6 +1,7 @@
 //! The promises of docs/security.md. Each proof is run as `doctor` runs it, and again with its protection off.
 
 mod capabilities;
+mod engines;
 mod leftovers;
 pub mod private;
 mod proxy;
@@ -171,7 +172,7 @@ fn every_proof_holds_under_runc() {
 }
 
 /// Each change to a container, and the proofs that it must break.
-fn switches() -> [(Value, &'static str); 10] {
+fn switches() -> [(Value, &'static str); 11] {
     [
         (json!({"/User": "0:0"}), "user"),
         (json!({"/HostConfig/CapDrop": []}), "capabilities"),
@@ -181,14 +182,12 @@ fn switches() -> [(Value, &'static str); 10] {
             "seccomp",
         ),
         (json!({"/HostConfig/ReadonlyRootfs": false}), "root"),
+        (json!({"/HostConfig/Tmpfs/~1var~1tmp": "mode=1777"}), "root"),
         (
-            json!({"/HostConfig/Tmpfs": {"/tmp": "exec,mode=1777"}}),
+            json!({"/HostConfig/Tmpfs/~1tmp": "exec,mode=1777"}),
             "noexec",
         ),
-        (
-            json!({"/HostConfig/Tmpfs": {"/tmp": "dev,mode=1777"}}),
-            "nodev",
-        ),
+        (json!({"/HostConfig/Tmpfs/~1tmp": "dev,mode=1777"}), "nodev"),
         (
             json!({"/User": "0:0", "/HostConfig/CapAdd": ["SYS_PTRACE"]}),
             "user capabilities report",
@@ -211,7 +210,7 @@ fn container_proofs_fail_when_docker_drops_the_options() {
         .flat_map(|(change, _)| change.as_object().unwrap().clone())
         .collect();
     changes["/HostConfig/SecurityOpt"] = json!(["seccomp=unconfined"]);
-    changes["/HostConfig/Tmpfs"] = json!({"/tmp": "exec,dev"});
+    changes["/HostConfig/Tmpfs/~1tmp"] = json!("exec,dev");
     let broken = "user capabilities privileges seccomp root noexec nodev report pids memory";
     assert_broken(
         weakened(&installation, needs::docker_socket(), changes),

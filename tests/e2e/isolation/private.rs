@@ -1,7 +1,7 @@
 //! A Docker engine of one test's own, with its own socket, data and network namespace.
 
 use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -26,10 +26,7 @@ pub struct PrivateEngine {
 impl PrivateEngine {
     /// `settings` is its `daemon.json`. It gets a copy of `image` from the machine's engine.
     pub async fn start(settings: &Value, image: &str) -> Option<Self> {
-        let is_root = fs::metadata("/proc/self").unwrap().uid() == 0;
-        if !(needs::has("root", is_root)
-            && needs::program("dockerd", "--version")
-            && needs::program("ip", "-V"))
+        if !(needs::root() && needs::program("dockerd", "--version") && needs::program("ip", "-V"))
         {
             return None;
         }

@@ -74,7 +74,7 @@ fn forward(client: UnixStream, mut upstream: &UnixStream, changes: &Value) -> io
 fn changed(mut specification: Value, changes: &Value) -> Value {
     for (pointer, value) in changes.as_object().unwrap() {
         let (parent, key) = pointer.rsplit_once('/').unwrap();
-        specification.pointer_mut(parent).unwrap()[key] = value.clone();
+        specification.pointer_mut(parent).unwrap()[key.replace("~1", "/")] = value.clone();
     }
     specification
 }

@@ -1,6 +1,7 @@
 //! Programs that a test needs and a machine may lack. `tests/run` installs them.
 
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
@@ -33,6 +34,10 @@ pub fn program(name: &str, flag: &str) -> bool {
             .output()
             .is_ok_and(|output| output.status.success()),
     )
+}
+
+pub fn root() -> bool {
+    has("root", std::fs::metadata("/proc/self").unwrap().uid() == 0)
 }
 
 pub fn docker(arguments: &[&str]) -> Option<String> {

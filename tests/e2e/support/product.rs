@@ -140,7 +140,10 @@ impl Installation {
 
     /// Starts `serve` or `worker`, through a program that sets something up if `wrapper` names one.
     pub fn start(&self, wrapper: &[&str], arguments: &[&str]) -> Server {
-        let mut command = self.command(&[arguments, &["--listen", "127.0.0.1:0"]].concat());
+        let mut command = self.command(arguments);
+        if !arguments.contains(&"--listen") {
+            command.args(["--listen", "127.0.0.1:0"]);
+        }
         if let [program, first @ ..] = wrapper {
             let inner = std::mem::replace(&mut command, Command::new(program));
             command
@@ -266,5 +269,21 @@ pub fn terminate(process: &mut Child) -> ExitStatus {
 impl Drop for Server {
     fn drop(&mut self) {
         self.kill();
+    }
+}
+
+/// A program that runs beside a test. Dropping it is `kill -9`.
+pub struct Background(Child);
+
+impl Background {
+    pub fn start(command: &mut Command) -> Self {
+        Self(command.spawn().unwrap())
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }

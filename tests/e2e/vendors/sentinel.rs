@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use url::form_urlencoded;
-use wiremock::{Request, ResponseTemplate};
+use wiremock::{MockServer, Request, ResponseTemplate};
 
 use super::{ATTACK_QUERY, Service, StandIn, goes_round_the_loop, header, reply};
 use crate::support::product::Installation;
@@ -365,4 +365,28 @@ async fn an_incident_is_closed_only_if_all_its_alerts_were_cleared() {
         ),
         (3, &json!("New"))
     );
+}
+
+#[tokio::test]
+async fn a_managed_identity_s_token_is_not_asked_for_through_the_proxy() {
+    for sign_in in [SignIn::Vm, SignIn::AppService] {
+        let (service, proxy) = (
+            Service::start(Sentinel::new(sign_in)).await,
+            MockServer::start().await,
+        );
+        let installation = Installation::embedded().with("SENTINEL_OUTBOUND_PROXY", &proxy.uri());
+        service.connect(&installation, "siem");
+        installation.run(&["connector", "test", "siem"], "");
+
+        let paths = async |server: &MockServer| {
+            let requests = server.received_requests().await.unwrap();
+            Vec::from_iter(requests.iter().map(|request| request.url.path().to_owned()))
+        };
+        assert_eq!(paths(&service.server).await, ["/identity"]);
+        let proxied = paths(&proxy).await;
+        assert!(
+            matches!(&proxied[..], [path] if path.starts_with("/arm/")),
+            "{proxied:?}"
+        );
+    }
 }

@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 use url::form_urlencoded;
 
 use crate::delivery::Segment;
-use crate::delivery::{self, Address, DeliveryError, Reply, Request, Transport};
+use crate::delivery::{self, Address, DeliveryError, NoProxy, Reply, Request, Transport};
 use crate::record::JsonFields;
 
 /// How long before its expiry a token is renewed.
@@ -116,6 +116,7 @@ impl Tokens {
             Credential::VirtualMachine { endpoint, client } => {
                 let url = self.identity_url(endpoint, "2018-02-01", client.as_ref());
                 http::Request::get(url)
+                    .extension(NoProxy)
                     .header("metadata", "true")
                     .body(Vec::new())
             }
@@ -126,6 +127,7 @@ impl Tokens {
             } => {
                 let url = self.identity_url(endpoint, "2019-08-01", client.as_ref());
                 http::Request::get(url)
+                    .extension(NoProxy)
                     .header("x-identity-header", header.expose_secret())
                     .body(Vec::new())
             }

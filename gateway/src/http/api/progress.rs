@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::connector::Connector;
+use crate::connector::{Connector, Skipped};
 use crate::domain::{JobId, JobRecord, JobState, Receipt};
 use crate::http::peer;
 use crate::http::problem::{HttpResult, Problem};
@@ -99,6 +99,10 @@ pub struct Progress {
     #[serde(skip_serializing_if = "Option::is_none")]
     comment: Option<String>,
     jobs: Vec<JobForSender>,
+    /// The body's records that could not be read, on a connector that skips them.
+    #[serde(skip_serializing_if = "Skipped::is_empty")]
+    #[schema(required = false)]
+    pub skipped: Skipped,
 }
 
 impl Progress {
@@ -112,6 +116,7 @@ impl Progress {
             jobs: jobs
                 .map(|(id, alert_id)| JobForSender::queued(id, alert_id))
                 .collect(),
+            skipped: Skipped::default(),
         }
     }
 
@@ -132,12 +137,14 @@ impl Progress {
                 state: JobState::Done,
                 comment: Some(comment(&jobs)),
                 jobs,
+                skipped: Skipped::default(),
             })
         } else {
             Ok(Self {
                 state: JobState::Queued,
                 comment: None,
                 jobs,
+                skipped: Skipped::default(),
             })
         }
     }

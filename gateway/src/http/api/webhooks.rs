@@ -6,14 +6,14 @@ use actix_web::{HttpRequest, get, post, web};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::progress::{Progress, WaitParam};
-use crate::connector::Connector;
-use crate::domain::{JobState, Receipt};
+use crate::connector::{Connector, Skipped};
+use crate::domain::{JobState, Receipt, SKIPPED_CODE};
 use crate::http::access::Viewer;
 use crate::http::input::Filter;
 use crate::http::problem::{HttpResult, Problem};
 use crate::http::state::{AppState, State};
-use crate::http::{access, peer};
-use crate::intake::{Normalised, normalise};
+use crate::http::{access, input, peer};
+use crate::intake::{BodyTerms, Normalised, normalise};
 
 /// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
@@ -40,10 +40,11 @@ async fn receive_webhook(
 ) -> HttpResult {
     let connector = app.connectors.named(&name).await?;
     let wait = wait.0.duration()?;
-    let (receipt, alert_ids) = accept(&request, body, &connector, &app)
+    let (receipt, alert_ids, skipped) = accept(&request, body, &connector, &app)
         .await
         .inspect_err(|problem| note_refusal(&request, &connector, problem, &app))?;
     app.signals.announce_queued();
+    note_skipped(&request, &connector, &skipped, &app);
     app.metrics
         .alerts_accepted
         .add(&[("connector", &name)], alert_ids.len());
@@ -66,6 +67,7 @@ async fn receive_webhook(
     if wait.is_zero() {
         progress.state = JobState::Queued;
     }
+    progress.skipped = skipped;
     Ok(progress.respond(&request, &connector, &receipt, &app))
 }
 
@@ -95,20 +97,52 @@ async fn poll_receipt(
     Ok(progress.respond(&request, &connector, &receipt, &app))
 }
 
-/// Takes a webhook through intake, and returns its receipt and the sender's ids for its alerts.
+/// Takes a webhook through intake. It returns the receipt, the sender's ids for the alerts, and the
+/// records that were skipped.
 async fn accept(
     request: &HttpRequest,
     body: web::Payload,
     connector: &Arc<Connector>,
     app: &State,
-) -> HttpResult<(Receipt, Vec<String>)> {
+) -> HttpResult<(Receipt, Vec<String>, Skipped)> {
     let webhook = access::webhook(request, body, connector, app).await?;
-    let most_alerts = app.settings.max_alerts_per_request;
+    let terms = BodyTerms {
+        is_packed: input::is_packed(request)?,
+        most_bytes: app.settings.max_body_bytes,
+        most_alerts: app.settings.max_alerts_per_request,
+    };
     let Normalised {
         submission,
         alert_ids,
-    } = normalise(&app.store, connector, webhook, most_alerts).await?;
-    Ok((app.intake.accept(submission).await?, alert_ids))
+        skipped,
+    } = normalise(&app.store, connector, webhook, terms).await?;
+    Ok((app.intake.accept(submission).await?, alert_ids, skipped))
+}
+
+/// Lets the connector's page and the metrics say which records were skipped.
+fn note_skipped(request: &HttpRequest, connector: &Connector, skipped: &Skipped, app: &AppState) {
+    if skipped.is_empty() {
+        return;
+    }
+    let name = connector.stored.name.as_str();
+    app.metrics
+        .records_skipped
+        .add(&[("connector", name)], skipped.records);
+    let source = peer::source(request, &app.settings);
+    let note = |message: &str, count| {
+        let id = &connector.stored.id;
+        app.refusals.note(id, SKIPPED_CODE, message, source, count);
+    };
+    for problem in &skipped.problems {
+        note(&format!("skipped a record, {problem}"), 1);
+    }
+    let undescribed = skipped.records - skipped.problems.len();
+    if undescribed > 0 {
+        note(
+            "skipped further records of a body that had many",
+            undescribed,
+        );
+    }
 }
 
 /// Lets the connector's page and the metrics say why a sender was refused.
@@ -126,6 +160,11 @@ pub fn note_refusal(
         1,
     );
     let source = peer::source(request, &app.settings);
-    app.refusals
-        .note(&connector.stored.id, problem.code, &problem.message, source);
+    app.refusals.note(
+        &connector.stored.id,
+        problem.code,
+        &problem.message,
+        source,
+        1,
+    );
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 
-use crate::domain::{ConnectorId, DeliveryState, Health, JobState};
+use crate::domain::{ConnectorId, DeliveryState, Health, JobState, SKIPPED_CODE};
 use crate::store::db::connection::Store;
 use crate::store::db::entities::{delivery, job, lane, refusal};
 use crate::store::db::time::time_of;
@@ -63,12 +63,20 @@ impl Store {
 
         let refused = refusal::Entity::find()
             .select_only()
-            .column(refusal::Column::ConnectorId)
+            .columns([refusal::Column::ConnectorId, refusal::Column::Code])
             .expr(refusal::Column::LastAt.max())
-            .group_by(refusal::Column::ConnectorId);
-        let refused: Vec<(ConnectorId, i64)> = refused.into_tuple().all(&self.reader).await?;
-        for (id, at) in refused {
-            all.entry(id).or_default().last_refusal_at = Some(time_of(at));
+            .group_by(refusal::Column::ConnectorId)
+            .group_by(refusal::Column::Code);
+        let refused: Vec<(ConnectorId, String, i64)> =
+            refused.into_tuple().all(&self.reader).await?;
+        for (id, code, at) in refused {
+            let health = all.entry(id).or_default();
+            let at = Some(time_of(at));
+            if code == SKIPPED_CODE {
+                health.last_skipped_at = at;
+            } else {
+                health.last_refusal_at = health.last_refusal_at.max(at);
+            }
         }
         Ok(all)
     }

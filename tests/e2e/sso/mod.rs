@@ -1,5 +1,7 @@
 //! Single sign-on, against a stand-in provider that enforces OpenID Connect's code flow with PKCE.
 
+mod glewlwyd;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
@@ -70,14 +72,18 @@ async fn provider(key: &EncodingKey, codes: Codes) -> MockServer {
     server
 }
 
-async fn visit(gateway: &Server, path: &str, cookie: &str) -> Answer {
-    let client = client_builder()
+/// A client that follows no redirect.
+fn unredirected() -> reqwest::Client {
+    client_builder()
         .tls_certs_only([])
         .redirect(reqwest::redirect::Policy::none())
         .build()
-        .unwrap();
+        .unwrap()
+}
+
+async fn visit(gateway: &Server, path: &str, cookie: &str) -> Answer {
     send(
-        client
+        unredirected()
             .request(Method::GET, format!("{}{path}", gateway.url))
             .header("cookie", cookie),
     )
@@ -109,6 +115,7 @@ async fn a_user_gets_the_role_that_the_provider_vouches_for_and_nothing_on_a_bad
         ("ISSUER", provider.uri().as_str()),
         ("CLIENT_ID", "console"),
         ("CLIENT_SECRET", "hush"),
+        ("OTHER_AUDIENCES", "project"),
         ("ADMINS", "leads"),
         ("VIEWERS", "soc,audit"),
     ]
@@ -180,11 +187,26 @@ async fn a_user_gets_the_role_that_the_provider_vouches_for_and_nothing_on_a_bad
         );
     }
 
+    // Auth0 writes the first of these, Cognito the second and Zitadel the third.
+    for unusual in [
+        json!({"updated_at": "2026-06-03T09:07:02.000Z"}),
+        json!({"email_verified": "true"}),
+        json!({"aud": ["console", "project"], "azp": "console"}),
+    ] {
+        assert_eq!(
+            sign_in("/", &key, unusual.clone()).await.status,
+            303,
+            "{unusual}"
+        );
+    }
+
     assert_eq!(sign_in("/", &foreign_key, json!({})).await.status, 401);
     for wrong in [
         json!({"nonce": "x"}),
         json!({"state": "x"}),
         json!({"aud": "x"}),
+        json!({"aud": "project"}),
+        json!({"aud": ["console", "x"]}),
         json!({"iss": "http://127.0.0.1:9"}),
         json!({"exp": 1}),
         json!({"groups": []}),
