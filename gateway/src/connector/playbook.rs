@@ -6,13 +6,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, DirEntry, include_dir};
+use uuid::Uuid;
 
 use crate::domain::StoredConnector;
 use crate::support::error::UserError;
 
 static PLAYBOOKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../playbooks");
 
-const PLACEHOLDER: &str = "__WEBHOOK_URL__";
+const URL_PLACEHOLDER: &str = "__WEBHOOK_URL__";
+/// Stands for an id that no two installations may share. Shuffle makes a webhook's address of its
+/// trigger's id, and Kibana refuses a connector whose id another space holds.
+const ID_PLACEHOLDER: &str = "__RANDOM_UUID__";
 /// The name of a playbook's folder that holds an app. Its vendor installs that from an archive.
 const APP: &str = "sentinelsandbox";
 
@@ -44,13 +48,14 @@ impl Playbook {
                 "the address must be a plain http or https URL, with no query or password"
             )
         );
+        let webhook_url = format!("{base_url}{}", connector.path());
+        let random_id = Uuid::new_v4().to_string();
+        let fill = |text: &str| {
+            text.replace(ID_PLACEHOLDER, &random_id)
+                .replace(URL_PLACEHOLDER, &webhook_url)
+        };
         let mut files = Files::new();
-        collect(
-            playbook,
-            kind,
-            &format!("{base_url}{}", connector.path()),
-            &mut files,
-        );
+        collect(playbook, kind, &fill, &mut files);
         let app: Files = files
             .iter()
             .filter(|(path, _)| path.starts_with(APP))
@@ -58,7 +63,7 @@ impl Playbook {
             .collect();
         match kind {
             "splunk" => files.push((format!("{APP}.tgz").into(), tarball(&app)?)),
-            "shuffle" => files.push((format!("{APP}.zip").into(), zipped(&app)?)),
+            "shuffle" => files.push((format!("{APP}.zip").into(), shuffle_upload(app)?)),
             _ => {}
         }
         Ok(Self(files))
@@ -85,16 +90,14 @@ impl Playbook {
     }
 }
 
-/// Adds a folder's files to `files`, with the address filled in.
-fn collect(folder: &Dir, kind: &str, webhook_url: &str, files: &mut Files) {
+/// Adds a folder's files to `files`, with their placeholders filled in.
+fn collect(folder: &Dir, kind: &str, fill: &dyn Fn(&str) -> String, files: &mut Files) {
     for entry in folder.entries() {
         match entry {
             DirEntry::Dir(inner) if inner.path().ends_with("__pycache__") => {}
-            DirEntry::Dir(inner) => collect(inner, kind, webhook_url, files),
+            DirEntry::Dir(inner) => collect(inner, kind, fill, files),
             DirEntry::File(file) => {
-                let filled = file
-                    .contents_utf8()
-                    .map(|text| text.replace(PLACEHOLDER, webhook_url).into_bytes());
+                let filled = file.contents_utf8().map(|text| fill(text).into_bytes());
                 let path = file.path().strip_prefix(kind).unwrap_or(file.path());
                 files.push((
                     path.to_owned(),
@@ -129,6 +132,15 @@ fn tarball(files: &Files) -> Result<Vec<u8>> {
         append(path, tar::EntryType::Regular, 0o644, content)?;
     }
     Ok(archive.into_inner()?.finish()?)
+}
+
+/// The archive that Shuffle Cloud takes: what is in the app's `NAME/VERSION/` folder, at the root.
+fn shuffle_upload(mut app: Files) -> Result<Vec<u8>> {
+    for (path, _) in &mut app {
+        let inner: PathBuf = path.components().skip(2).collect();
+        *path = inner;
+    }
+    zipped(&app)
 }
 
 fn zipped(files: &Files) -> Result<Vec<u8>> {

@@ -23,7 +23,9 @@ authentication:
       schema:
         type: string
     - name: ca_pem
-      description: The PEM certificate of the gateway's CA, if it is a private one.
+      description: The PEM certificate of the gateway's CA, if it is a private one. Otherwise leave the dash.
+      # Shuffle's form refuses an empty field that has no default, whatever `required` says.
+      value: "-"
       required: false
       multiline: true
       schema:

@@ -5,7 +5,7 @@ param.url = <string>
 
 param.ca_pem = <string>
 * The PEM certificate of the CA that signed the gateway's certificate.
-* Default: empty, which trusts the system's authorities.
+* Default: empty, which trusts the authorities of Splunk's Python, of certifi and of the system.
 
 param._cam = <json>
 * Describes the action to Enterprise Security.

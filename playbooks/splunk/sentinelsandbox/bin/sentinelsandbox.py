@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import csv
 import gzip
 import hashlib
@@ -30,6 +31,13 @@ REQUEST_SECONDS = 30
 RETRY_SECONDS = 240
 # Before Python 3.11 the csv module stops at a NUL. Decoding never yields a lone surrogate, so one can stand in.
 NUL_MARK = "\udc00"
+# Where Debian, Red Hat, SUSE and Alpine keep the authorities that they trust.
+SYSTEM_BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+)
 
 
 class ActionError(Exception):
@@ -60,6 +68,23 @@ def log(level: str, text: str) -> None:
 
 def is_loopback(url: str) -> bool:
     return urllib.parse.urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
+
+
+def trusting(ca_pem: str) -> ssl.SSLContext:
+    """Trusts only this CA or, if there is none, the public authorities."""
+    if ca_pem:
+        return ssl.create_default_context(cadata=ca_pem)
+    # Splunk points SSL_CERT_FILE into its own folder, at a file that may not exist, so the default can be empty.
+    context = ssl.create_default_context()
+    with contextlib.suppress(ImportError, OSError):
+        import certifi
+
+        context.load_verify_locations(certifi.where())
+    for bundle in SYSTEM_BUNDLES:
+        with contextlib.suppress(OSError):
+            context.load_verify_locations(bundle)
+            break
+    return context
 
 
 def exchange(request: urllib.request.Request, context: ssl.SSLContext) -> Reply:
@@ -149,7 +174,7 @@ class Sender:
         scheme = urllib.parse.urlsplit(self.url).scheme
         if scheme != "https" and not (scheme == "http" and is_loopback(self.url)):
             raise ActionError("The webhook address must start with https://. Change it on the set-up page.")
-        self.context = ssl.create_default_context(cadata=settings.get("ca_pem", "").strip() or None)
+        self.context = trusting(settings.get("ca_pem", "").strip())
         self.key = read_key(payload)
         self.envelope = {name: payload.get(name) for name in ENVELOPE_KEYS}
         self.deadline = time.monotonic() + RETRY_SECONDS

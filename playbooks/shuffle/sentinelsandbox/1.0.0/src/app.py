@@ -20,6 +20,8 @@ from shuffle_sdk import AppBase
 ACTION_SECONDS = 27
 LONGEST_WAIT = 20
 REPLY_BYTES = 4 << 20
+# The default of `ca_pem`, since Shuffle's authentication form takes no empty field.
+NO_CA = "-"
 # One input can hold several alerts. It counts as not reproduced only if all of them are.
 MOST_URGENT_FIRST = (
     "SYNTHETIC_REPRODUCTION_SUCCESSFUL",
@@ -51,6 +53,8 @@ def signature(secret: str, body: bytes) -> dict[str, str]:
 
 
 def trusting(ca_pem: str) -> ssl.SSLContext:
+    if ca_pem.strip() in ("", NO_CA):
+        return ssl.create_default_context()
     # Pasted into a one-line field, a certificate loses the line breaks that OpenSSL insists on.
     blocks = re.split(r"-----(?:BEGIN|END) CERTIFICATE-----", ca_pem)
     return ssl.create_default_context(cadata=b"".join(map(base64.b64decode, blocks)) or None)
@@ -107,7 +111,7 @@ def call(
     try:
         context = trusting(ca_pem)
     except (ValueError, ssl.SSLError):
-        return failure("`ca_pem` must be a PEM certificate, or empty")
+        return failure(f"`ca_pem` must be a PEM certificate, or {NO_CA} for none")
     opener = urllib.request.build_opener(NoRedirects, urllib.request.HTTPSHandler(context=context))
     deadline = time.monotonic() + ACTION_SECONDS
     for backoff in (1, 2, 4, ACTION_SECONDS):
