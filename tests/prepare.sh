@@ -82,6 +82,27 @@ ensure_cosign() {
     install_missing cosign=cosign
 }
 
+# Installs the runtime of Microsoft's Kusto parser from conda-forge, and names its folder in TESTS_DOTNET.
+ensure_dotnet() {
+    if [[ ! -d $target/dotnet/lib/dotnet ]] && command -v micromamba >/dev/null; then
+        micromamba create --yes --quiet --prefix "$target/dotnet" --channel conda-forge dotnet-runtime=10 >/dev/null ||
+            true
+    fi
+    [[ ! -d $target/dotnet/lib/dotnet ]] || export TESTS_DOTNET=$target/dotnet
+}
+
+# Installs OpenSearch from conda-forge, and names its folder in TESTS_OPENSEARCH.
+ensure_opensearch() {
+    command -v micromamba >/dev/null || return 0
+    # Root's tests run it as `nobody`, who may not be able to reach the target folder.
+    chmod o+x "$scratch"
+    micromamba create --yes --quiet --prefix "$scratch/opensearch" --channel conda-forge opensearch=3.5.0 >/dev/null ||
+        return 0
+    # The package leaves out this empty folder, and only its owner can make it.
+    mkdir -p "$scratch/opensearch/libexec/opensearch/plugins"
+    export TESTS_OPENSEARCH=$scratch/opensearch
+}
+
 # Puts the pinned Python tools on PATH.
 ensure_python() {
     local venv=$target/python requirements=tests/playbooks/requirements.txt

@@ -6,9 +6,12 @@ import time
 import uuid
 from urllib.parse import unquote, urlencode
 
+from azure_definitions import RefusedError, check
 from stand_ins import call
 
 GROUP = "/subscriptions/s/resourceGroups/g"
+# Stands for the key of a function app that has no code yet, which Azure can fail to list.
+UNLISTED_KEY = "unlisted-key"
 TOKEN = re.compile(r"\s*('(?:[^']|'')*'|\w+|\?\[|\S)")
 COMMON = {"empty": lambda value: not value, "not": lambda value: not value, "equals": lambda a, b: a == b}
 
@@ -63,8 +66,8 @@ def resource_id(kind, *names, scope=GROUP):
     return f"{scope}/providers/{provider}" + "".join(f"/{k}/{name}" for k, name in zip(kinds, names, strict=True))
 
 
-def deploy(path, **given):
-    """Returns a template's resources by type, with every expression worked out and every reference checked."""
+def deploy(path, function_has_code=True, **given):
+    """Returns a template's resources by type, with every expression worked out and every resource checked."""
     template = json.loads(path.read_text())
     declared = template["parameters"]
     assert set(given) <= set(declared)
@@ -79,7 +82,7 @@ def deploy(path, **given):
             "defaultHostName": "signer.invalid",
             "primaryEndpoints": {"blob": "https://storage.invalid/"},
             "keys": [{"value": "storage-key"}],
-            "functionKeys": {"default": "function/key=="},
+            "functionKeys": {"default": "function/key==" if function_has_code else UNLISTED_KEY},
         }
 
     def resolve(value):
@@ -108,7 +111,10 @@ def deploy(path, **given):
     }
     resources = resolve(template["resources"])
     resolve(template.get("outputs", {}))
+    if UNLISTED_KEY in json.dumps(resources):
+        raise RefusedError("the function app has no code, so its keys cannot be listed")
     for resource in resources:
+        check(resource)
         scope = f"{GROUP}/providers/{resource['scope']}" if "scope" in resource else GROUP
         resource["id"] = resource_id(resource["type"], *resource["name"].split("/"), scope=scope)
         assert re.fullmatch(r"\d{4}-\d\d-\d\d", resource["apiVersion"])

@@ -3,11 +3,27 @@ import json
 import os
 import subprocess
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from standardwebhooks import Webhook
 
 from stand_ins import Certificate, Server, call, environment, eventually
+
+
+def pytest_collection_modifyitems(config, items):
+    if not os.environ.get("TESTS_FULL"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("TESTS_STRICT"):
+        _, _, reason = report.longrepr
+        report.outcome, report.longrepr = "failed", f"{reason}, and under TESTS_STRICT a skip is a failure"
+    return report
 
 
 class Gateway:
@@ -92,6 +108,16 @@ def gateway(tmp_path_factory):
     except subprocess.TimeoutExpired:
         gateway.process.kill()
         gateway.process.communicate()
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """Gives the folder that `tests/prepare.sh` names in a variable, or skips the test."""
+
+    def folder(variable):
+        return Path(os.environ.get(variable) or pytest.skip(f"{variable} is not set; `tests/run --full` sets it"))
+
+    return folder
 
 
 @pytest.fixture(scope="session")

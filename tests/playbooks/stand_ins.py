@@ -76,7 +76,7 @@ class Server:
                 self.end_headers()
                 self.wfile.write(body)
 
-            do_GET = do_POST = do_CONNECT = answer  # noqa: N815
+            do_GET = do_POST = do_PUT = do_CONNECT = answer  # noqa: N815
 
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         if certificate:
@@ -133,8 +133,8 @@ def sample(vendor, number):
     return json.loads(path.read_text())
 
 
-def eventually(get):
-    deadline = time.monotonic() + 30
+def eventually(get, seconds=30):
+    deadline = time.monotonic() + seconds
     while not (value := get()):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)

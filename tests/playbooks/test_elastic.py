@@ -1,13 +1,16 @@
 import base64
 import json
+import re
 import subprocess
 import sys
 import time
+import uuid
 
 import chevron
 import pytest
 
-from stand_ins import REPRODUCED, WRONG_SECRET, Reply, call, environment, sample
+from opensearch import running
+from stand_ins import REPRODUCED, WRONG_SECRET, Reply, call, environment, eventually, sample
 
 API_KEY = "aWQ6a2V5"
 # SQL injections in a query, a body and a header.
@@ -27,6 +30,8 @@ def run_rule_action(connector, alerts, monkeypatch, rule_name="WAF"):
     webhook = json.loads((connector.playbook / "connector.json").read_text())
     [action] = json.loads((connector.playbook / "rule.json").read_text())["actions"]
     assert action["action_type_id"] == webhook["connector_type_id"]
+    # Kibana refuses any other id for a connector.
+    assert uuid.UUID(action["id"]).version in (1, 4)
     # Kibana's editor rewrites a template that holds a backslash.
     assert "\\" not in action["params"]["body"]
     monkeypatch.setattr(chevron.renderer, "_html_escape", lambda text: json.dumps(text)[1:-1])
@@ -61,14 +66,61 @@ def test_quotes_and_backslashes_cannot_break_the_template(connect, monkeypatch):
     assert (body["rule_name"], body["space_id"], body["alerts"]) == (text, "soc", [alert])
 
 
-class Elastic:
-    """The generated sender, and a stand-in for the one search that it makes."""
+def test_each_generated_rule_has_a_connector_id_of_its_own(gateway, connect, tmp_path):
+    """Kibana refuses an id that any space holds."""
+    connector = connect("elastic", "basic")
+    gateway.run("connector", "playbook", connector.name, "--url", "https://gw.example.com", "--out", tmp_path)
+    first, second = (json.loads((folder / "rule.json").read_text()) for folder in (connector.playbook, tmp_path))
+    assert first["actions"][0]["id"] != second["actions"][0]["id"]
+
+
+def matches(query, event):
+    """As much of Kibana's query language as the rule uses: `or` between groups of `field:value` joined by `and`."""
+
+    def holds(term):
+        field, wanted = re.fullmatch(r"([\w.]+):([\w.]+|\*)", term).groups()
+        return field in event and wanted in ("*", event[field])
+
+    groups = [group.removeprefix("(").removesuffix(")").split(" and ") for group in query.split(" or ")]
+    return any(all(holds(term) for term in group) for group in groups)
+
+
+def test_the_rule_takes_only_events_that_a_waf_flagged(connect):
+    query = json.loads((connect("elastic").playbook / "rule.json").read_text())["query"]
+    # ModSecurity also logs a request for its status alone.
+    plain_error = {"event.dataset": "modsecurity.auditlog", "http.response.status_code": 400}
+    assert not matches(query, plain_error)
+    assert matches(query, plain_error | {"modsec.audit.messages": ["SQL Injection Attack Detected"]})
+    assert not matches(query, {"event.dataset": "aws.waf", "event.action": "ALLOW"})
+    assert matches(query, {"event.dataset": "aws.waf", "event.action": "BLOCK"})
+
+
+class Sender:
+    """The generated sender, with the options that say where Elasticsearch is."""
+
+    def __init__(self, connector, folder, *options):
+        self.connector, self.folder, self.options = connector, folder, options
+
+    def run(self, *arguments, **variables):
+        command = [sys.executable, self.connector.playbook / "sender.py", "--once", "--space", "soc", *self.options]
+        command += ["--state", self.folder / "state.json", *arguments]
+        variables = {"SENTINELSANDBOX_SECRET": self.connector.secret, "ELASTIC_API_KEY": API_KEY} | variables
+        done = subprocess.run(command, capture_output=True, text=True, env=environment(**variables), timeout=50)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def sent_ids(self):
+        return [alert["_id"] for body in self.connector.signed_bodies() for alert in body["alerts"]]
+
+
+class Elastic(Sender):
+    """The sender, and a stand-in for the one search that it makes."""
 
     def __init__(self, connector, folder, serve, certificate):
-        self.connector, self.folder, self.certificate = connector, folder, certificate
         self.hits = []
         self.failed_shards = 0
-        self.server = serve(self.search, certificate)
+        server = serve(self.search, certificate)
+        super().__init__(connector, folder, "--elasticsearch", server.url, "--elasticsearch-ca", certificate.path)
 
     def index(self, alert, age_seconds=0, now=None):
         alert_id = f"{len(self.hits):064x}"
@@ -91,18 +143,6 @@ class Elastic:
         hits = [hit for hit in self.hits if hit["sort"][0] >= since and hit["sort"] > after]
         page = sorted(hits, key=lambda hit: hit["sort"])[: search["size"]]
         return Reply(200, {"timed_out": False, "_shards": {"failed": self.failed_shards}, "hits": {"hits": page}})
-
-    def run(self, *arguments, **variables):
-        command = [sys.executable, self.connector.playbook / "sender.py", "--once", "--space", "soc"]
-        command += ["--elasticsearch", self.server.url, "--elasticsearch-ca", self.certificate.path]
-        command += ["--state", self.folder / "state.json", *arguments]
-        variables = {"SENTINELSANDBOX_SECRET": self.connector.secret, "ELASTIC_API_KEY": API_KEY} | variables
-        done = subprocess.run(command, capture_output=True, text=True, env=environment(**variables), timeout=50)
-        assert "Traceback" not in done.stderr, done.stderr
-        return done
-
-    def sent_ids(self):
-        return [alert["_id"] for body in self.connector.signed_bodies() for alert in body["alerts"]]
 
 
 @pytest.fixture
@@ -163,3 +203,71 @@ def test_the_sender_names_what_is_wrong_and_keeps_the_alert(elastic, serve):
     assert "the gateway answered 401" in elastic.run(SENTINELSANDBOX_SECRET=WRONG_SECRET).stderr
     assert elastic.run().returncode == 0
     assert elastic.connector.verdicts() == [REPRODUCED]
+
+
+@pytest.fixture(scope="session")
+def opensearch(installed):
+    with running(installed("TESTS_OPENSEARCH")) as server:
+        yield server
+
+
+def index_alerts(opensearch, count, at, tag="WAF"):
+    """Adds alerts that share a timestamp, in no order, and returns their ids."""
+    ids = [uuid.uuid4().hex for _ in range(count)]
+    lines = []
+    for alert_id in ids:
+        alert = {"@timestamp": int(at * 1000), "kibana.alert.uuid": alert_id, "kibana.alert.rule.tags": ["Web", tag]}
+        lines += [{"create": {"_id": alert_id}}, alert]
+    assert not opensearch.ask("POST", "/.alerts-security.alerts-soc/_bulk?refresh=true", *lines)["errors"]
+    return sorted(ids)
+
+
+@pytest.mark.slow
+def test_the_sender_searches_and_pages_through_a_real_index(opensearch, connect, tmp_path):
+    keyword = {"type": "keyword"}
+    fields = {"@timestamp": {"type": "date"}, "kibana.alert.uuid": keyword, "kibana.alert.rule.tags": keyword}
+    # As Kibana keeps them: a hidden index behind an alias.
+    index = {
+        "settings": {"hidden": True, "number_of_shards": 2},
+        "aliases": {".alerts-security.alerts-soc": {}},
+        "mappings": {"dynamic": False, "properties": fields},
+    }
+    opensearch.ask("PUT", "/.internal.alerts-security.alerts-soc-000001", index)
+    now = time.time()
+    index_alerts(opensearch, 1, now - 2 * 3600)
+    index_alerts(opensearch, 1, now - 60, tag="Endpoint")
+    ids = index_alerts(opensearch, 230, now - 1800) + index_alerts(opensearch, 5, now - 60)
+
+    sender = Sender(connect("elastic"), tmp_path, "--elasticsearch", opensearch.url)
+    assert "check --query" in sender.run("--query", "tags:(").stderr
+    assert "check --space" in sender.run("--space", "other").stderr
+    assert sender.run().returncode == 0
+    ids += index_alerts(opensearch, 1, now - 120)
+    assert sender.run().returncode == 0
+    assert sender.sent_ids() == ids
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("index", ["verdicts", "logs-sentinelsandbox.verdict-default"])
+def test_a_real_index_or_data_stream_keeps_one_document_though_a_reply_is_lost(
+    opensearch, gateway, connect, serve, monkeypatch, index
+):
+    # Elasticsearch comes with such a template.
+    opensearch.ask("PUT", "/_index_template/logs", {"index_patterns": ["logs-*-*"], "data_stream": {}})
+    statuses = []
+
+    def lose_the_first_reply(request):
+        reply = call(request.method, opensearch.url + request.target, request.body, dict(request.headers))
+        statuses.append(reply.status)
+        return reply if len(statuses) > 1 else Reply(503, headers={"Retry-After": "1"})
+
+    connector = connect("elastic", "basic")
+    url = serve(lose_the_first_reply).url
+    connector.set(destination={"kind": "elasticsearch_index", "url": url, "api_key": API_KEY, "index": index})
+    run_rule_action(connector, ALERTS[:1], monkeypatch)
+    [job_id] = connector.job_ids
+    eventually(lambda: job_id in gateway.run("deliveries", "list", connector.name, "--state", "delivered"), seconds=120)
+    assert statuses == [201, 409]
+    opensearch.ask("POST", f"/{index}/_refresh")
+    [hit] = opensearch.ask("GET", f"/{index}/_search")["hits"]["hits"]
+    assert (hit["_id"], hit["_source"]["verdict"]) == (job_id, REPRODUCED)

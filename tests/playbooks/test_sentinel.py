@@ -11,12 +11,18 @@ import pytest
 from azure.mgmt.securityinsight import models
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from azure_definitions import RefusedError
 from azure_model import Run, deploy
 from stand_ins import CLEARED, REPRODUCED, WRONG_SECRET, Reply, call, environment, sample
 
 WORKFLOW = "Microsoft.Logic/workflows"
 RULE = "Microsoft.SecurityInsights/alertRules"
 SOURCES = ("ApplicationGateway", "ApplicationGatewayDiagnostics", "FrontDoor")
+# The text columns of AGWFirewallLogs that describe a match, from Azure Monitor's table reference.
+FIREWALL_COLUMNS = (
+    *("TransactionId", "Hostname", "RequestUri", "ClientIp", "Action"),
+    *("RuleId", "RuleSetType", "RuleSetVersion", "Message", "DetailedMessage", "DetailedData"),
+)
 
 
 def incident_with(details):
@@ -158,6 +164,15 @@ def test_the_signing_variant_signs_the_webhook_and_each_poll(signed):
     assert poll.method == "GET"
 
 
+def test_the_signing_variant_can_be_deployed_before_its_function_has_code(bearer):
+    template = bearer.playbook / "playbook-signed.json"
+    assert "Microsoft.Web/sites" in deploy(
+        template, function_has_code=False, secret=WRONG_SECRET, signerPublished=False
+    )
+    with pytest.raises(RefusedError, match="no code"):
+        deploy(template, function_has_code=False, secret=WRONG_SECRET)
+
+
 def test_the_signer_signs_for_no_other_address(signed, serve):
     assert call("GET", f"{signed.signer}&receipt=../../../jobs").status == 400
     assert signed.requests == []
@@ -178,12 +193,94 @@ def test_the_rule_loads_in_microsoft_s_models_and_starts_the_playbook(bearer, so
     rule = models.AlertRule.deserialize(resources[RULE])
     automation = models.AutomationRule.deserialize(resources["Microsoft.SecurityInsights/automationRules"])
     assert rule.validate() == automation.validate() == []
-    assert rule.event_grouping_settings.aggregation_kind == "AlertPerEvent"
+    assert rule.event_grouping_settings.aggregation_kind == models.EventGroupingAggregationKind.ALERT_PER_RESULT
     columns = rule.query.splitlines()[-1].removeprefix("| project ").split(", ")
     assert set(rule.custom_details.values()) == set(columns) - {"TimeGenerated"}
     assert all(re.fullmatch(r"[A-Za-z]{1,20}", name) for name in rule.custom_details)
     assert automation.actions[0].action_configuration.logic_app_resource_id == bearer.workflow["id"]
     assert automation.triggering_logic.conditions[0].condition_properties.property_values == [rule.id]
+
+
+@pytest.mark.parametrize(
+    ("template", "right", "wrong"),
+    [
+        ("analytics-rule.json", "AlertPerResult", "AlertPerEvent"),
+        ("analytics-rule.json", "InitialAccess", "Entry"),
+        ("analytics-rule.json", "RunPlaybook", "StartPlaybook"),
+        ("analytics-rule.json", "IncidentRelatedAnalyticRuleIds", "IncidentRuleIds"),
+        ("analytics-rule.json", "queryPeriod", "queryWindow"),
+        ("playbook.json", "SystemAssigned", "System"),
+        ("playbook.json", "ServicePrincipal", "Application"),
+        ("playbook-signed.json", "Standard_LRS", "LRS"),
+        ("playbook-signed.json", "blobContainer", "container"),
+    ],
+)
+def test_a_word_that_azure_does_not_define_stops_a_deployment(bearer, template, right, wrong):
+    path = bearer.playbook / template
+    path.write_text(path.read_text().replace(f'"{right}"', f'"{wrong}"'))
+    required = {"workspace": "law-soc"} if template == "analytics-rule.json" else {"secret": WRONG_SECRET}
+    with pytest.raises(RefusedError, match=wrong):
+        deploy(path, **required)
+
+
+def rule_for(connector, source):
+    return deploy(connector.playbook / "analytics-rule.json", workspace="law-soc", source=source)[RULE]["properties"]
+
+
+def test_each_request_gets_one_incident_of_its_own(bearer):
+    rule = rule_for(bearer, "FrontDoor")
+    assert rule["description"].startswith("#DONT_CORR#")
+    # One run's window ends where the next one's begins.
+    [minutes] = re.findall(r"\| where Ingested > ago\((\d+)m\) and Ingested <= now\(\)", rule["query"])
+    assert rule["queryFrequency"] == f"PT{minutes}M"
+
+
+def test_allow_rules_and_bot_rules_alone_raise_no_alert(bearer):
+    """Nothing here runs a query, so its condition is taken out of it and tried on rows."""
+    query = rule_for(bearer, "FrontDoor")["query"]
+    [(allowed, bots)] = re.findall(
+        r'IsSuspect = not\(Action startswith "(\w+)" or RuleSet matches regex @"(.+)"\)', query
+    )
+    assert "Suspects = countif(IsSuspect)" in query
+    assert "| where Suspects > 0" in query
+    ordinary = [
+        ("Allow", "OfficeAddresses"),
+        ("Allowed", "Custom"),
+        ("Log", "Microsoft_BotManagerRuleSet-1.1-UnknownBots-Bot300700"),
+        ("Matched", "Microsoft_BotManagerRuleSet"),
+    ]
+    suspect = [
+        ("AnomalyScoring", "Microsoft_DefaultRuleSet-2.1-SQLI-942100"),
+        ("Log", "DefaultRuleSet-1.0-XSS-941100"),
+        ("Matched", "OWASP CRS"),
+        ("Block", "BlockAdminBotPaths"),
+    ]
+    rows = ordinary + suspect
+    assert [(act, rules) for act, rules in rows if not (act.startswith(allowed) or re.search(bots, rules))] == suspect
+
+
+def table(*text_columns):
+    return {"TimeGenerated": "datetime"} | dict.fromkeys(text_columns, "string")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", SOURCES)
+def test_microsoft_s_kusto_parser_finds_nothing_wrong_with_the_query(bearer, installed, monkeypatch, source):
+    monkeypatch.setenv("DOTNET_ROOT", str(installed("TESTS_DOTNET") / "lib/dotnet"))
+    monkeypatch.setenv("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1")
+    # Importing it starts .NET.
+    import kustology
+
+    query = rule_for(bearer, source)["query"]
+    tables = {
+        "AGWAccessLogs": table("TransactionId", "HttpMethod"),
+        "AGWFirewallLogs": table(*FIREWALL_COLUMNS),
+    }
+    # AzureDiagnostics gains a column only with the first row that has it, so a query must do with and without.
+    for columns in ([], re.findall(r'column_ifexists\("(\w+)"', query)):
+        tables["AzureDiagnostics"] = table("Category", *columns)
+        assert kustology.parse(query, schema=tables).diagnostics == []
+    assert kustology.parse(f"{query}, NoSuchColumn", schema=tables).diagnostics != []
 
 
 @pytest.mark.parametrize(

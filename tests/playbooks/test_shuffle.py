@@ -1,8 +1,11 @@
 import importlib.metadata
 import json
+import re
 import subprocess
 import sys
+import uuid
 import zipfile
+from pathlib import Path
 
 import pytest
 import yaml
@@ -23,9 +26,9 @@ class Shuffle:
 
     def __init__(self, connector, folder, serve):
         self.connector = connector
+        # An upload holds the app's files at its root.
         zipfile.ZipFile(connector.playbook / "sentinelsandbox.zip").extractall(folder)
-        [api] = folder.rglob("api.yaml")
-        self.app, self.api = api.parent, yaml.safe_load(api.read_text())
+        self.app, self.api = folder, yaml.safe_load((folder / "api.yaml").read_text())
         self.workflow = json.loads((connector.playbook / "workflow.json").read_text())
         self.nodes = {action["label"]: action for action in self.workflow["actions"]}
         self.execution = {}
@@ -55,11 +58,19 @@ class Shuffle:
         subprocess.run([sys.executable, *command], cwd=self.app / "src", env=variables, check=True, timeout=50)
         return self.execution["results"][-1]
 
+    def authentication(self, typed):
+        """What the form saves. It refuses an empty field that has no default, whatever `required` says."""
+        fields = self.api["authentication"]["parameters"]
+        saved = {field["name"]: typed.get(field["name"]) or field.get("value") for field in fields}
+        assert all(saved.values()), f"the form refuses an empty field: {saved}"
+        return saved
+
     def act(self, action, **values):
         """Runs one of our actions, with every parameter that api.yaml gives it."""
         assert (action["app_name"], action["app_version"]) == (self.api["name"], self.api["app_version"])
         [declared] = [declared for declared in self.api["actions"] if declared["name"] == action["name"]]
         values = {p["name"]: p["value"] for p in action["parameters"]} | {"secret": self.connector.secret} | values
+        values |= self.authentication(values)
         parameters = self.api["authentication"]["parameters"] + declared["parameters"]
         parameters = [p | {"value": values[p["name"]], "variant": "STATIC_VALUE", "options": None} for p in parameters]
         result = self.run(action | {"parameters": parameters}, "app.py")
@@ -94,7 +105,37 @@ def shuffle(connect, tmp_path, serve):
 def test_the_app_pins_the_sdk_that_it_is_tested_under(shuffle):
     pinned = f"shuffle_sdk=={importlib.metadata.version('shuffle_sdk')}"
     assert (shuffle.app / "requirements.txt").read_text().split() == [pinned]
-    assert shuffle.app.name == shuffle.api["app_version"]
+
+
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_manual_hot_loads_the_app_and_uploads_it_only_to_the_cloud(shuffle, tmp_path_factory):
+    manual = (Path(__file__).parents[2] / "docs/shuffle.md").read_text()
+    # On a self-hosted Shuffle this route always answers 500.
+    assert re.findall(r"https://(\S+)/api/v1/apps/upload", manual) == ["shuffler.io"]
+    folder = tmp_path_factory.mktemp("host")
+    (folder / "shuffle").symlink_to(shuffle.connector.playbook)
+    hot_load = folder / "SHUFFLE/shuffle-apps"
+    hot_load.mkdir(parents=True)
+    [copy] = re.findall(r"^ +(cp .+)", manual, re.MULTILINE)
+    subprocess.run(copy.split(), cwd=folder, check=True)
+    assert files_in(hot_load / shuffle.api["name"] / shuffle.api["app_version"]) == files_in(shuffle.app)
+
+
+def test_each_generated_workflow_has_a_webhook_address_of_its_own(gateway, shuffle, tmp_path_factory):
+    """An import keeps the trigger's id. The address is made of it, and another organisation's is refused."""
+    again = tmp_path_factory.mktemp("again")
+    gateway.run("connector", "playbook", shuffle.connector.name, "--url", "https://gw.example.com", "--out", again)
+    ids = set()
+    for workflow in (shuffle.workflow, json.loads((again / "workflow.json").read_text())):
+        [trigger] = workflow["triggers"]
+        ids.add(trigger["id"])
+        assert uuid.UUID(trigger["id"]).version == 4
+        started = [branch["destination_id"] for branch in workflow["branches"] if branch["source_id"] == trigger["id"]]
+        assert started == [workflow["start"]]
+    assert len(ids) == 2
 
 
 def test_one_attack_among_harmless_alerts_goes_to_an_analyst(shuffle):

@@ -1,6 +1,7 @@
 import configparser
 import csv
 import gzip
+import importlib.util
 import io
 import json
 import os
@@ -14,7 +15,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from stand_ins import REPRODUCED, WRONG_SECRET, Reply, environment, eventually, sample
+from stand_ins import REPRODUCED, WRONG_SECRET, Certificate, Reply, environment, eventually, sample
 
 # Splunk brings its own Python, which can be as old as 3.7.
 PYTHON = os.environ.get("SPLUNK_PYTHON", sys.executable)
@@ -51,6 +52,8 @@ class Splunk:
         self.is_allowed = True
         self.splunkd = serve(self.as_splunkd, certificate)
         self.web = serve(self.as_splunk_web)
+        # Splunk points a script at authorities in its own folder, which may not be there.
+        self.variables = {"SSL_CERT_FILE": str(folder / "openssl/cert.pem"), "SSL_CERT_DIR": str(folder / "openssl")}
 
     def conf(self, name):
         conf = configparser.ConfigParser(interpolation=None)
@@ -109,7 +112,8 @@ class Splunk:
         assert self.stanza["payload_format"] == "json"
         command = [PYTHON, self.app / "bin/sentinelsandbox.py", "--execute"]
         stdin = json.dumps(payload | changes)
-        done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=environment(), timeout=50)
+        variables = environment(**self.variables)
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=variables, timeout=50)
         assert all(re.match("(INFO|ERROR) ", line) for line in done.stderr.splitlines()), done.stderr
         assert SESSION_KEY not in done.stderr
         assert self.connector.secret not in done.stderr
@@ -214,6 +218,30 @@ def test_the_set_up_page_stores_what_the_action_needs_to_reach_a_private_ca(conn
     assert splunk.connector.verdicts() == [REPRODUCED]
     splunk.is_allowed = False
     assert "403" in splunk.set_up(secret=WRONG_SECRET)
+
+
+def test_the_action_trusts_certifi_s_authorities_unless_it_is_given_a_ca(
+    connect, tmp_path, tmp_path_factory, serve, certificate
+):
+    splunk = Splunk(connect("splunk", certificate=certificate), tmp_path, serve, certificate)
+    # A certifi that lists the gateway's certificate makes it a publicly trusted one.
+    library = tmp_path_factory.mktemp("library")
+    (library / "certifi.py").write_text(f"def where(): return {str(certificate.path)!r}")
+    splunk.variables["PYTHONPATH"] = str(library)
+    assert splunk.fire([ATTACK]).returncode == 0
+    splunk.stanza["param.ca_pem"] = Certificate(library).pem
+    assert "Enter its CA certificate" in splunk.fire([ATTACK]).stderr
+
+
+def test_with_no_certifi_the_action_trusts_the_system_s_authorities(splunk, certificate, monkeypatch):
+    for name, value in splunk.variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setitem(sys.modules, "certifi", None)
+    spec = importlib.util.spec_from_file_location("action", splunk.app / "bin/sentinelsandbox.py")
+    action = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(action)
+    action.SYSTEM_BUNDLES = (str(splunk.folder / "absent.pem"), str(certificate.path))
+    assert action.trusting("").cert_store_stats()["x509"] == 1
 
 
 def test_the_dashboard_and_searches_name_only_what_a_delivered_verdict_has(splunk, serve):
