@@ -19,7 +19,7 @@ fn holds_the_contract(installation: Installation, backend: &str) {
             "no_effect",
         ),
         (
-            flagged("sqli", "{{3*3}}").alert(),
+            flagged("sqli", "*)(mail=*").alert(),
             "NO_APPROVED_FIXTURE",
             "unsupported_class",
         ),

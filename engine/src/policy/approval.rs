@@ -190,7 +190,7 @@ mod tests {
                 .unwrap()
                 .unsupported
         };
-        assert_eq!(unsupported("xxe").as_deref(), Some("xxe"));
+        assert_eq!(unsupported("ldap").as_deref(), Some("ldap"));
         assert_eq!(unsupported("<b>").as_deref(), Some("unknown"));
         assert_eq!(unsupported("anomaly"), None);
     }

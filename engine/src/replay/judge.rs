@@ -287,7 +287,7 @@ mod tests {
             Verdict::Inconclusive
         );
         assert_eq!(
-            verdict(ReplayFinding::NoEffect, "q={{7*7}}", Some("")),
+            verdict(ReplayFinding::NoEffect, "q=*)(mail=*", Some("")),
             Verdict::NoApprovedFixture
         );
         let undecided = ReplayFinding::Withheld {
@@ -318,7 +318,7 @@ mod tests {
     #[test]
     fn reproduction_outranks_missing_parts_but_must_be_in_the_contract() {
         assert_eq!(
-            verdict(effect("union"), "q={{7*7}}", None),
+            verdict(effect("union"), "q=*)(mail=*", None),
             Verdict::Reproduced
         );
         assert_eq!(
