@@ -92,16 +92,20 @@ class Server:
 
 
 class Certificate:
-    """A self-signed certificate for 127.0.0.1."""
+    """A self-signed certificate for 127.0.0.1, or for no host at all."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, names_host=True):
         key = ec.generate_private_key(ec.SECP256R1())
         name = x509.Name.from_rfc4514_string("CN=stand-in")
         now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
         builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+        if names_host:
+            address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+            builder = builder.add_extension(address, False)
+        signed = builder.sign(key, hashes.SHA256())
+        self.sha256 = signed.fingerprint(hashes.SHA256()).hex()
         pem = serialization.Encoding.PEM
-        self.pem = builder.add_extension(address, False).sign(key, hashes.SHA256()).public_bytes(pem).decode()
+        self.pem = signed.public_bytes(pem).decode()
         self.path, self.key_path = folder / "certificate.pem", folder / "key.pem"
         self.path.write_text(self.pem)
         self.key_path.write_bytes(

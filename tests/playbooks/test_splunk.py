@@ -41,7 +41,7 @@ def results_file(rows):
 class Splunk:
     """The generated package, installed on a stand-in for splunkd."""
 
-    def __init__(self, connector, folder, serve, certificate):
+    def __init__(self, connector, folder, serve):
         self.connector, self.folder = connector, folder
         with tarfile.open(connector.playbook / "sentinelsandbox.tgz") as package:
             package.extractall(folder, filter="data")
@@ -50,7 +50,9 @@ class Splunk:
         self.password = connector.secret
         self.is_configured = False
         self.is_allowed = True
-        self.splunkd = serve(self.as_splunkd, certificate)
+        # A stock Splunk serves one certificate on all its ports, and it names no host.
+        self.certificate = Certificate(folder, names_host=False)
+        self.splunkd = serve(self.as_splunkd, self.certificate)
         self.web = serve(self.as_splunk_web)
         # Splunk points a script at authorities in its own folder, which may not be there.
         self.variables = {"SSL_CERT_FILE": str(folder / "openssl/cert.pem"), "SSL_CERT_DIR": str(folder / "openssl")}
@@ -124,8 +126,8 @@ class Splunk:
 
 
 @pytest.fixture
-def splunk(connect, tmp_path, serve, certificate):
-    return Splunk(connect("splunk"), tmp_path, serve, certificate)
+def splunk(connect, tmp_path, serve):
+    return Splunk(connect("splunk"), tmp_path, serve)
 
 
 def test_every_row_gets_a_verdict_and_the_session_key_stays_behind(splunk):
@@ -205,7 +207,7 @@ def test_a_fault_in_the_set_up_is_named(splunk, name, value, advice):
 
 
 def test_the_set_up_page_stores_what_the_action_needs_to_reach_a_private_ca(connect, tmp_path, serve, certificate):
-    splunk = Splunk(connect("splunk", certificate=certificate), tmp_path, serve, certificate)
+    splunk = Splunk(connect("splunk", certificate=certificate), tmp_path, serve)
     splunk.password = None
     assert "whsec_" in splunk.set_up(secret="half")
     assert "https://" in splunk.set_up(secret=WRONG_SECRET, url="ftp://127.0.0.1")
@@ -223,7 +225,7 @@ def test_the_set_up_page_stores_what_the_action_needs_to_reach_a_private_ca(conn
 def test_the_action_trusts_certifi_s_authorities_unless_it_is_given_a_ca(
     connect, tmp_path, tmp_path_factory, serve, certificate
 ):
-    splunk = Splunk(connect("splunk", certificate=certificate), tmp_path, serve, certificate)
+    splunk = Splunk(connect("splunk", certificate=certificate), tmp_path, serve)
     # A certifi that lists the gateway's certificate makes it a publicly trusted one.
     library = tmp_path_factory.mktemp("library")
     (library / "certifi.py").write_text(f"def where(): return {str(certificate.path)!r}")
@@ -242,6 +244,28 @@ def test_with_no_certifi_the_action_trusts_the_system_s_authorities(splunk, cert
     spec.loader.exec_module(action)
     action.SYSTEM_BUNDLES = (str(splunk.folder / "absent.pem"), str(certificate.path))
     assert action.trusting("").cert_store_stats()["x509"] == 1
+
+
+def test_a_stock_collector_gets_verdicts_once_its_certificate_is_pinned(gateway, splunk, serve):
+    def as_collector(request):
+        return (
+            Reply(200, {"text": "Success", "code": 0}) if request.body else Reply(400, {"text": "No data", "code": 5})
+        )
+
+    collector = serve(as_collector, splunk.certificate)
+    destination = {"kind": "splunk_hec", "url": collector.url, "token": "t"}
+    splunk.connector.set(destination=destination | {"ca_pem": splunk.certificate.pem})
+    command = gateway.command("connector", "test", splunk.connector.name)
+    refused = subprocess.run(command, capture_output=True, text=True, env=environment(), timeout=50)
+    assert refused.returncode != 0
+    assert splunk.certificate.sha256 in refused.stdout + refused.stderr
+    assert collector.requests == []
+
+    splunk.connector.set(destination=destination | {"certificate_sha256": splunk.certificate.sha256})
+    gateway.run("connector", "test", splunk.connector.name)
+    collector.requests.clear()
+    splunk.fire([ATTACK])
+    assert eventually(lambda: collector.requests)[0].json()["event"]["verdict"] == REPRODUCED
 
 
 def test_the_dashboard_and_searches_name_only_what_a_delivered_verdict_has(splunk, serve):
