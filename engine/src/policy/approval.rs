@@ -1,7 +1,7 @@
 //! Turns an alert into an approved plan, or refuses it.
 
 use sentinelsandbox_model::inputs::{Candidate, Inputs, Overflow};
-use sentinelsandbox_model::{Alert, Part, host};
+use sentinelsandbox_model::{Alert, Part, Rule, host};
 use sentinelsandbox_protocol::replay::{Plan, PlanPosition, Turn};
 
 use super::scoring::{ScoredClass, rank_classes};
@@ -88,7 +88,7 @@ impl Policy {
 
         let Selection { inputs, origins } = selection::select(&candidates, route.as_ref());
         let plan = Plan {
-            turns: self.turns(&ranked, labelled_class.as_deref()),
+            turns: self.turns(&ranked, rule),
             inputs,
             host: alert.request.as_ref().and_then(host::of),
             deadline_ms: self.deadline_ms,
@@ -129,13 +129,18 @@ impl Policy {
     }
 
     /// A turn for every class that is not forbidden, whatever its score: the label is only a hint.
-    fn turns(&self, ranked: &[ScoredClass], labelled_class: Option<&str>) -> Vec<Turn> {
+    fn turns(&self, ranked: &[ScoredClass], rule: &Rule) -> Vec<Turn> {
+        // Every rule's label counts, so that a decoy which trips one rule cannot hide another.
+        let all_labels = rule.class.iter().chain(&rule.other_classes);
+        let named: Vec<String> = all_labels
+            .filter_map(|label| labels::class_named_by(label))
+            .collect();
         let mut turns = Vec::new();
         for ScoredClass { class, .. } in ranked {
             if !self.forbids(class) {
                 turns.push(Turn {
                     class: (*class).to_owned(),
-                    labelled: labelled_class == Some(class),
+                    labelled: named.iter().any(|named| named == class),
                 });
             }
         }
@@ -231,6 +236,17 @@ mod tests {
         };
         assert_eq!(unsupported(["xss", "java"]).as_deref(), Some("java"));
         assert_eq!(unsupported(["xss", "anomaly"]), None);
+    }
+
+    #[test]
+    fn a_fixture_is_told_of_its_label_behind_a_decoy_s() {
+        let rule = json!({"class": "sqli", "other_classes": ["remote_inclusion"]});
+        let alert = json!({"id": "a", "rule": rule, "request": {"query": "q=a"}});
+        let approved = Policy::default().approve(&Alert::from_json(alert).unwrap(), false);
+        let mut turns = approved.unwrap().plan.turns;
+        turns.retain(|turn| turn.labelled);
+        let classes: Vec<_> = turns.iter().map(|turn| &turn.class).collect();
+        assert_eq!(classes, ["sqli", "remote_inclusion"]);
     }
 
     #[test]

@@ -235,8 +235,10 @@ fn full_image_would_run(class: &str, finding: &ReplayFinding) -> bool {
             doubt: Doubt::Needs(needed),
             ..
         } => {
-            needed.outranks_signs()
-                || classes::named(class).is_some_and(|class| class.runs_in_full_image)
+            let may_run = classes::named(class).is_some_and(|class| class.runs_in_full_image);
+            let contract = classes::contract(class);
+            let is_its_own = contract.is_none_or(|contract| contract.interpreters.contains(needed));
+            needed.outranks_signs() || may_run && is_its_own
         }
         _ => false,
     }
