@@ -49,13 +49,18 @@ pub fn locate_arguments(rule: &mut Rule, request: &mut Request) {
 /// only the headers can show that there was no body, or that a body is whole.
 pub fn settle_body(request: &mut Request, matched: &[String]) {
     if has_body_text(request) {
-        if request.header_values("content-length").next().is_none() {
-            request.mark(Part::Body, Fidelity::Altered);
-        }
+        doubt_body_of_unknown_length(request);
     } else if is_known_to_have_no_body(request, matched) {
         request.body = Some(String::new());
     } else {
         request.body = None;
+    }
+}
+
+/// Keeps a logged body from counting as whole, unless a header gives its length.
+pub fn doubt_body_of_unknown_length(request: &mut Request) {
+    if request.header_values("content-length").next().is_none() {
+        request.mark(Part::Body, Fidelity::Altered);
     }
 }
 

@@ -95,6 +95,16 @@ impl Location<'_> {
         }
     }
 
+    /// The argument, upload or cookie that it names: `q` for `ARGS:q` and for `query.q`.
+    pub(crate) fn field_name(&self) -> Option<&str> {
+        let (word, name) = self.first_word_and_rest();
+        match self.area()? {
+            Area::Query | Area::Body | Area::Arguments => name,
+            Area::Headers if word.to_lowercase().contains("cookie") => name,
+            Area::Headers | Area::Path | Area::Url => None,
+        }
+    }
+
     /// What follows the last colon or dot: `name` for `ARGS:json.user.name`.
     pub fn last_word(&self) -> &str {
         match self.text.rsplit_once([':', '.']) {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::parts::{FieldMap, SINGLE_HEADERS};
 use crate::logs::entry::{http_status, is_blocking};
-use crate::logs::{detect, values};
+use crate::logs::{detect, matched, values};
 use crate::record::{Decoder, JsonFields, class, headers, target};
 
 /// The record's alert: its mapped fields, laid over whatever a known log format finds in it.
@@ -168,6 +168,7 @@ impl MappedRecord<'_> {
     fn fill_body(&self, request: &mut Request) {
         if let Some(body) = self.text("body") {
             request.body = Some(body);
+            matched::doubt_body_of_unknown_length(request);
         } else if let Some(parsed) = self.value("body") {
             // Whatever parsed it has dropped repeated keys, where an attack may have been.
             request.body = Some(parsed.to_string());
@@ -314,6 +315,19 @@ mod tests {
             json!(alert.rule.fragments),
             json!([["value:a", "1'"], ["value:path", "p"]])
         );
+    }
+
+    #[test]
+    fn a_mapped_body_is_whole_only_if_its_length_is_known() {
+        let parts = json!({"method": "m", "body": "b", "content_length": "n", "matched": "at"});
+        for (length, missing) in [
+            (json!(3), &[][..]),
+            (json!(4), &[Part::Body]),
+            (json!(""), &[Part::Body]),
+        ] {
+            let record = json!({"m": "POST", "b": "a=1", "n": length, "at": "body"});
+            assert_eq!(alert(parts.clone(), record).missing_parts(), missing);
+        }
     }
 
     #[test]

@@ -22,12 +22,13 @@ const DESCRIPTIONS: [&str; 9] = [
 /// The parts that give the request. `log` is a whole record in a known format.
 const REQUEST_PARTS: [&str; 7] = ["log", "method", "url", "path", "query", "headers", "body"];
 /// The parts that are one header each, with the header's name.
-pub const SINGLE_HEADERS: [(&str, &str); 5] = [
+pub const SINGLE_HEADERS: [(&str, &str); 6] = [
     ("host", "Host"),
     ("user_agent", "User-Agent"),
     ("referer", "Referer"),
     ("cookie", "Cookie"),
     ("content_type", "Content-Type"),
+    ("content_length", "Content-Length"),
 ];
 
 /// Checks a map, and reports all of its problems at once.

@@ -77,7 +77,7 @@ fn front_door_quotes_only_what_its_url_does_not_hold() {
         &found,
         json!({"/request/query": "q=a", "/rule/fragments": [["REQUEST_COOKIES:c", "' or 1"]]}),
     );
-    assert_eq!(found.missing_parts(), [Part::Headers]);
+    assert_eq!(found.missing_parts(), [Part::Headers, Part::Body]);
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn a_rule_that_names_no_place_keeps_a_joined_alert_from_being_cleared() {
     let named = || row("942100", "Matched Data: a found within ARGS_GET:q: a");
     assert_eq!(
         joined(vec![row("949110", ""), named()])[0].missing_parts(),
-        []
+        [Part::Body]
     );
     assert_eq!(
         joined(vec![row("941100", ""), named()])[0].missing_parts(),

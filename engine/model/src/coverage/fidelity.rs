@@ -136,6 +136,24 @@ impl Request {
             None => false,
         }
     }
+
+    /// Whether a body was announced or logged, or the log has too little to show that none was.
+    pub(crate) fn may_have_had_body(&self) -> bool {
+        if self.announces_body() || self.body.as_ref().is_some_and(|body| !body.is_empty()) {
+            return true;
+        }
+        if self.has_header("content-length") {
+            return false;
+        }
+        match &self.method {
+            // Frameworks read a body under this method, so only the headers can rule one out.
+            Some(method) if method.trim().eq_ignore_ascii_case("DELETE") => {
+                self.headers.is_none() || self.fidelity.contains_key(&Part::Headers)
+            }
+            Some(_) => false,
+            None => true,
+        }
+    }
 }
 
 /// The fidelity that a part's text shows, whatever the log's reader said.

@@ -1,9 +1,9 @@
 //! The parts of a request that must be whole before its alert can be cleared, and are not.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use percent_encoding::percent_decode_str;
-
+use super::names::LoggedNames;
 use crate::alert::{Alert, Fidelity, Part, Request};
 use crate::location::{Area, Location};
 
@@ -15,14 +15,18 @@ impl Alert {
         };
         let matched: Vec<Location> = self.rule.locations().collect();
         // A log that points at something it does not hold has lost it, whatever it says of itself.
+        let names = LazyCell::new(|| LoggedNames::of(self));
+        let has_name = |part, name: &str| names.has(part, name);
         let lost: BTreeSet<Part> = matched
             .iter()
-            .filter_map(|location| part_that_lacks(location, request))
+            .filter_map(|location| part_that_lacks(location, request, has_name))
             .collect();
 
         let mut missing = Vec::new();
-        for part in needed_parts(&matched, request) {
-            if lost.contains(&part) || !is_whole(part, &matched, request) {
+        let needed = needed_parts(&matched, request);
+        for part in Part::ALL {
+            if lost.contains(&part) || needed.contains(&part) && !is_whole(part, &matched, request)
+            {
                 missing.push(part);
             }
         }
@@ -30,8 +34,8 @@ impl Alert {
     }
 }
 
-/// The parts that the WAF matched, and any body that was announced. If the log does not name every
-/// place that matched, it is all the parts.
+/// The parts that the WAF matched, and any body that may have been sent. If the log does not name
+/// every place that matched, it is all the parts.
 fn needed_parts(matched: &[Location], request: &Request) -> BTreeSet<Part> {
     if matched.is_empty() {
         return Part::ALL.into();
@@ -43,7 +47,7 @@ fn needed_parts(matched: &[Location], request: &Request) -> BTreeSet<Part> {
             None => return Part::ALL.into(),
         }
     }
-    if request.announces_body() {
+    if request.may_have_had_body() {
         needed.insert(Part::Body);
     }
     needed
@@ -58,7 +62,7 @@ fn parts_at(location: &Location, request: &Request) -> Option<&'static [Part]> {
         Area::Headers => &[Part::Headers],
         Area::Body => &[Part::Body],
         // Only a method with no body shows that an argument came in the query.
-        Area::Arguments if request.method.is_some() && !request.announces_body() => &[Part::Query],
+        Area::Arguments if !request.may_have_had_body() => &[Part::Query],
         Area::Arguments => &[Part::Query, Part::Body],
     })
 }
@@ -83,37 +87,28 @@ fn matched_headers_are_logged(matched: &[Location], request: &Request) -> bool {
 }
 
 /// The part that should hold what the WAF matched, if it plainly does not.
-fn part_that_lacks(location: &Location, request: &Request) -> Option<Part> {
-    let parts = parts_at(location, request)?;
-    if let Some(header) = location.holding_header() {
-        if request.has_header(header) {
-            return None;
+fn part_that_lacks(
+    location: &Location,
+    request: &Request,
+    has_name: impl Fn(Part, &str) -> bool,
+) -> Option<Part> {
+    let has_body = request.body.as_ref().is_some_and(|body| !body.is_empty());
+    let holders: &[Part] = match location.area()? {
+        Area::Path | Area::Url => return None,
+        Area::Headers if !request.has_header(location.holding_header()?) => {
+            return Some(Part::Headers);
         }
-        return Some(Part::Headers);
-    }
-    // A body could hold any argument, under a name that the WAF made up.
-    if request.body.as_ref().is_some_and(|body| !body.is_empty()) {
+        Area::Headers => &[Part::Headers],
+        Area::Body if !has_body => return Some(Part::Body),
+        Area::Body => &[Part::Body],
+        Area::Arguments if has_body => &[Part::Body, Part::Query],
+        Area::Arguments | Area::Query => &[Part::Query],
+    };
+    let name = location.field_name()?;
+    if holders.iter().any(|part| has_name(*part, name)) {
         return None;
     }
-    match parts {
-        [Part::Body] => Some(Part::Body),
-        [Part::Query, ..] if query_lacks(location, request) => Some(Part::Query),
-        _ => None,
-    }
-}
-
-/// Whether the location has a plain name that is nowhere in the logged query. Any other name may
-/// have been respelled by the WAF.
-fn query_lacks(location: &Location, request: &Request) -> bool {
-    let (Some(name), Some(query)) = (location.variable_name(), &request.query) else {
-        return false;
-    };
-    let name = name.to_lowercase();
-    let is_plain = name
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    let query = percent_decode_str(query).decode_utf8_lossy();
-    is_plain && !query.to_lowercase().contains(&name)
+    holders.first().copied()
 }
 
 #[cfg(test)]
@@ -190,13 +185,60 @@ mod tests {
     }
 
     #[test]
+    fn a_body_is_missing_unless_the_log_shows_that_there_was_none() {
+        for (mut request, expected) in [
+            (json!({}), &[Part::Body][..]),
+            (json!({"headers": [["Host", "a"]]}), &[Part::Body]),
+            (json!({"method": "DELETE"}), &[Part::Body]),
+            (json!({"method": "DELETE", "headers": []}), &[]),
+            (json!({"method": "GET"}), &[]),
+            (json!({"headers": [["Content-Length", "0"]]}), &[]),
+            (json!({"body": ""}), &[]),
+        ] {
+            request["query"] = json!("q=1");
+            let found = missing(json!("query"), request.clone());
+            assert_eq!(found, expected, "{request}");
+        }
+    }
+
+    #[test]
+    fn a_matched_name_must_be_in_the_request_in_some_spelling() {
+        let (form, json) = ("user%5Bid%5D=1&text=id", r#"{"items":[{"unit_id":null}]}"#);
+        for (matched, body, expected) in [
+            ("ARGS:user[id]", form, &[][..]),
+            ("ARGS:Width", form, &[]),
+            ("ARGS:id", form, &[Part::Body]),
+            ("ARGS_POST:width", form, &[Part::Body]),
+            ("ARGS_GET:text", form, &[Part::Query]),
+            ("ARGS:id", "", &[Part::Query]),
+            ("query.a[0]", "", &[Part::Query]),
+            ("ARGS:json.items.array_0.unit_id", json, &[]),
+            ("ARGS:items.items.unit_id", json, &[]),
+            ("ARGS:json.items.0.price", json, &[Part::Body]),
+            ("XML:/*", "<a>b</a>", &[]),
+            ("REQUEST_COOKIES:theme", "", &[]),
+            ("REQUEST_COOKIES:dark", "", &[Part::Headers]),
+        ] {
+            let headers = [
+                ["Cookie", "theme=dark"],
+                ["Content-Type", "application/x-www-form-urlencoded"],
+            ];
+            let request =
+                json!({"method": "POST", "query": "width=1", "headers": headers, "body": body});
+            assert_eq!(missing(json!(matched), request), expected, "{matched}");
+        }
+    }
+
+    #[test]
     fn a_masked_or_unlogged_part_is_missing() {
         assert_eq!(
-            missing(json!("query"), json!({"query": "a=REDACTED&b=2"})),
+            missing(
+                json!("query"),
+                json!({"method": "GET", "query": "a=REDACTED&b=2"})
+            ),
             [Part::Query]
         );
-        let some_headers =
-            json!({"headers": [["User-Agent", "x"]], "fidelity": {"headers": "partial"}});
+        let some_headers = json!({"method": "GET", "headers": [["User-Agent", "x"]], "fidelity": {"headers": "partial"}});
         assert_eq!(
             missing(json!("header:user-agent"), some_headers.clone()),
             []

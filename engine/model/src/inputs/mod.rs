@@ -14,7 +14,7 @@ mod headers;
 mod json;
 pub(crate) mod multipart;
 mod path;
-mod request;
+pub(crate) mod request;
 mod structured;
 pub(crate) mod text;
 mod xml;
