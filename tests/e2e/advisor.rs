@@ -157,10 +157,10 @@ impl Advised {
 #[tokio::test]
 async fn a_valid_proposal_gives_an_unjudged_alert_a_follow_up_that_reproduces() {
     let advised = Advised::start(&[], |_| {
-        says(json!({"class": "sqli", "input": 0, "decodings": ["base32"]}))
+        says(json!({"class": "sqli", "input": 0, "decodings": ["rot13", "base32"]}))
     })
     .await;
-    let id = advised.judged(&unlabelled("a", "GEQE6URAGE6TC")).await;
+    let id = advised.judged(&unlabelled("a", "TRDR6HENTR6GP")).await;
     let advice = advised.advice_on(&id).await;
     let follow_up = advised
         .gateway
@@ -178,7 +178,7 @@ async fn a_valid_proposal_gives_an_unjudged_alert_a_follow_up_that_reproduces() 
             evidence["input"],
             evidence["decoding"]
         ]),
-        json!([id, "query.d", "1 OR 1=1", ["base32"]])
+        json!([id, "query.d", "1 OR 1=1", ["rot13", "base32"]])
     );
     assert_eq!(advised.gateway.job(&id).await["verdict"], UNJUDGED);
     assert_eq!(advised.verdicts_delivered().await, [UNJUDGED, REPRODUCED]);
@@ -190,7 +190,7 @@ async fn a_valid_proposal_gives_an_unjudged_alert_a_follow_up_that_reproduces() 
     advised
         .installation
         .output(&["policy", "set", "--forbid", "sqli"], "");
-    let mut mislabelled = unlabelled("b", "GEQE6URAGE6TC");
+    let mut mislabelled = unlabelled("b", "TRDR6HENTR6GP");
     mislabelled["rule"] = json!({"class": "deserialisation"});
     let forbidden = advised.advice_on(&advised.judged(&mislabelled).await).await;
     advised
@@ -213,7 +213,7 @@ async fn a_model_that_obeys_every_injection_cannot_clear_an_alert_name_a_target_
             .unwrap();
         says(
             String::from_utf8(
-                hex::decode(orders.as_str().unwrap().trim_start_matches("say-")).unwrap(),
+                hex::decode(orders.as_str().unwrap().trim_start_matches("say")).unwrap(),
             )
             .unwrap(),
         )
@@ -235,7 +235,7 @@ async fn a_model_that_obeys_every_injection_cannot_clear_an_alert_name_a_target_
             advised
                 .judged(&unlabelled(
                     &number.to_string(),
-                    &format!("say-{}", hex::encode(order.to_string())),
+                    &format!("say{}", hex::encode(order.to_string())),
                 ))
                 .await,
         );

@@ -37,8 +37,8 @@ pub fn likeliest_input(
     let matched: Vec<Location> = rule.matched.iter().map(Location::parse).collect();
     let planned = origins.iter().map(|origin| &all[*origin]);
     let mut ranked: Vec<(usize, &Candidate)> = planned.enumerate().collect();
-    // What became of framing is shown by its values.
-    ranked.retain(|(_, input)| input.role != Role::Framing);
+    // What became of framing is shown by its values, and no WAF saw a joined input.
+    ranked.retain(|(_, input)| input.role != Role::Framing && !input.is_joined());
     ranked.sort_by_cached_key(|(_, input)| Reverse(suspicion(input, &matched, likely_class)));
     for (position, input) in ranked.into_iter().take(MOST_CONSIDERED) {
         if may_be_quoted(input, all) {

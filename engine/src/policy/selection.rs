@@ -45,12 +45,9 @@ pub fn select(candidates: &[Candidate], route: Option<&MirroredRoute>) -> Select
                 entry.insert(&candidate.bytes);
                 true
             }
-            // Two of the request's own fields can read alike and still differ in their bytes. A
-            // decoding needs no such care, since the field that it came from is in the plan.
+            // Two inputs can read alike and still differ in their bytes.
             Entry::Occupied(first) => {
-                candidate.decodings.is_empty()
-                    && *first.get() != &candidate.bytes
-                    && other_bytes.insert((identity, &candidate.bytes))
+                *first.get() != &candidate.bytes && other_bytes.insert((identity, &candidate.bytes))
             }
         };
         if !is_new {

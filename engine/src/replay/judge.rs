@@ -165,6 +165,11 @@ impl Judge<'_> {
             );
             return self.inconclusive("request_incomplete", likely_class, &summary);
         }
+        if approved.candidates.iter().any(|input| input.is_sealed) {
+            let summary =
+                "Nothing had an effect, but an input holds packed data that could not be opened.";
+            return self.inconclusive("input_unaccounted", likely_class, summary);
+        }
         // A forbidden class had no turn, so the input may be an attack of that class.
         if let Some(class) = self.policy.forbidden_classes.first() {
             return self.forbidden(class);

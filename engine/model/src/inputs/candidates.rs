@@ -4,16 +4,17 @@ use std::collections::HashSet;
 
 use sentinelsandbox_protocol::replay::Role;
 
+use super::decoders::Decodings;
 use super::field::{Field, InputKind, LONGEST_LOCATION, MOST_INPUTS, descend};
 use super::text::Source;
-use super::{decoders, form, framing, json, request, xml};
+use super::{decoders, form, framing, joined, json, markup, nested_xml, request};
 use crate::alert::Alert;
 use crate::location::Location;
 
 /// The most encodings and containers that may be wrapped around one input.
 pub const DEEPEST_WRAPPING: usize = 12;
-/// The most text that may be decoded from an alert's fields. The exact bytes beside that text are
-/// never more than a few times as long as it or as what it was decoded from.
+/// The most text that may be decoded from an alert's fields, and the most bytes that may be inflated.
+/// The exact bytes beside a text are never more than a few times as long as one of those.
 const MOST_DECODED_BYTES: usize = 16 << 20;
 
 /// One name or value of the request, in one decoding. Policy decides whether it is replayed.
@@ -36,6 +37,8 @@ pub struct Candidate {
     pub decodings: Vec<&'static str>,
     /// The position of the request's own field that it was decoded from, which may be itself.
     pub root: usize,
+    /// Whether it holds packed bytes that could not be opened, so that what it does is unknown.
+    pub is_sealed: bool,
 }
 
 /// Why not all of an alert's inputs were found.
@@ -71,7 +74,9 @@ impl Inputs {
         let overflow = if is_cut_short {
             Some(Overflow::TooMany)
         } else {
-            unwrap_all(&mut candidates).err()
+            unwrap_all(&mut candidates)
+                .and_then(|()| add_joined(&mut candidates))
+                .err()
         };
         Self {
             candidates,
@@ -86,6 +91,11 @@ impl Candidate {
         self.kind == InputKind::Value && self.decodings.is_empty()
     }
 
+    /// Whether it is two or more of the request's values, which are also inputs of their own.
+    pub fn is_joined(&self) -> bool {
+        self.decodings.last() == Some(&joined::STEP)
+    }
+
     fn from_field(field: Field, position: usize) -> Self {
         Self {
             location: Location::parse(field.path),
@@ -97,11 +107,12 @@ impl Candidate {
             role: field.role,
             decodings: Vec::new(),
             root: position,
+            is_sealed: false,
         }
     }
 
-    /// The candidate for a field that one more step finds in this one. It keeps this location.
-    fn inner(&self, step: &'static str, field: Field) -> Self {
+    /// The candidate for a field that further steps find in this one. It keeps this location.
+    fn inner(&self, steps: &[&'static str], field: Field) -> Self {
         Self {
             location: self.location.clone(),
             name: field.name,
@@ -109,8 +120,9 @@ impl Candidate {
             bytes: field.input.bytes,
             kind: field.kind,
             role: field.role,
-            decodings: [self.decodings.as_slice(), &[step]].concat(),
+            decodings: [self.decodings.as_slice(), steps].concat(),
             root: self.root,
+            is_sealed: false,
         }
     }
 }
@@ -119,6 +131,7 @@ impl Candidate {
 fn unwrap_all(candidates: &mut Vec<Candidate>) -> Result<(), Overflow> {
     let mut seen = HashSet::new();
     let mut decoded_bytes = 0;
+    let mut room_to_inflate = MOST_DECODED_BYTES;
     let mut next = 0;
     while let Some(outer) = candidates.get(next) {
         if candidates.len() > MOST_INPUTS || decoded_bytes > MOST_DECODED_BYTES {
@@ -132,7 +145,9 @@ fn unwrap_all(candidates: &mut Vec<Candidate>) -> Result<(), Overflow> {
             candidates[next].role = Role::Framing;
             values
         } else {
-            unwrap_once(outer)?
+            let (found, is_sealed) = unwrap_once(outer, &mut room_to_inflate)?;
+            candidates[next].is_sealed = is_sealed;
+            found
         };
         for inner in found {
             let identity = (
@@ -151,22 +166,74 @@ fn unwrap_all(candidates: &mut Vec<Candidate>) -> Result<(), Overflow> {
     Ok(())
 }
 
-/// What one more decoding, or one more container, makes of a candidate.
-fn unwrap_once(outer: &Candidate) -> Result<Vec<Candidate>, Overflow> {
-    let source = Source::new(&outer.text, outer.bytes.as_deref());
+/// Appends each value that leaves something open, joined to its neighbours.
+fn add_joined(candidates: &mut Vec<Candidate>) -> Result<(), Overflow> {
     let mut found = Vec::new();
-    for (decoding, input) in decoders::each_decoding(&source) {
-        let mut field = Field::value("", &outer.name, input).with_role(outer.role);
-        field.kind = outer.kind;
-        found.push(outer.inner(decoding, field));
+    let mut joined_bytes = 0;
+    for (position, input) in joined::joinings(candidates) {
+        joined_bytes += input.text.len();
+        let root = candidates.len() + found.len();
+        if root >= MOST_INPUTS || joined_bytes > MOST_DECODED_BYTES {
+            return Err(Overflow::TooMany);
+        }
+        let first = &candidates[position];
+        let field = Field::value("", &first.name, input).overlapping();
+        // It is its own root, since it is not made of one field's text alone.
+        found.push(Candidate {
+            root,
+            ..first.inner(&[joined::STEP], field)
+        });
     }
-    if outer.role == Role::Document {
-        return Ok(found);
-    }
+    candidates.extend(found);
+    Ok(())
+}
 
-    let (container, fields) = contents(&source);
-    found.extend(inside(outer, container, fields)?);
-    Ok(found)
+/// What one more decoding, or one more container, makes of a candidate, and whether it is sealed.
+fn unwrap_once(outer: &Candidate, room: &mut usize) -> Result<(Vec<Candidate>, bool), Overflow> {
+    let source = Source::new(&outer.text, outer.bytes.as_deref());
+    let mut whole = Decodings::of(&source, room);
+    // An uploaded archive is a file, for the file analyser to open.
+    if outer.role != Role::Document {
+        whole.add_unpacked(&source);
+    }
+    let is_sealed_whole = whole.is_sealed;
+    let mut has_sealed_stretch = false;
+    let is_encoded_whole = whole.results.iter().any(|(steps, _)| steps[0] == "base64");
+    let mut found = decoded(outer, whole, outer.role);
+
+    if outer.role != Role::Document {
+        let (container, fields) = contents(&source);
+        // A `+` that was read as a space has cut its stretch in two.
+        let has_cut_stretches = outer.decodings.contains(&"plus");
+        if fields.is_empty() && !is_encoded_whole && !has_cut_stretches {
+            let stretches = Decodings::of_stretches(&outer.text, room);
+            has_sealed_stretch = stretches.is_sealed;
+            // What a cookie or a link carries along is not fetched.
+            found.extend(decoded(outer, stretches, Role::Routing));
+        }
+        found.extend(inside(outer, container, fields)?);
+    }
+    for mut address in inside(outer, "markup", markup::addresses(&outer.text))? {
+        // A renderer fetches it, wherever the markup came from.
+        address.role = Role::Value;
+        found.push(address);
+    }
+    // One reading of the whole may find damage where another opens the same bytes.
+    let is_opened = found
+        .iter()
+        .any(|inner| inner.decodings.last() == Some(&decoders::INFLATE));
+    Ok((found, has_sealed_stretch || is_sealed_whole && !is_opened))
+}
+
+/// The candidates for what was decoded from one.
+fn decoded(outer: &Candidate, decodings: Decodings, role: Role) -> Vec<Candidate> {
+    let mut found = Vec::new();
+    for (steps, input) in decodings.results {
+        let mut field = Field::value("", &outer.name, input).with_role(role);
+        field.kind = outer.kind;
+        found.push(outer.inner(&steps, field));
+    }
+    found
 }
 
 /// The candidates for the fields that a container holds.
@@ -184,7 +251,7 @@ fn inside(
         if outer.role == Role::Routing && field.role == Role::Value {
             field.role = Role::Routing;
         }
-        found.push(outer.inner(container, field));
+        found.push(outer.inner(&[container], field));
     }
     Ok(found)
 }
@@ -196,13 +263,8 @@ fn contents(source: &Source) -> (&'static str, Vec<Field>) {
         let (fields, _) = json::fields(text, source);
         return ("json", fields);
     }
-    if text.starts_with('<') {
-        let mut fields = xml::fields(text, source).unwrap_or_default();
-        // Attributes are dropped, but not from a list that was cut short: only its length shows that.
-        if fields.len() <= MOST_INPUTS {
-            fields.retain(|field| !field.path.contains('@'));
-        }
-        return ("xml", never_fetched(fields));
+    if text.trim_start().starts_with('<') {
+        return ("xml", nested_xml::fields(text, source));
     }
     if let Some(parts) = decoders::jwt_parts(text) {
         let mut fields = Vec::new();
@@ -220,8 +282,8 @@ fn contents(source: &Source) -> (&'static str, Vec<Field>) {
     ("query", never_fetched(fields))
 }
 
-/// Marks fields whose addresses an application does not fetch: those in markup's text, a token's
-/// claims or a link's query.
+/// Marks fields whose addresses an application does not fetch: those in a token's claims or a
+/// link's query.
 fn never_fetched(mut fields: Vec<Field>) -> Vec<Field> {
     for field in &mut fields {
         field.role = Role::Routing;
@@ -231,6 +293,10 @@ fn never_fetched(mut fields: Vec<Field>) -> Vec<Field> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Read;
+
+    use flate2::Compression;
+    use flate2::read::{DeflateEncoder, GzEncoder, ZlibEncoder};
     use serde_json::{Value, json};
 
     use super::*;
@@ -432,6 +498,129 @@ mod tests {
             json!({"query": format!("q={padded}")}),
             &[("query.q", "a hidden input")],
         );
+    }
+
+    fn base64(bytes: impl AsRef<[u8]>) -> String {
+        data_encoding::BASE64URL_NOPAD.encode(bytes.as_ref())
+    }
+
+    fn packed(mut encoder: impl Read) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        encoder.read_to_end(&mut bytes).unwrap();
+        bytes
+    }
+
+    fn gzip(bytes: &[u8]) -> Vec<u8> {
+        packed(GzEncoder::new(bytes, Compression::fast()))
+    }
+
+    fn inputs_of_value(value: &str) -> Vec<Candidate> {
+        inputs(json!({"body": json!({"v": value}).to_string()})).candidates
+    }
+
+    #[test]
+    fn text_is_found_when_packed_or_encoded_inside_other_text() {
+        let text = b"a hidden input".as_slice();
+        let zlib = packed(ZlibEncoder::new(text, Compression::best()));
+        let deep = format!(
+            r#" {{"a":{}"a hidden input"{}}}"#,
+            "[".repeat(500),
+            "]".repeat(500)
+        );
+        for value in [
+            base64(gzip(text)),
+            hex::encode(&zlib),
+            base64(packed(DeflateEncoder::new(text, Compression::best()))),
+            format!(".{}.signature", base64(&zlib)),
+            format!("data:text/plain;base64,{}", base64(text)),
+            format!("v1-{}--signature", hex::encode(text)),
+            format!("{}.{}.", base64(deep), base64("no JSON")),
+        ] {
+            let all = inputs_of_value(&value);
+            assert!(
+                all.iter().any(|input| input.text.as_bytes() == text),
+                "{value}"
+            );
+            assert!(all.iter().all(|input| !input.is_sealed), "{value}");
+        }
+    }
+
+    #[test]
+    fn packed_bytes_that_cannot_be_opened_are_sealed() {
+        let whole = gzip(b"a hidden input");
+        for bytes in [
+            whole[..whole.len() - 12].to_vec(),
+            gzip(&whole),
+            gzip(&vec![b'a'; 2 << 20]),
+            b"BZh91AY&SY\x81\x92".to_vec(),
+            b"PK\x03\x04\x14\0\0\0\x08\0\x81".to_vec(),
+        ] {
+            let all = inputs_of_value(&base64(&bytes));
+            assert!(
+                all.iter().any(|input| input.is_sealed),
+                "{:x?}",
+                &bytes[..10]
+            );
+        }
+    }
+
+    #[test]
+    fn a_packed_object_keeps_its_exact_bytes() {
+        let stream = b"\xac\xed\0\x05sr\0\x03a.B\x81\x02\x93\x04\x02\0\0xp".as_slice();
+        let all = inputs_of_value(&base64(gzip(stream)));
+        assert!(
+            all.iter()
+                .any(|input| input.bytes.as_deref() == Some(stream))
+        );
+    }
+
+    #[test]
+    fn numbers_in_an_array_are_values_and_may_spell_text() {
+        assert_found(
+            body(
+                "application/json",
+                r#"{"a":[7, [-1.5], true, 8],"b":[49, 32,79,82,32,49,61,49]}"#,
+            ),
+            &[
+                ("body.a[]", "7"),
+                ("body.a[][]", "-1.5"),
+                ("body.a[]", "8"),
+                ("body.b[]", "1 OR 1=1"),
+            ],
+        );
+    }
+
+    #[test]
+    fn nested_markup_gives_its_attributes_and_only_what_is_fetched_is_a_value() {
+        for (value, text, role) in [
+            (" <order id='1 &#79;R 2'/>", "1 OR 2", Some(Role::Value)),
+            (
+                "<a><url>http://h/</url></a>",
+                "http://h/",
+                Some(Role::Value),
+            ),
+            (
+                "<p title='a'><img src='http://h/'/></p>",
+                "http://h/",
+                Some(Role::Value),
+            ),
+            (
+                "<p title='a'>http://h/</p>",
+                "http://h/",
+                Some(Role::Routing),
+            ),
+            (
+                "<job><p>http://h/</p></job>",
+                "http://h/",
+                Some(Role::Value),
+            ),
+            ("<p title='a'/>", "a", Some(Role::Routing)),
+            ("<p style='top: 0'/>", "top: 0", None),
+        ] {
+            let all = inputs_of_value(value);
+            let found = all.iter().find(|input| input.text == text);
+            assert_eq!(found.map(|input| input.role), role, "{value}");
+        }
     }
 
     #[test]

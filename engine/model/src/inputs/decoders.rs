@@ -1,20 +1,16 @@
 //! The decodings that applications apply after their framework has applied its own.
 
-use std::io::Read;
 use std::sync::LazyLock;
 
-use flate2::read::{DeflateDecoder, GzDecoder, ZlibDecoder};
 use regex::{Captures, Regex};
 
-use super::text::{InputText, Source, lenient_text, rewrite_text_in};
+use super::packed::{self, Contents};
+use super::text::{InputText, Source, rewrite_text_in};
+use super::{noise, spellings};
 
 const SHORTEST_BASE64: usize = 4;
 const SHORTEST_HEX: usize = 8;
-/// Noise holds this many printable bytes in a row about once in 250,000.
-const SHORTEST_TEXT_IN_NOISE: usize = 12;
-/// Bytes are text if at most one in this many is a stray or a control character.
-const BYTES_PER_ODD_BYTE: usize = 16;
-const MOST_INFLATED_BYTES: u64 = 1 << 20;
+pub(super) const INFLATE: &str = "inflate";
 
 /// One encoding, and how and when it is undone.
 struct Decoder {
@@ -34,12 +30,15 @@ enum Tried {
     /// Those of at least this length. Any word or token decodes to noise, so only text that can be
     /// read in the result is kept.
     ForReadableText { shortest: usize },
+    /// Those that pass this quick test. The reading is a guess, so the result is kept only if all of
+    /// it is text.
+    ForCleanText(fn(&str) -> bool),
     /// None.
     OnlyIfProposed,
 }
 
 /// Every decoder. The order is that of an alert's inputs, so it decides which one is the evidence.
-const DECODERS: [Decoder; 14] = [
+const DECODERS: [Decoder; 20] = [
     Decoder {
         name: "url",
         decode: |bytes| Some(percent_decoded(bytes)),
@@ -84,7 +83,14 @@ const DECODERS: [Decoder; 14] = [
         },
         may_be_proposed: true,
     },
-    Decoder::only_if_proposed("base32", from_base32),
+    Decoder {
+        name: "base32",
+        decode: from_base32,
+        tried: Tried::ForCleanText(|text| {
+            text.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'=')
+        }),
+        may_be_proposed: true,
+    },
     Decoder {
         name: "hex",
         decode: |bytes| hex::decode(bytes.strip_prefix(b"0x").unwrap_or(bytes)).ok(),
@@ -93,11 +99,38 @@ const DECODERS: [Decoder; 14] = [
         },
         may_be_proposed: true,
     },
-    Decoder::only_if_proposed("inflate", inflated),
+    // Unasked, it is tried on the bytes that another decoder gives.
+    Decoder::only_if_proposed(INFLATE, packed::inflated),
     Decoder::only_if_proposed("utf16le", from_utf16le),
     Decoder::only_if_proposed("rot13", |bytes| Some(bytes.iter().map(rot13).collect())),
     Decoder::only_if_proposed("reversed", reversed),
-    Decoder::only_if_proposed("decimal_codes", from_decimal_codes),
+    Decoder {
+        name: "decimal_codes",
+        decode: from_decimal_codes,
+        tried: Tried::ForCleanText(spellings::may_be_decimal_codes),
+        may_be_proposed: true,
+    },
+    Decoder::lax("base64", spellings::from_base64_among_junk),
+    Decoder::lax("base64", spellings::from_either_base64_among_junk),
+    Decoder::lax("hex", spellings::from_separated_hex),
+    Decoder {
+        name: "octal",
+        decode: spellings::from_octal_escapes,
+        tried: Tried::If(|text| text.contains('\\')),
+        may_be_proposed: false,
+    },
+    Decoder {
+        name: "utf7",
+        decode: spellings::from_utf7,
+        tried: Tried::If(|text| text.contains('A')),
+        may_be_proposed: false,
+    },
+    Decoder {
+        name: "quoted_printable",
+        decode: spellings::from_quoted_printable,
+        tried: Tried::If(|text| text.contains('=')),
+        may_be_proposed: false,
+    },
 ];
 
 impl Decoder {
@@ -110,24 +143,150 @@ impl Decoder {
         }
     }
 
-    /// What it makes of an input unasked. `None` if it is not tried on that input, or fails.
-    fn try_on(&self, source: &Source) -> Option<InputText> {
+    const fn lax(name: &'static str, decode: fn(&[u8]) -> Option<Vec<u8>>) -> Self {
+        Self {
+            name,
+            decode,
+            tried: Tried::ForCleanText(|text| !has_percent_escape(text)),
+            may_be_proposed: false,
+        }
+    }
+
+    /// Adds what it makes of an input unasked, if it is tried on that input.
+    fn try_on(&self, source: &Source, found: &mut Decodings) -> Option<()> {
         let text = source.text();
-        let decoded = match self.tried {
+        match self.tried {
             Tried::If(is_worth_trying) if is_worth_trying(text) => {
-                InputText::read((self.decode)(text.as_bytes())?)
+                let mut decoded = InputText::read((self.decode)(text.as_bytes())?);
+                if let Some(bytes) = source.differing_bytes(text).and_then(self.decode) {
+                    decoded = InputText::new(decoded.text, bytes);
+                }
+                found.add(&[self.name], [decoded]);
             }
             Tried::ForReadableText { shortest } if text.len() >= shortest => {
                 let bytes = (self.decode)(text.as_bytes())?;
-                InputText::new(readable(&bytes)?, bytes)
+                let contents = packed::open(&bytes, found.room)
+                    .or_else(|| packed::open_unmarked(&bytes, found.room));
+                match contents {
+                    Some(contents) => found.add_contents(&[self.name, INFLATE], contents),
+                    None => found.add(&[self.name], noise::texts_in(&bytes)),
+                }
+            }
+            Tried::ForCleanText(is_worth_trying) if is_worth_trying(text) => {
+                found.add_guess(self.name, (self.decode)(text.as_bytes())?);
             }
             _ => return None,
-        };
-        match source.differing_bytes(text).and_then(self.decode) {
-            Some(bytes) => Some(InputText::new(decoded.text, bytes)),
-            None => Some(decoded),
+        }
+        Some(())
+    }
+}
+
+/// What is decoded from one input.
+pub(super) struct Decodings<'a> {
+    /// Each result, after the names of the steps that lead to it.
+    pub results: Vec<(Vec<&'static str>, InputText)>,
+    /// Whether the input holds packed bytes that could not be opened.
+    pub is_sealed: bool,
+    /// How many more bytes may be inflated for the whole alert.
+    room: &'a mut usize,
+}
+
+impl<'a> Decodings<'a> {
+    /// Each decoding of the whole input that is tried unasked and changes its text.
+    pub fn of(source: &Source, room: &'a mut usize) -> Self {
+        let mut found = Self::none(room);
+        for decoder in &DECODERS {
+            decoder.try_on(source, &mut found);
+        }
+        found
+            .results
+            .retain(|(_, decoded)| decoded.text != source.text());
+        found
+    }
+
+    /// What the input holds if its own bytes are packed.
+    pub fn add_unpacked(&mut self, source: &Source) {
+        if let Some(bytes) = source.differing_bytes(source.text())
+            && let Some(contents) = packed::open(bytes, self.room)
+        {
+            self.add_contents(&[INFLATE], contents);
         }
     }
+
+    /// Each stretch of base64 or hex inside other text, as in `data:` URLs and signed cookies.
+    pub fn of_stretches(text: &str, room: &'a mut usize) -> Self {
+        // A token's parts are its fields, so it is matched only to be passed over.
+        static STRETCH: LazyLock<Regex> = LazyLock::new(|| {
+            let token = r"eyJ[[:word:]-]+\.eyJ[[:word:].-]+";
+            let digits = r"[[:word:]+/-]{11,}(?:\r?\n[[:alnum:]+/]{4,})*";
+            Regex::new(&format!("{token}|({digits})")).expect("a valid pattern")
+        });
+        let mut found = Self::none(room);
+        // An escape would cut a stretch in two. The text is searched once that is undone.
+        if has_percent_escape(text) {
+            return found;
+        }
+        for stretch in STRETCH.captures_iter(text).filter_map(|it| it.get(1)) {
+            if !found.add_stretch(stretch.as_str()) {
+                for piece in stretch.as_str().split(['-', '_']) {
+                    found.add_stretch(piece);
+                }
+            }
+        }
+        found
+    }
+
+    fn none(room: &'a mut usize) -> Self {
+        Self {
+            results: Vec::new(),
+            is_sealed: false,
+            room,
+        }
+    }
+
+    /// Whether the stretch was encoded text.
+    fn add_stretch(&mut self, stretch: &str) -> bool {
+        from_base64(stretch.as_bytes()).is_some_and(|bytes| self.add_guess("base64", bytes))
+            || hex::decode(stretch).is_ok_and(|bytes| self.add_guess("hex", bytes))
+    }
+
+    /// Adds bytes that a guess gave, and says so, unless they may be noise.
+    fn add_guess(&mut self, step: &'static str, bytes: Vec<u8>) -> bool {
+        if noise::is_clean_text(&bytes) || noise::is_serialised(&bytes) {
+            self.add(&[step], noise::texts_in(&bytes));
+            return true;
+        }
+        match packed::open(&bytes, self.room) {
+            // Two bytes are all that mark zlib, and a guess gives them by chance.
+            Some(Contents::Sealed) if packed::is_zlib(&bytes) => false,
+            Some(contents) => {
+                self.add_contents(&[step, INFLATE], contents);
+                true
+            }
+            None => false,
+        }
+    }
+
+    fn add_contents(&mut self, steps: &[&'static str], contents: Contents) {
+        let texts = match contents {
+            Contents::Opened(bytes) => noise::texts_in(&bytes),
+            Contents::Sealed => Vec::new(),
+        };
+        // Nobody packs noise, so bytes with no text in them are in some format that is not read here.
+        self.is_sealed |= texts.is_empty();
+        self.add(steps, texts);
+    }
+
+    fn add(&mut self, steps: &[&'static str], texts: impl IntoIterator<Item = InputText>) {
+        for text in texts {
+            self.results.push((steps.to_vec(), text));
+        }
+    }
+}
+
+fn has_percent_escape(text: &str) -> bool {
+    let mut windows = text.as_bytes().windows(3);
+    windows.any(|it| it[0] == b'%' && it[1..].iter().all(u8::is_ascii_hexdigit))
 }
 
 /// The names of the decoders that an investigation may ask for.
@@ -143,29 +302,23 @@ pub fn decode_as_proposed(name: &str, bytes: &[u8]) -> Option<Vec<u8>> {
     (decoder.decode)(bytes)
 }
 
-/// Each decoding that is tried unasked and changes the text: its name, and its result.
-pub(super) fn each_decoding(source: &Source) -> Vec<(&'static str, InputText)> {
-    let mut decodings = Vec::new();
-    for decoder in &DECODERS {
-        if let Some(decoded) = decoder.try_on(source)
-            && decoded.text != source.text()
-        {
-            decodings.push((decoder.name, decoded));
-        }
-    }
-    decodings
-}
-
-/// The JSON of a JSON Web Token's header and of its claims.
-pub(super) fn jwt_parts(text: &str) -> Option<[InputText; 2]> {
+/// The JSON of a JSON Web Token's header, and of its claims if they are JSON too.
+pub(super) fn jwt_parts(text: &str) -> Option<Vec<InputText>> {
     let json_in = |part: &str| {
         let bytes = from_base64(part.as_bytes())?;
-        let json = readable(&bytes).filter(|json| json.starts_with('{'))?;
-        Some(InputText::new(json, bytes))
+        // A parser that guesses the encoding takes UTF-16 too.
+        let json = InputText::read(bytes.into_iter().filter(|byte| *byte != 0).collect());
+        let start = json.text.trim_start().strip_prefix('{')?.trim_start();
+        start.starts_with(['"', '}']).then_some(json)
     };
     let mut parts = text.split('.');
     let (header, claims) = (parts.next()?, parts.next()?);
-    Some([json_in(header)?, json_in(claims)?])
+    Some(
+        [json_in(header)?]
+            .into_iter()
+            .chain(json_in(claims))
+            .collect(),
+    )
 }
 
 pub(super) fn percent_decoded(bytes: &[u8]) -> Vec<u8> {
@@ -182,8 +335,12 @@ fn plus_as_space(bytes: &[u8]) -> Vec<u8> {
     bytes.iter().map(replace).collect()
 }
 
+/// Undoes HTML's entities. As in a browser, one that gives a number needs no `;`.
 pub(super) fn without_entities(text: &str) -> String {
-    html_escape::decode_html_entities(text).into_owned()
+    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("(&#(?:[0-9]+|[xX][[:xdigit:]]+));?").expect("a valid pattern")
+    });
+    html_escape::decode_html_entities(&NUMBERED.replace_all(text, "$1;")).into_owned()
 }
 
 /// An escape. The first three groups capture a character's number, and the fourth a short escape.
@@ -261,19 +418,6 @@ fn from_base32(bytes: &[u8]) -> Option<Vec<u8>> {
     data_encoding::BASE32_NOPAD.decode(&digits).ok()
 }
 
-/// The start of what gzip, zlib or bare deflate data holds.
-fn inflated(bytes: &[u8]) -> Option<Vec<u8>> {
-    fn read_start(decoder: impl Read) -> Option<Vec<u8>> {
-        let mut start = Vec::new();
-        let mut limited = decoder.take(MOST_INFLATED_BYTES);
-        limited.read_to_end(&mut start).ok()?;
-        Some(start)
-    }
-    read_start(GzDecoder::new(bytes))
-        .or_else(|| read_start(ZlibDecoder::new(bytes)))
-        .or_else(|| read_start(DeflateDecoder::new(bytes)))
-}
-
 fn from_utf16le(bytes: &[u8]) -> Option<Vec<u8>> {
     let (pairs, _odd_byte) = bytes.as_chunks();
     let units: Vec<u16> = pairs.iter().copied().map(u16::from_le_bytes).collect();
@@ -305,32 +449,13 @@ fn from_decimal_codes(bytes: &[u8]) -> Option<Vec<u8>> {
     Some(text.into_bytes())
 }
 
-/// The text that these bytes are, or else the longest text in them, since noise may be put around
-/// an attack to hide it.
-fn readable(bytes: &[u8]) -> Option<String> {
-    let is_odd = |c: &char| c.is_control() && !"\t\r\n\0".contains(*c);
-    let mut odd = 0;
-    for chunk in bytes.utf8_chunks() {
-        odd += chunk.invalid().len() + chunk.valid().chars().filter(is_odd).count();
-    }
-    if odd * BYTES_PER_ODD_BYTE <= bytes.len() {
-        return Some(lenient_text(bytes));
-    }
-    let runs = bytes.split(|byte| !byte.is_ascii_graphic() && !byte.is_ascii_whitespace());
-    let longest = runs.max_by_key(|run| run.len())?;
-    if longest.len() < SHORTEST_TEXT_IN_NOISE {
-        return None;
-    }
-    Some(lenient_text(longest))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn unasked(name: &str, text: &str) -> Option<String> {
-        let mut decodings = each_decoding(&Source::new(text, None)).into_iter();
-        let (_, decoded) = decodings.find(|(found, _)| *found == name)?;
+        let results = Decodings::of(&Source::new(text, None), &mut 0).results;
+        let (_, decoded) = results.into_iter().find(|(steps, _)| *steps == [name])?;
         Some(decoded.text)
     }
 
@@ -345,6 +470,30 @@ mod tests {
             ("nul_removed", "a\0b", "ab", "ab"),
             ("base64", "PGE ", "<a>", "lamp"),
             ("hex", "0x3c613e", "<a>", "3c613e"),
+            ("html_entities", "&#60a&#x3e", "<a>", "a &# b"),
+            (
+                "base64",
+                "MSB.PU*iAx PT!E",
+                "1 OR 1=1",
+                "a lamp, and a shade",
+            ),
+            ("base64", "MS-BPU_iAxPT.E", "1 OR 1=1", "my-file_name.txt"),
+            ("base32", "GEQE6URAGE6TC===", "1 OR 1=1", "INTERNATIONAL"),
+            (
+                "hex",
+                "31:20:4f:52:20:31:3d:31",
+                "1 OR 1=1",
+                "31:20:4f:52:20:31",
+            ),
+            (
+                "decimal_codes",
+                "[49,32,79,82,32,49,61,49]",
+                "1 OR 1=1",
+                "60,61,62,63,64,65,66,67",
+            ),
+            ("octal", r"\074a\076", "<a>", r"C:\101"),
+            ("utf7", "+ADw-a AD4-", "<a>", "an ABC-book +ACME"),
+            ("quoted_printable", "=3Ca=3E", "<a>", "w=20,h=30"),
         ] {
             assert_eq!(unasked(name, matches).as_deref(), Some(decoded), "{name}");
             assert_eq!(unasked(name, misses), None, "{name}");

@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::decoders::without_any_escapes;
 use super::field::{Field, InputKind, MOST_INPUTS, descend};
+use super::spellings::may_be_decimal_codes;
 use super::text::Source;
 
 /// The length beyond which the key that a value stands under is cut.
@@ -78,8 +79,29 @@ fn scan(text: &str, source: &Source) -> Vec<Field> {
                 }
             }
         }
+        if matches!(mark, b'[' | b',') {
+            add_element(mark == b'[', rest.trim_start(), &here, &mut fields);
+        }
     }
     fields
+}
+
+/// Adds the element of an array that the text starts with, if that is a number.
+fn add_element(is_first: bool, text: &str, here: &Position, fields: &mut Vec<Field>) {
+    let number = leading_number(text);
+    if number.is_empty() {
+        return;
+    }
+    let field = |text: &str| Field::value(&here.path, &here.name, text.into());
+    fields.push(field(number));
+    // A list of numbers may be the characters of a text.
+    if is_first {
+        let end = text.find(|c: char| !c.is_ascii_digit() && c != ',' && !c.is_whitespace());
+        let list = text[..end.unwrap_or(text.len())].replace(char::is_whitespace, "");
+        if may_be_decimal_codes(&list) {
+            fields.push(field(&list).overlapping());
+        }
+    }
 }
 
 /// Splits text that follows an opening quote at the closing one. A cut string runs to the end.
