@@ -36,7 +36,7 @@ pub fn any_between(before: &str, patterns: &[Pattern], after: &str) -> Regex {
 }
 
 /// The patterns' expressions, joined by `|`.
-pub fn alternatives(patterns: &[Pattern]) -> String {
+fn alternatives(patterns: &[Pattern]) -> String {
     let sources: Vec<&str> = patterns.iter().map(|pattern| pattern.regex).collect();
     sources.join("|")
 }

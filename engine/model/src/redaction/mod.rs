@@ -1,6 +1,8 @@
 //! The redacted view: all that the API, the console, logs and a model may see of an alert.
 
+mod assignments;
 mod hostile;
+mod names;
 mod quoting;
 mod secrets;
 mod view;

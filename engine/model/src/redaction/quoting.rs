@@ -1,6 +1,7 @@
 //! Decides whether an input can be shown, when a secret may lie in another reading of its text.
 
-use super::secrets::{MASK, is_secret_name, mask};
+use super::names::is_secret_name;
+use super::secrets::{MASK, mask};
 use crate::inputs::{Candidate, InputKind};
 
 /// A shorter secret would be found in other inputs by chance.
@@ -11,13 +12,13 @@ const SHORTEST_SECRET: usize = 4;
 pub fn wraps_a_secret(value: &Candidate, all: &[Candidate]) -> bool {
     let shown = mask(&value.text);
     let masks_shown = shown.matches(MASK).count();
-    let nothing_is_masked = shown == value.text;
     for inner in all {
         if inner.root != value.root || inner.decodings.is_empty() {
             continue;
         }
         let is_named_secret = inner.kind == InputKind::Value && is_secret_name(&inner.name);
-        if is_named_secret && (nothing_is_masked || shown.contains(&inner.text)) {
+        // A secret is known to be masked only if it stood in the text as it is, and is now gone.
+        if is_named_secret && (!value.text.contains(&inner.text) || shown.contains(&inner.text)) {
             return true;
         }
         if mask(&inner.text).matches(MASK).count() > masks_shown {
@@ -100,7 +101,7 @@ mod tests {
     #[test]
     fn every_rule_for_a_wrapped_secret_fits_its_examples() {
         for (name, matches, misses) in [
-            ("a named field", "q=/a?pin=1", "q=/a?page=1"),
+            ("a named field", "q=/a?p%2569n=77", "q=/a?pin=77"),
             ("an encoded shape", "q=token%253Dx", "q=token%3Dx"),
         ] {
             let first_wraps_a_secret = |query| {

@@ -1,78 +1,18 @@
-//! Recognises secrets, by the name that they stand under or by their own shape, and masks them.
+//! Masks the secrets in a text: those that their own shape gives away, and those after a name.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::assignments;
 use crate::pattern::{self, Pattern};
 
 /// What is shown in place of a secret.
 pub const MASK: &str = "[masked]";
 
-/// Words that make a name a secret's, wherever in the name they stand and in any case.
-const SECRET_WORDS: [Pattern; 6] = [
-    Pattern {
-        name: "a password",
-        regex: "pass(word|wd|phrase|code)?|pwd",
-        matches: "newPassword",
-        misses: "paste",
-    },
-    Pattern {
-        name: "a secret or a token",
-        regex: "secret|token|auth(orization)?",
-        matches: "X-Auth",
-        misses: "auto",
-    },
-    Pattern {
-        name: "a session",
-        regex: "cookie|session|sess_?id",
-        matches: "PHPSESSID",
-        misses: "assess",
-    },
-    Pattern {
-        name: "a key to a service",
-        regex: "api[-_]?key|(access|private|subscription|functions)[-_]?key",
-        matches: "x-functions-key",
-        misses: "keyword",
-    },
-    Pattern {
-        name: "a proof of identity",
-        regex: "credentials?|signature|assertion|samlresponse|csrf|xsrf",
-        matches: "SAMLResponse",
-        misses: "response",
-    },
-    Pattern {
-        name: "a card's number",
-        regex: "card_?(number|no|num)",
-        matches: "card_no",
-        misses: "card_type",
-    },
-];
-
-/// A name whose value is a secret.
-static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let mut names = Vec::from(SECRET_WORDS);
-    names.push(Pattern {
-        name: "a short word for a secret, standing alone",
-        regex: "(^|[^a-z])(key|sig|sid|pin|otp|totp|code|cvv|cvc|ssn|jwt|pw|iban)($|[^a-z])",
-        matches: "body.user_pin",
-        misses: "body.shipping",
-    });
-    pattern::any_between("(?i)", &names, "")
-});
-
 /// A secret inside other text. Each pattern captures the text before the secret, which is kept.
 static SECRET_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
-    let words = pattern::alternatives(&SECRET_WORDS);
     pattern::any_of(&[
-        Pattern {
-            name: "a value after a secret's name",
-            regex: &format!(
-                r#"((?i:{words})[[:word:]]*\\?["']?\s*[=:>]\s*\\?["']?)[^\s&;,"'<\\]+"#
-            ),
-            matches: r#"{"password": "hunter2"}"#,
-            misses: "forgot my password again",
-        },
         Pattern {
             name: "the credentials of an Authorization header",
             regex: r"((?i:bearer|basic) )[[:alnum:]._~+/=-]{8,}",
@@ -128,15 +68,10 @@ static CARD_DIGITS: LazyLock<Regex> = LazyLock::new(|| {
     }])
 });
 
-/// Whether a value under this name, or at this location, is a secret.
-pub fn is_secret_name(name: &str) -> bool {
-    SECRET_NAME.is_match(name)
-}
-
-/// The text with [`MASK`] in place of each secret that its shape gives away.
+/// The text with [`MASK`] in place of each secret that its shape or its name gives away.
 pub fn mask(text: &str) -> String {
     let masked = SECRET_SHAPE.replace_all(text, mask_shape);
-    CARD_DIGITS.replace_all(&masked, mask_card).into_owned()
+    assignments::mask(&CARD_DIGITS.replace_all(&masked, mask_card))
 }
 
 fn mask_shape(found: &Captures) -> String {
@@ -172,7 +107,7 @@ mod tests {
 
     #[test]
     fn every_pattern_fits_its_examples() {
-        for patterns in [&SECRET_NAME, &SECRET_SHAPE, &CARD_DIGITS] {
+        for patterns in [&SECRET_SHAPE, &CARD_DIGITS] {
             LazyLock::force(patterns);
         }
     }

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::hostile::{addresses_a_model, neutralise};
+use super::names::is_secret_name;
 use super::quoting::wraps_a_secret;
-use super::secrets::{MASK, is_secret_name, mask};
+use super::secrets::{MASK, mask};
 use crate::alert::{Alert, host};
 use crate::inputs::{Candidate, Inputs};
 
@@ -99,6 +100,7 @@ fn shown_text(value: &Candidate, inputs: &Inputs) -> String {
     // What was not fully unwrapped cannot be shown to be harmless.
     if inputs.overflow.is_some()
         || is_secret_name(value.location.as_str())
+        || is_secret_name(&value.name)
         || wraps_a_secret(value, &inputs.candidates)
     {
         return MASK.to_owned();
@@ -141,6 +143,24 @@ mod tests {
             text.contains("lamp") && text.contains("4111111111111112"),
             "{text}"
         );
+    }
+
+    #[test]
+    fn a_graphql_document_is_shown_without_its_secret_arguments() {
+        let document =
+            |pin| format!(r#"mutation {{ pay(giftCardPin: "{pin}", sku: "lamp") {{ id }} }}"#);
+        let body = json!({"query": document("77 PLANTED"), "variables": {"cardCvc": 123}});
+        let shown = view(json!({"body": body.to_string()})).inputs;
+        assert_eq!((&shown[0].1, shown[1].1.as_str()), (&document(MASK), MASK));
+    }
+
+    #[test]
+    fn an_article_and_its_author_are_shown_but_a_document_s_code_is_not() {
+        let article = "<p>Run <code>make</code> first.</p>";
+        let body = json!({"author": "Ann", "html": article, "xml": "<otp><code>81</code></otp>"});
+        let shown = view(json!({"body": body.to_string()})).inputs;
+        let values: Vec<&str> = shown.iter().map(|(_, value)| value.as_str()).collect();
+        assert_eq!(values, ["Ann", article, MASK]);
     }
 
     #[test]
