@@ -6,7 +6,7 @@ use sentinelsandbox_model::Alert;
 
 use crate::intake::{Intake, Reading};
 use crate::logfile;
-pub use crate::logfile::{BadRecord, MAX_RECORD_BYTES};
+pub use crate::logfile::{BadRecord, FileFormat, MAX_RECORD_BYTES};
 use crate::vendors::VENDORS;
 
 /// Every alert in a file, in order, without holding the file in memory.
@@ -16,7 +16,16 @@ pub fn alerts<'a>(
     file: impl Read + 'a,
     reading: &'a Reading,
 ) -> impl Iterator<Item = Result<Alert, BadRecord>> + 'a {
-    logfile::alerts(file, Intake::new(VENDORS, reading))
+    alerts_in_format(file, reading, FileFormat::Auto)
+}
+
+/// Does what [`alerts`] does, for a file whose layout is known.
+pub fn alerts_in_format<'a>(
+    file: impl Read + 'a,
+    reading: &'a Reading,
+    format: FileFormat,
+) -> impl Iterator<Item = Result<Alert, BadRecord>> + 'a {
+    logfile::alerts(file, Intake::new(VENDORS, reading), format)
 }
 
 /// How many bytes of a growing log come before its last request, whose records may be unfinished.

@@ -156,3 +156,54 @@ fn mistakes_are_told_what_to_do() {
         );
     }
 }
+
+#[test]
+fn a_field_map_and_a_format_read_a_shape_of_the_user_s_own() {
+    let installation = Installation::embedded();
+    std::fs::write(
+        installation.path("map.json"),
+        r#"{"field_map": {"url": "other", "id": "ref"}}"#,
+    )
+    .unwrap();
+    let verify = [
+        "verify",
+        "-",
+        "--json",
+        "--field-map",
+        "map.json",
+        "--field",
+        "url=asked",
+    ];
+    let record = r#"{"ref": "r1", "asked": "/p?id=1+OR+1=1"}"#;
+    let table = "ref,asked\nr1,/p?id=1+OR+1=1\n";
+    let by_syslog = format!("Jun  3 09:07:02 web app: {record}");
+    for (format, file) in [
+        ("auto", record),
+        ("json", record),
+        ("auto", table),
+        ("csv", table),
+        ("text", &by_syslog),
+    ] {
+        let printed = installation.output(&[&verify[..], &["--format", format]].concat(), file);
+        let verdict: serde_json::Value = serde_json::from_str(&printed).unwrap();
+        assert_eq!(
+            [&verdict["alert"]["id"], &verdict["verdict"]],
+            ["r1", REPRODUCED]
+        );
+    }
+
+    for (flags, file, words) in [
+        (&["--format", "json"], table, "line 1: not JSON"),
+        (
+            &["--format", "csv"],
+            table,
+            "line 2: neither in the alert schema",
+        ),
+        (&["--format", "auto"], record, "with --field"),
+        (&["--field", "uri=asked"], record, "`uri` is not a part"),
+    ] {
+        let refused = installation.run(&[&["normalize", "-"][..], flags].concat(), file);
+        let said = String::from_utf8_lossy(&refused.stderr);
+        assert!(!refused.status.success() && said.contains(words), "{said}");
+    }
+}

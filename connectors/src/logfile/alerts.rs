@@ -5,10 +5,11 @@ use std::io::Read;
 use sentinelsandbox_model::Alert;
 use serde_json::Value;
 
+use super::format::FileFormat;
 use super::record::{BadRecord, Document, FileRecord, UNKNOWN_FORMAT};
 use super::records::Records;
 use super::source::Source;
-use super::window::JoinWindow;
+use super::window::{Extent, JoinWindow};
 use crate::intake::{Intake, Received};
 use crate::logs;
 use crate::record::{JsonFields, bytes};
@@ -22,9 +23,10 @@ const WRAPPER_KEYS: [&str; 9] = [
 pub(crate) fn alerts<'a>(
     file: impl Read + 'a,
     intake: Intake<'a>,
+    format: FileFormat,
 ) -> impl Iterator<Item = Result<Alert, BadRecord>> + 'a {
     FileAlerts {
-        records: Records::new(Source::new(Box::new(file)), intake),
+        records: Records::new(Source::new(Box::new(file)), intake, format),
         window: JoinWindow::default(),
         intake,
     }
@@ -50,7 +52,10 @@ impl Iterator for FileAlerts<'_> {
             };
             match record {
                 FileRecord::Document(document) => self.take_document(&document, line),
-                FileRecord::Text(logged) => self.window.push(logged.alert, logged.is_piece),
+                FileRecord::Text(logged) => {
+                    let extent = Extent::of(&logged);
+                    self.window.push(logged.alert, extent);
+                }
                 FileRecord::Bad(problem) => self.window.report(BadRecord { line, problem }),
             }
         }
@@ -68,16 +73,13 @@ impl FileAlerts<'_> {
 
         for step in steps {
             match step {
-                Step::Push {
-                    mut alert,
-                    is_piece,
-                } => {
+                Step::Push { mut alert, extent } => {
                     if document.is_lossy
                         && let Some(request) = &mut alert.request
                     {
                         bytes::mark_lossy_parts(request);
                     }
-                    self.window.push(*alert, is_piece);
+                    self.window.push(*alert, extent);
                 }
                 Step::ReleaseAll => self.window.release_all(),
                 Step::Report(problem) => self.window.report(BadRecord { line, problem }),
@@ -88,16 +90,16 @@ impl FileAlerts<'_> {
 
 /// One thing that a document asks of the [`JoinWindow`].
 enum Step {
-    Push { alert: Box<Alert>, is_piece: bool },
+    Push { alert: Box<Alert>, extent: Extent },
     ReleaseAll,
     Report(String),
 }
 
 impl Step {
-    fn push(alert: Alert, is_piece: bool) -> Self {
+    fn push(alert: Alert, extent: Extent) -> Self {
         Self::Push {
             alert: Box::new(alert),
-            is_piece,
+            extent,
         }
     }
 
@@ -127,7 +129,11 @@ fn read(document: &Value, intake: Intake) -> Vec<Step> {
     if let Value::String(line) = document
         && let Some(logged) = logs::from_text(line, intake.decoder)
     {
-        return vec![Step::push(logged.alert, logged.is_piece)];
+        let extent = Extent::of(&logged);
+        return vec![Step::push(logged.alert, extent)];
+    }
+    if let Some(records) = logs::exports::records_in(document) {
+        return records.flat_map(|record| read(&record, intake)).collect();
     }
     let problem = match intake.vendor_for(document) {
         Some(vendor) => match vendor.read_document(document, intake) {
@@ -149,16 +155,17 @@ fn read(document: &Value, intake: Intake) -> Vec<Step> {
 /// The steps for the alerts that a vendor has read in a document.
 fn accept(document: &Value, all: Vec<Received>) -> Vec<Step> {
     // A record that has its body is taken as complete, so its verdict need not wait for more.
-    let is_piece = match all.as_slice() {
-        [only] => !has_body(&only.alert) && logs::is_piece(JsonFields(document)),
-        _ => false,
+    let extent = match all.as_slice() {
+        [_] if logs::is_audit_record(document) => Extent::AuditRecord,
+        [only] if !has_body(&only.alert) && logs::is_piece(JsonFields(document)) => Extent::Piece,
+        _ => Extent::Alone,
     };
     let mut steps: Vec<_> = all
         .into_iter()
-        .map(|received| Step::push(received.alert, is_piece))
+        .map(|received| Step::push(received.alert, extent))
         .collect();
     // The file may be a pipe, whose writer waits for this verdict before it writes again.
-    if !is_piece {
+    if extent == Extent::Alone {
         steps.push(Step::ReleaseAll);
     }
     steps

@@ -1,9 +1,11 @@
 //! Finds where to stop reading a log that is still being written.
 
+use super::format::FileFormat;
 use super::record::FileRecord;
 use super::records::Records;
 use super::source::Source;
 use crate::intake::Intake;
+use crate::logs;
 
 /// What ties a record to its neighbours, if more of them may yet be written.
 #[derive(PartialEq)]
@@ -18,7 +20,12 @@ enum Run {
 pub(crate) fn before_last_request(log: &[u8], intake: Intake) -> usize {
     let mut first_line = None;
     let mut run = None;
-    for (line, record) in Records::new(Source::new(Box::new(log)), intake) {
+    for (line, record) in Records::new(Source::new(Box::new(log)), intake, FileFormat::Auto) {
+        // An audit record ends the run of its error log's lines, and belongs with them.
+        if matches!(run, Some(Run::Request(_))) && is_audit_record(&record) {
+            run = None;
+            continue;
+        }
         let its_run = match record {
             FileRecord::Text(logged) if logged.is_piece => Some(Run::Request(logged.alert.id)),
             FileRecord::Bad(_) => Some(Run::Bad),
@@ -35,6 +42,14 @@ pub(crate) fn before_last_request(log: &[u8], intake: Intake) -> usize {
     let lines = log.split_inclusive(|byte| *byte == b'\n');
     let lines_before = usize::try_from(first_line - 1).unwrap_or(usize::MAX);
     lines.take(lines_before).map(<[u8]>::len).sum()
+}
+
+fn is_audit_record(record: &FileRecord) -> bool {
+    match record {
+        FileRecord::Document(document) => logs::is_audit_record(&document.value),
+        FileRecord::Text(logged) => logged.is_audit_record,
+        FileRecord::Bad(_) => false,
+    }
 }
 
 #[cfg(test)]
@@ -70,6 +85,9 @@ mod tests {
         };
         let last = piece(942100, "second") + &piece(949110, "second");
         assert_stops_between(&piece(942100, "first"), &last);
+
+        let audited = last + "{\"transaction\": {\"request\": {\"uri\": \"/p\"}}}\n";
+        assert_stops_between(&piece(942100, "first"), &audited);
     }
 
     #[test]

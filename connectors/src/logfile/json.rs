@@ -19,8 +19,8 @@ pub struct JsonRecords {
 struct OpenArray {
     /// The line that it starts on.
     line: u64,
-    /// Whether it is a wrapper's value, so that the rest of the wrapper follows it.
-    is_wrapped: bool,
+    /// How many objects of a wrapper it is in. The rest of those follows it.
+    wrapper_depth: usize,
 }
 
 /// Where the document at the position ends.
@@ -80,27 +80,35 @@ impl JsonRecords {
 
     /// Passes the opening of an array or of a streamed wrapper, and says whether there was one.
     fn enter_array(&mut self, source: &mut Source) -> bool {
-        let wrapper = wrapper_opening_length(source);
-        let is_opening = wrapper.is_some() || source.byte(0) == Some(b'[');
-        if !is_opening || self.open_arrays.len() >= MAX_DEPTH {
+        if self.open_arrays.len() >= MAX_DEPTH {
             return false;
         }
+        let (length, wrapper_depth) = if source.byte(0) == Some(b'[') {
+            (1, 0)
+        } else if let Some(length) = wrapper_opening_length(source) {
+            (length, 1)
+        } else if let Some(length) = har_opening_length(source) {
+            (length, 2)
+        } else {
+            return false;
+        };
         self.open_arrays.push(OpenArray {
             line: source.line,
-            is_wrapped: wrapper.is_some(),
+            wrapper_depth,
         });
-        source.skip(wrapper.unwrap_or(1));
+        source.skip(length);
         true
     }
 
     /// Passes an array's closing bracket, and the rest of its wrapper if it has one.
     fn leave_array(&mut self, source: &mut Source) -> Option<FileRecord> {
         source.skip(1);
-        if !self.open_arrays.pop()?.is_wrapped {
+        let depth = self.open_arrays.pop()?.wrapper_depth;
+        if depth == 0 {
             return None;
         }
         // What follows the records, such as a link to the next page, is no record.
-        match document_end(source, 1) {
+        match document_end(source, depth) {
             DocumentEnd::At(end) => {
                 source.skip(end);
                 None
@@ -147,16 +155,38 @@ fn indent(source: &mut Source) -> usize {
 
 /// The length of `{"records": [`, or of another streamed wrapper's opening, if one is next.
 fn wrapper_opening_length(source: &mut Source) -> Option<usize> {
-    let mut after_token = |from: usize, token: &[u8]| {
-        let start = source.after_space(from);
-        source.after(start, token)
-    };
-    let after_brace = after_token(0, b"{")?;
-    let after_key = STREAMED_KEYS
+    STREAMED_KEYS
         .iter()
-        .find_map(|key| after_token(after_brace, key))?;
-    let after_colon = after_token(after_key, b":")?;
-    after_token(after_colon, b"[")
+        .find_map(|key| after_tokens(source, 0, &[b"{", key, b":", b"["]))
+}
+
+/// The length of a HAR file up to the opening of its entries, if one is next. The responses in its
+/// entries often make it longer than one record may be.
+fn har_opening_length(source: &mut Source) -> Option<usize> {
+    let start = after_tokens(source, 0, &[b"{", b"\"log\"", b":", b"{"])?;
+    let mut scanner = BoundaryScanner::at_depth(1);
+    for offset in start..MAX_RECORD_BYTES {
+        let byte = source.byte(offset)?;
+        // Inside a string its quotes would be escaped, so this is a key.
+        if byte == b'"'
+            && let Some(end) = after_tokens(source, offset, &[b"\"entries\"", b":", b"["])
+        {
+            return Some(end);
+        }
+        if scanner.scan(&[byte]).is_some() {
+            break;
+        }
+    }
+    None
+}
+
+/// The offset after these tokens, if they come next from `offset`, with any space between them.
+fn after_tokens(source: &mut Source, mut offset: usize, tokens: &[&[u8]]) -> Option<usize> {
+    for token in tokens {
+        let start = source.after_space(offset);
+        offset = source.after(start, token)?;
+    }
+    Some(offset)
 }
 
 /// Scans from the position, which is inside `depth` brackets, to where they all close.
@@ -197,7 +227,8 @@ fn take_document(source: &mut Source, end: usize) -> FileRecord {
     record
 }
 
-fn parse(bytes: &[u8]) -> serde_json::Result<Document> {
+/// Parses the bytes of one document.
+pub fn parse(bytes: &[u8]) -> serde_json::Result<Document> {
     let mut document = Document {
         value: json::parse(&Decoder::Lossy.text(bytes))?,
         reversible: None,

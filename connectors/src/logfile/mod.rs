@@ -6,9 +6,11 @@
 mod alerts;
 mod csv;
 mod decoding;
+mod format;
 mod growing;
 mod json;
 mod multiline;
+mod recent;
 mod record;
 mod records;
 mod source;
@@ -19,5 +21,6 @@ mod window;
 
 pub(crate) use self::alerts::alerts;
 pub(crate) use self::decoding::is_gzip;
+pub use self::format::FileFormat;
 pub(crate) use self::growing::before_last_request;
 pub use self::record::{BadRecord, MAX_RECORD_BYTES};

@@ -8,8 +8,7 @@ use crate::logs::Logged;
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
 /// The problem with a record that is in no known format.
-pub const UNKNOWN_FORMAT: &str =
-    "not an alert, a known log format or a table's header; docs/log-formats.md lists them";
+pub const UNKNOWN_FORMAT: &str = "not an alert, a known log format or a table's header. docs/log-formats.md lists them, and a field map reads other JSON and CSV";
 
 /// A record that gave no alert. The rest of its file is still read.
 #[derive(Debug, thiserror::Error)]

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 
 use serde_json::Value;
 
+use super::format::FileFormat;
 use super::json::JsonRecords;
 use super::multiline;
 use super::record::{Document, FileRecord, UNKNOWN_FORMAT};
@@ -28,6 +29,7 @@ const RECORD_SEPARATOR: u8 = 0x1e;
 pub struct Records<'a> {
     source: Source<'a>,
     intake: Intake<'a>,
+    format: FileFormat,
     json: JsonRecords,
     /// The table whose header was seen last.
     table: Option<Table>,
@@ -54,13 +56,14 @@ impl Iterator for Records<'_> {
 }
 
 impl<'a> Records<'a> {
-    pub fn new(source: Source<'a>, intake: Intake<'a>) -> Self {
+    pub fn new(source: Source<'a>, intake: Intake<'a>, format: FileFormat) -> Self {
         Self {
             source,
             intake,
+            format,
             json: JsonRecords::default(),
             table: None,
-            title_lines: Some(Vec::new()),
+            title_lines: matches!(format, FileFormat::Auto | FileFormat::Csv).then(Vec::new),
             ready: VecDeque::new(),
         }
     }
@@ -108,9 +111,13 @@ impl<'a> Records<'a> {
     /// Reads what is at the position, and queues it if it is a record.
     fn read_record(&mut self) {
         let line = self.source.line;
-        let record = if !self.is_in_csv() && self.json.is_next(&mut self.source) {
+        let may_be_json = matches!(self.format, FileFormat::Auto | FileFormat::Json);
+        let record = if may_be_json && !self.is_in_csv() && self.json.is_next(&mut self.source) {
             self.report_title();
             self.json.step(&mut self.source)
+        } else if self.format == FileFormat::Json {
+            self.source.skip_line();
+            Some(FileRecord::bad("not JSON"))
         } else {
             self.read_lines()
         };
@@ -143,6 +150,12 @@ impl<'a> Records<'a> {
             return table.row(&mut self.source, first_end, self.intake);
         }
 
+        if self.format == FileFormat::Csv {
+            self.table = Some(Table::under_any(self.source.text(0, first_end).trim_end()));
+            self.source.skip(first_end);
+            return None;
+        }
+
         let line = self.source.line;
         let Some(end) = multiline::record_end(&mut self.source, first_end) else {
             return Some(FileRecord::too_long());
@@ -168,7 +181,8 @@ impl<'a> Records<'a> {
             return None;
         }
         // Further down, a line that looks like a header could be a client's text.
-        let may_be_header = self.is_at_top() || self.table.is_some();
+        let is_named_header = self.format == FileFormat::Text && text.starts_with("#Fields:");
+        let may_be_header = self.is_at_top() || self.table.is_some() || is_named_header;
         if may_be_header && let Some(table) = Table::under(&text, self.intake) {
             self.table = Some(table);
             self.title_lines = None;
@@ -180,6 +194,13 @@ impl<'a> Records<'a> {
                 reversible: json_string(&Decoder::Reversible.text(record)).and_then(quoted_records),
                 is_lossy: text.contains(char::REPLACEMENT_CHARACTER),
             }));
+        }
+        // A field map is for JSON after a syslog header too.
+        if !self.intake.reading.field_map.is_empty()
+            && let Some(start) = record.iter().position(|byte| *byte == b'{')
+            && let Ok(document) = super::json::parse(&record[start..])
+        {
+            return Some(FileRecord::Document(document));
         }
         if text.starts_with('#') || text.starts_with("//") {
             return None;

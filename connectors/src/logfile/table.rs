@@ -30,20 +30,19 @@ impl Table {
                 csv: None,
             });
         }
+        let table = Self::under_any(line);
+        let is_header = table.columns.iter().all(|name| may_be_name(name));
+        (is_header && table.may_hold_alerts(intake)).then_some(table)
+    }
+
+    /// The CSV table that has this line as its header, whatever its columns are.
+    pub fn under_any(line: &str) -> Self {
         let mut csv = CsvParser::for_header(line);
-        let columns: Vec<_> = csv
-            .header(line)
-            .iter()
-            .map(|cell| column_name(cell))
-            .collect();
-        if !columns.iter().all(|name| may_be_name(name)) {
-            return None;
-        }
-        let table = Self {
-            columns,
+        let cells = csv.header(line);
+        Self {
+            columns: cells.iter().map(|cell| column_name(cell)).collect(),
             csv: Some(csv),
-        };
-        table.may_hold_alerts(intake).then_some(table)
+        }
     }
 
     /// Whether a column may hold whole records, or a made-up row under this header gives an alert.

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use sentinelsandbox_model::{Alert, Part};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::files::{BadRecord, MAX_RECORD_BYTES, alerts};
 use crate::intake::Reading;
@@ -259,4 +259,57 @@ fn an_f5_request_may_have_real_line_ends() {
         "ASM:support_id=\"9\",request=\"GET /a HTTP/1.1\r\nHost: h\r\n\r\n\",response=\"\"\n";
     let found = all(record.repeat(2));
     assert_eq!((found.len(), found[1].missing_parts()), (2, vec![]));
+}
+
+/// The line in nginx's error log, and the audit record, for one request.
+fn error_line_and_audit_record(id: &str, path: &str, rule: u32) -> [String; 2] {
+    let line = format!(
+        "2026/06/03 09:07:02 [error] 7#7: *1 [client 203.0.113.5] ModSecurity: Access denied with code 403 (phase 2). \
+        [id \"{rule}\"] [unique_id \"{id}\"] [ref \"\"], client: 203.0.113.5, server: shop, request: \"GET {path} HTTP/1.1\"\n"
+    );
+    let request = json!({"method": "GET", "uri": path, "headers": {"Host": "shop"}});
+    let messages = json!([{"details": {"ruleId": "942100"}}]);
+    let record = json!({"transaction": {"unique_id": id, "client_ip": "203.0.113.5", "request": request, "messages": messages}});
+    [line, format!("{record}\n")]
+}
+
+#[test]
+fn an_error_line_and_an_audit_record_of_one_request_are_one_alert_in_any_order() {
+    let [line_a, record_a] = error_line_and_audit_record("a", "/a", 949110);
+    let [line_b, record_b] = error_line_and_audit_record("b", "/b", 949110);
+    let as_cri = |text: &str| format!("2026-06-03T09:07:02.1Z stdout F {text}");
+    for file in [
+        format!("{line_a}{record_a}{line_b}{record_b}"),
+        format!("{line_a}{line_b}{record_a}{record_b}"),
+        format!("{record_a}{record_b}{line_a}{line_b}"),
+        [&line_a, &line_b, &record_b, &record_a]
+            .map(|text| as_cri(text))
+            .concat(),
+    ] {
+        assert_eq!(read(file.as_bytes()), ["/a", "/b"], "{file}");
+        assert!(
+            all(&file)
+                .iter()
+                .all(|alert| alert.missing_parts().is_empty())
+        );
+    }
+}
+
+#[test]
+fn an_error_line_that_says_more_than_its_audit_record_is_kept() {
+    let [_, record] = error_line_and_audit_record("a", "/a", 949110);
+    let [other_request, _] = error_line_and_audit_record("a", "/b", 949110);
+    let [other_class, _] = error_line_and_audit_record("a", "/a", 941100);
+    assert_eq!(
+        read(format!("{other_request}{record}").as_bytes()),
+        ["/b", "/a"]
+    );
+    assert_eq!(
+        read(format!("{record}{other_request}").as_bytes()),
+        ["/a", "/b"]
+    );
+    assert_eq!(
+        read(format!("{record}{other_class}").as_bytes()),
+        ["/a", "/a"]
+    );
 }

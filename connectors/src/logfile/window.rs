@@ -6,13 +6,37 @@ use std::collections::VecDeque;
 
 use sentinelsandbox_model::Alert;
 
+use super::recent::RecentAudits;
 use super::record::{BadRecord, MAX_RECORD_BYTES};
-use crate::logs;
+use crate::logs::{self, Logged};
 
 /// How many records after a request's first one may still belong to it.
 const MAX_DISTANCE: u64 = 1000;
 /// How many bytes of requests may be held back.
 const MAX_HELD_BYTES: usize = 2 * MAX_RECORD_BYTES;
+
+/// How much of what its log says of a request one record holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    /// All of it.
+    Alone,
+    /// Other records may say more.
+    Piece,
+    /// All of it, but an error log in the same file may say some of it again.
+    AuditRecord,
+}
+
+impl Extent {
+    pub fn of(logged: &Logged) -> Self {
+        if logged.is_piece {
+            Self::Piece
+        } else if logged.is_audit_record {
+            Self::AuditRecord
+        } else {
+            Self::Alone
+        }
+    }
+}
 
 /// The alerts and bad records that have been read, and not yet given out.
 #[derive(Default)]
@@ -22,6 +46,7 @@ pub struct JoinWindow {
     ready: VecDeque<Result<Alert, BadRecord>>,
     records_seen: u64,
     bytes_held: usize,
+    recent_audits: RecentAudits,
 }
 
 /// One request, or one bad record, that is held back.
@@ -30,39 +55,55 @@ struct Held {
     position: u64,
     bytes: usize,
     content: Content,
+    /// Whether it waits only for its place in the order.
+    is_complete: bool,
 }
 
 enum Content {
-    /// The records so far of a request that may have more.
+    /// The records so far of one request.
     Pieces(Vec<Alert>),
-    /// What waits only for its place in the order.
-    Complete(Box<Result<Alert, BadRecord>>),
+    Bad(BadRecord),
+}
+
+impl Held {
+    /// Whether it is a request with this id, which may have more records.
+    fn awaits(&self, id: &str) -> bool {
+        match &self.content {
+            Content::Pieces(pieces) if !self.is_complete => {
+                pieces.first().is_some_and(|first| first.id == id)
+            }
+            _ => false,
+        }
+    }
 }
 
 impl JoinWindow {
-    /// Takes an alert. `is_piece` says that other records may be of the same request.
-    pub fn push(&mut self, alert: Alert, is_piece: bool) {
+    /// Takes an alert.
+    pub fn push(&mut self, alert: Alert, extent: Extent) {
+        match extent {
+            Extent::Piece if self.recent_audits.cover(&alert) => return,
+            Extent::AuditRecord => self.recent_audits.note(&alert),
+            Extent::Piece | Extent::Alone => {}
+        }
         let bytes = alert.size();
-        if !is_piece {
-            self.hold(Content::Complete(Box::new(Ok(alert))), bytes);
-            return;
+        let is_last = extent != Extent::Piece;
+        let mut waiting = self.held.iter_mut().rev();
+        if extent != Extent::Alone
+            && let Some(held) = waiting.find(|held| held.awaits(&alert.id))
+            && let Content::Pieces(pieces) = &mut held.content
+        {
+            pieces.push(alert);
+            held.bytes += bytes;
+            held.is_complete = is_last;
+            self.advance(bytes);
+        } else {
+            self.hold(Content::Pieces(vec![alert]), bytes, is_last);
         }
-        for held in self.held.iter_mut().rev() {
-            if let Content::Pieces(pieces) = &mut held.content
-                && pieces.first().is_some_and(|first| first.id == alert.id)
-            {
-                pieces.push(alert);
-                held.bytes += bytes;
-                self.advance(bytes);
-                return;
-            }
-        }
-        self.hold(Content::Pieces(vec![alert]), bytes);
     }
 
     /// Takes a bad record, to be given out in its place among the alerts.
     pub fn report(&mut self, record: BadRecord) {
-        self.hold(Content::Complete(Box::new(Err(record))), 0);
+        self.hold(Content::Bad(record), 0, true);
     }
 
     /// The next alert or bad record that is no longer held back.
@@ -77,11 +118,12 @@ impl JoinWindow {
         }
     }
 
-    fn hold(&mut self, content: Content, bytes: usize) {
+    fn hold(&mut self, content: Content, bytes: usize, is_complete: bool) {
         self.held.push_back(Held {
             position: self.records_seen,
             bytes,
             content,
+            is_complete,
         });
         self.advance(bytes);
     }
@@ -96,7 +138,7 @@ impl JoinWindow {
     }
 
     fn is_due(&self, held: &Held) -> bool {
-        matches!(held.content, Content::Complete(_))
+        held.is_complete
             || self.records_seen - held.position > MAX_DISTANCE
             || self.bytes_held > MAX_HELD_BYTES
     }
@@ -108,7 +150,7 @@ impl JoinWindow {
         self.bytes_held -= oldest.bytes;
         match oldest.content {
             Content::Pieces(pieces) => self.ready.extend(logs::joined(pieces).into_iter().map(Ok)),
-            Content::Complete(outcome) => self.ready.push_back(*outcome),
+            Content::Bad(record) => self.ready.push_back(Err(record)),
         }
     }
 }

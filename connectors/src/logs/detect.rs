@@ -8,15 +8,16 @@ use sentinelsandbox_model::Alert;
 use serde_json::Value;
 
 use super::entry::LogEntry;
-use super::formats::modsecurity::error_log;
-use super::formats::{STRUCTURED, TEXT, TextFormat, cef, suricata};
+use super::formats::modsecurity::native;
+use super::formats::{STRUCTURED, TEXT, TextFormat, cef};
 use crate::record::{Decoder, JsonFields, json, pattern};
 
 /// The fields in which a schema keeps the record that it was made from.
 const ORIGINAL_FIELDS: [&str; 4] = ["_raw", "event.original", "full_log", "raw_data"];
 /// The fields in which a log shipper puts a line that it has not parsed.
-const UNPARSED_FIELDS: [&str; 6] = [
+pub const UNPARSED_FIELDS: [&str; 7] = [
     "message",
+    "@message",
     "msg",
     "log",
     "SyslogMessage",
@@ -31,6 +32,8 @@ pub struct Logged {
     pub alert: Alert,
     /// Whether the log may write more records for the same request.
     pub is_piece: bool,
+    /// Whether it is an [audit record](is_audit_record).
+    pub is_audit_record: bool,
 }
 
 /// The alert in a JSON record or a row of named fields, in any known format or common schema.
@@ -44,6 +47,7 @@ pub fn from_text(record: &str, decoder: Decoder) -> Option<Logged> {
     let entry = read_text(record, 0, decoder)?;
     Some(Logged {
         is_piece: entry.is_piece,
+        is_audit_record: is_audit_text(record),
         alert: entry.into_alert(|| record.trim().to_owned()),
     })
 }
@@ -53,12 +57,24 @@ pub fn is_piece(record: JsonFields) -> bool {
     read_fields(record, 0, Decoder::Lossy).is_some_and(|entry| entry.is_piece)
 }
 
-/// Whether a record is one that a known log writes between its alerts, and so is no error.
-pub fn is_other_event(record: &Value) -> bool {
-    if let Value::String(line) = record {
-        return error_log::is_server_line(line);
+/// Whether a record is from ModSecurity's audit log, which sums up what its error log says in
+/// pieces.
+pub fn is_audit_record(record: &Value) -> bool {
+    if let Value::String(text) = record {
+        return is_audit_text(text);
     }
-    suricata::is_other_event(JsonFields(record)) || error_log::is_caddy_line(JsonFields(record))
+    let fields = JsonFields(record);
+    let is_bare = fields.has_any(&["transaction.request", "request.request_line"]);
+    (is_bare && !is_alert_schema(record))
+        || fields
+            .first(&UNPARSED_FIELDS)
+            .is_some_and(|text| is_audit_text(&text))
+}
+
+fn is_audit_text(text: &str) -> bool {
+    static JSON_OPENING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"^[^{"]*\{\s*"transaction""#));
+    JSON_OPENING.is_match(text) || native::FORMAT.marker.is_match(text)
 }
 
 /// Whether a table with this column may hold records, though its columns alone show no format.
@@ -98,6 +114,12 @@ fn read_fields(record: JsonFields, depth: u8, decoder: Decoder) -> Option<LogEnt
 /// Reads the first of these fields that holds the text of other records.
 fn read_inner(record: JsonFields, names: &[&str], depth: u8, decoder: Decoder) -> Option<LogEntry> {
     names.iter().find_map(|name| {
+        // An export from Logs Insights has parsed a message that was JSON.
+        if let Some(parsed @ Value::Object(_)) = record.get(name)
+            && *name == "@message"
+        {
+            return read_fields(JsonFields(parsed), depth + 1, decoder);
+        }
         let texts = record.texts(name);
         let entries = texts
             .iter()

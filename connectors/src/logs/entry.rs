@@ -101,9 +101,9 @@ impl LogEntry {
     }
 }
 
-/// The status in a log's text, if it is one of HTTP's.
+/// The status in a log's text, if it is one of HTTP's. Exports write `403.0`, and IIS `403.14`.
 pub fn http_status(text: &str) -> Option<u16> {
-    let status = text.parse().ok()?;
+    let status = text.split('.').next()?.parse().ok()?;
     (100..600).contains(&status).then_some(status)
 }
 
@@ -114,8 +114,8 @@ pub fn is_blocking(action: Option<String>) -> Option<bool> {
     const PASSING: [&str; 9] = [
         "allow", "pass", "log", "alert", "detect", "count", "accept", "skip", "monitor",
     ];
-    const STOPPING: [&str; 5] = ["block", "deny", "denied", "drop", "reject"];
-    let action = action?.to_lowercase();
+    const STOPPING: [&str; 6] = ["block", "deny", "denied", "drop", "reject", "prevent"];
+    let action = action?.to_lowercase().replace("not blocked", "passed");
     let is_passed = PASSING.iter().any(|word| action.contains(word));
     let is_stopped = STOPPING.iter().any(|word| action.contains(word));
     if is_passed == is_stopped {
@@ -163,6 +163,7 @@ mod tests {
         for (action, expected) in [
             ("Blocked", Some(true)),
             ("DetectionOnly", Some(false)),
+            ("not blocked", Some(false)),
             ("alert_deny", None),
             ("challenge", None),
         ] {

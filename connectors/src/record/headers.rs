@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use sentinelsandbox_model::{Fidelity, Part, Request};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::fields::JsonFields;
 use super::{json, target};
@@ -32,6 +32,17 @@ pub struct HeaderReader {
 /// The headers in a field of a known log format. What has another shape is passed over.
 pub fn in_known_shape(field: &Value) -> Headers {
     HeaderReader::over(field, Shapes::OfKnownFormats).headers
+}
+
+/// The headers of a record that has a field for each, named with this prefix.
+pub fn under_prefix(record: JsonFields, prefix: &str) -> Headers {
+    let mut gathered = Map::new();
+    for (key, value) in record.0.as_object().into_iter().flatten() {
+        if let Some(name) = key.strip_prefix(prefix) {
+            gathered.insert(name.to_owned(), value.clone());
+        }
+    }
+    in_known_shape(&gathered.into())
 }
 
 /// The headers in a field that an admin has mapped, whose shape is not known ahead.

@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::delivery::{Destination, DestinationKind};
 use crate::intake::vendor::Vendor;
 use crate::intake::{self, Intake, Reading, Received, Unreadable};
-use crate::logfile::{self, BadRecord};
+use crate::logfile::{self, BadRecord, FileFormat};
 
 /// Every vendor. A record in a file is read by the first that recognises it.
 pub const VENDORS: &[Vendor] = &[
@@ -57,7 +57,7 @@ impl Vendor {
             return whole;
         }
         let mut all = Vec::new();
-        for outcome in logfile::alerts(body, Intake::new(VENDORS, reading)) {
+        for outcome in logfile::alerts(body, Intake::new(VENDORS, reading), FileFormat::Auto) {
             match outcome {
                 Ok(alert) => all.push(Received::from(alert)),
                 Err(record) => skip(record),

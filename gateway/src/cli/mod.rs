@@ -9,6 +9,7 @@ mod deliveries;
 mod demo;
 mod doctor;
 mod evidence;
+mod field_map;
 mod file;
 mod fixtures;
 mod images;

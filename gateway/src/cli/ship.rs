@@ -4,11 +4,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use sentinelsandbox_connectors::intake::Reading;
 use sentinelsandbox_connectors::signing::SigningKey;
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use super::field_map::FieldMapFlags;
 use super::output::say;
 use super::sources;
 use crate::process::termination;
@@ -40,6 +40,8 @@ pub struct Arguments {
     /// Send what is there and exit, and fail if the gateway does not take it
     #[arg(long)]
     once: bool,
+    #[command(flatten)]
+    field_map: FieldMapFlags,
 }
 
 /// Runs `ship`.
@@ -63,7 +65,7 @@ pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
     });
     let positions = Positions::open(&state)?;
     let stop = termination()?;
-    let reading = Reading::default();
+    let reading = arguments.field_map.reading()?;
     let mut shipper = Shipper::start(log.clone(), reading, positions, sender, arguments.from_end)?;
 
     if arguments.once {

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
-use sentinelsandbox_connectors::files;
-use sentinelsandbox_connectors::intake::Reading;
+use sentinelsandbox_connectors::files::{self, FileFormat};
 use sentinelsandbox_encoding::text;
 use sentinelsandbox_engine::{Alert, neutralise};
 
+use super::field_map::FieldMapFlags;
 use super::output::say;
 
 /// The logs to read.
@@ -20,6 +20,35 @@ pub struct Arguments {
     /// Logs or exports in any known format; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    /// How the files' records are laid out
+    #[arg(long, default_value = "auto")]
+    format: Format,
+    #[command(flatten)]
+    field_map: FieldMapFlags,
+}
+
+/// The values of `--format`.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// Whatever each record looks like
+    Auto,
+    /// JSON documents, and nothing else
+    Json,
+    /// A table whose first line is its header
+    Csv,
+    /// Lines of a log
+    Text,
+}
+
+impl From<Format> for FileFormat {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Auto => Self::Auto,
+            Format::Json => Self::Json,
+            Format::Csv => Self::Csv,
+            Format::Text => Self::Text,
+        }
+    }
 }
 
 /// Opens a file that was named on the command line. `-` is standard input.
@@ -59,7 +88,7 @@ impl Arguments {
         progress: &ProgressBar,
         mut take: impl FnMut(Alert) -> Result<()>,
     ) -> Result<usize> {
-        let reading = Reading::default();
+        let reading = self.field_map.reading()?;
         let mut unreadable = 0;
         let mut report = |problem: String| {
             unreadable += 1;
@@ -73,7 +102,9 @@ impl Arguments {
                     continue;
                 }
             };
-            for record in files::alerts(progress.wrap_read(file), &reading) {
+            for record in
+                files::alerts_in_format(progress.wrap_read(file), &reading, self.format.into())
+            {
                 match record {
                     Ok(alert) => take(alert)?,
                     Err(bad) => report(format!("{}: {bad}", path.display())),
@@ -95,7 +126,13 @@ pub fn fail_if_any(unreadable: usize) -> Result<()> {
 
 /// Runs `normalize`.
 pub fn normalize(arguments: &Arguments) -> Result<()> {
-    fail_if_any(arguments.each_alert(&ProgressBar::hidden(), |alert| {
+    let mut has_found_any = false;
+    let unreadable = arguments.each_alert(&ProgressBar::hidden(), |alert| {
+        has_found_any = true;
         say(serde_json::to_string(&alert)?)
-    })?)
+    })?;
+    if !has_found_any {
+        eprintln!("no alerts were found");
+    }
+    fail_if_any(unreadable)
 }

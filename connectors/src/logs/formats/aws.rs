@@ -1,4 +1,4 @@
-//! AWS WAF: its own JSON, Splunk's flattening of it, and Sentinel's `AWSWAF` table.
+//! AWS WAF: its own JSON, Splunk's flattening of it, Sentinel's `AWSWAF` table, and its samples.
 //! It logs no body.
 
 use sentinelsandbox_model::Request;
@@ -6,17 +6,48 @@ use serde_json::Value;
 
 use crate::logs::entry::{LogEntry, is_blocking};
 use crate::logs::hit::RuleHit;
-use crate::record::JsonFields;
 use crate::record::headers::{self, Headers};
 use crate::record::json::{elements, embedded};
+use crate::record::{JsonFields, wire};
 
 pub fn read(record: JsonFields) -> Option<LogEntry> {
-    let is_table = record.has("Uri") && record.has_any(&["WebaclId", "TerminatingRuleId", "Args"]);
-    if !is_table && !record.has("httpRequest.uri") {
+    if record.has("httpRequest.uri") {
+        return read_parts(record, record, "httpRequest.");
+    }
+    if !record.has_any(&["WebaclId", "TerminatingRuleId", "Args"]) {
         return None;
     }
-    let prefix = if is_table { "" } else { "httpRequest." };
-    let part = |name: &str| record.text(&format!("{prefix}{name}"));
+    // Sentinel's table has the request as JSON in one column, and may leave the others empty.
+    let whole = embedded(record, &["HttpRequest"]);
+    read_parts(record, JsonFields(&whole), "").or_else(|| read_parts(record, record, ""))
+}
+
+/// One of the requests in a reply to `get-sampled-requests`.
+pub fn read_sample(record: JsonFields) -> Option<LogEntry> {
+    if !record.has("Weight") {
+        return None;
+    }
+    let method = record.first(&["Request.Method"]);
+    let mut request = wire::request_to(method, &record.text("Request.URI")?);
+    // Some samples leave the query out.
+    request.query.take_if(|query| query.is_empty());
+    let logged_headers = embedded(record, &["Request.Headers"]);
+    headers::set_all(&mut request, headers::in_known_shape(&logged_headers));
+    let rule = record.first(&["RuleNameWithinRuleGroup"]);
+    Some(LogEntry {
+        time: record.text("Timestamp"),
+        source_ip: record.text("Request.ClientIP"),
+        blocked: is_blocking(record.text("Action")),
+        status: record.text("ResponseCodeSent"),
+        request: Some(request),
+        hits: Vec::from_iter(rule.map(|id| hit(Some(id), &Value::Null))),
+        ..LogEntry::default()
+    })
+}
+
+/// Reads a record whose request's parts are in `parts`, under names with this prefix.
+fn read_parts(record: JsonFields, parts: JsonFields, prefix: &str) -> Option<LogEntry> {
+    let part = |name: &str| parts.text(&format!("{prefix}{name}"));
     // A row with several URIs is a summary, which is left to the common schemas.
     let path = part("uri")?;
 
@@ -26,8 +57,13 @@ pub fn read(record: JsonFields) -> Option<LogEntry> {
         request.path = Some(path);
     }
     request.query = part("args");
-    let logged_headers = embedded(record, &[&format!("{prefix}headers")]);
-    headers::set_all(&mut request, headers::in_known_shape(&logged_headers));
+    let logged_headers = embedded(parts, &[&format!("{prefix}headers")]);
+    if logged_headers.is_array() {
+        headers::set_all(&mut request, headers::in_known_shape(&logged_headers));
+    } else {
+        // Wazuh makes a map of the list, and keeps only the well-known names.
+        headers::add_some(&mut request, headers::in_known_shape(&logged_headers));
+    }
     headers::add_some(&mut request, flattened_headers(record));
     Some(LogEntry {
         id: part("requestId"),
@@ -52,28 +88,45 @@ fn flattened_headers(record: JsonFields) -> Headers {
 }
 
 /// The rule that ended the inspection, then those in rule groups, then those that only counted.
-fn hits(record: JsonFields) -> Vec<RuleHit> {
+///
+/// Each field has AWS's name, or the one that Elastic's integration gives it.
+pub fn hits(record: JsonFields) -> Vec<RuleHit> {
     let mut hits = Vec::new();
-    if let Some(id) = record.first(&["terminatingRuleId"])
+    if let Some(id) = record.first(&["terminatingRuleId", "rule.id"])
         && id != "Default_Action"
     {
         hits.push(hit(
             Some(id),
-            &embedded(record, &["terminatingRuleMatchDetails"]),
+            &embedded(
+                record,
+                &[
+                    "terminatingRuleMatchDetails",
+                    "aws.waf.terminating_rule_match_details",
+                ],
+            ),
         ));
     }
-    for group in elements(&embedded(record, &["ruleGroupList"])) {
+    for group in elements(&embedded(
+        record,
+        &["ruleGroupList", "aws.waf.rule_group_list"],
+    )) {
         if let Some(rule) = group.get("terminatingRule") {
             hits.push(listed_hit(JsonFields(rule)));
         }
         hits.extend(group.list("nonTerminatingMatchingRules").map(listed_hit));
         hits.extend(group.list("excludedRules").map(listed_hit));
     }
-    let counted = embedded(record, &["nonTerminatingMatchingRules"]);
+    let counted = embedded(
+        record,
+        &[
+            "nonTerminatingMatchingRules",
+            "aws.waf.non_terminating_matching_rules",
+        ],
+    );
     hits.extend(elements(&counted).map(listed_hit));
 
     if hits.iter().all(|hit| hit.class.is_none()) {
-        let labels: Vec<_> = elements(&embedded(record, &["labels"]))
+        let labels: Vec<_> = elements(&embedded(record, &["aws.waf.labels", "labels"]))
             .filter_map(|label| label.text("name"))
             .collect();
         if let Some(labelled) = RuleHit::if_any(None, None, &labels) {

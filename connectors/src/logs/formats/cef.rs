@@ -1,15 +1,17 @@
-//! The Common Event Format, in which F5 and Imperva write.
+//! The Common Event Format, in which many WAFs write.
 //!
-//! A line becomes a row, with Sentinel's names for its header, and the product's format reads that.
+//! A line becomes a row, with Sentinel's names for its header. F5's and Imperva's formats read their
+//! own rows, and any other product's is read by the standard keys.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
 use super::text_format::TextFormat;
-use super::{f5, imperva, key_values};
+use super::{citrix, f5, fortiweb, imperva, key_values};
+use crate::logs::columns::Columns;
 use crate::logs::entry::LogEntry;
-use crate::record::{Decoder, pattern};
+use crate::record::{Decoder, JsonFields, pattern};
 
 pub const FORMAT: TextFormat = TextFormat {
     marker: &HEADER,
@@ -29,6 +31,34 @@ const HEADER_FIELDS: [&str; 6] = [
     "LogSeverity",
 ];
 
+/// The field of a row that holds all that follows the header.
+const EXTENSION_FIELD: &str = "Extension";
+
+/// The standard keys, and the columns of Sentinel's `CommonSecurityLog` for them.
+const STANDARD: Columns = Columns {
+    time: &["rt", "start", "TimeGenerated"],
+    source_ip: &["src", "SourceIP"],
+    action: &["act", "DeviceAction"],
+    rule_id: &["DeviceEventClassID"],
+    rule_name: &["Activity"],
+    labels: &["cat", "DeviceEventCategory"],
+    method: &["requestMethod", "method"],
+    url: &["request", "RequestURL"],
+    headers: &[
+        ("Host", &["dhost", "DestinationHostName"]),
+        ("User-Agent", &["requestClientApplication"]),
+        ("Cookie", &["requestCookies"]),
+    ],
+    ..Columns::NONE
+};
+
+/// FortiWeb names the signature and its class in keys of its own choosing.
+const FORTIWEB: Columns = Columns {
+    rule_id: &["cs6", "DeviceCustomString6", "DeviceEventClassID"],
+    rule_name: &["cs4", "DeviceCustomString4", "cat", "Activity"],
+    ..STANDARD
+};
+
 /// The header, with a group for each of its fields.
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {
     let fields = r"((?:[^|\\]|\\.)*)\|".repeat(HEADER_FIELDS.len());
@@ -44,10 +74,31 @@ fn read(line: &str, decoder: Decoder) -> Option<LogEntry> {
     {
         pairs.push((name, unescaped(value.as_str())));
     }
-    pairs.extend(extension_pairs(&line[header.get_match().end()..]));
+    let extension = &line[header.get_match().end()..];
+    pairs.extend(extension_pairs(extension));
+    pairs.push((EXTENSION_FIELD, unescaped(extension)));
     key_values::read_as_row(pairs, |row| {
-        f5::read(row, decoder).or_else(|| imperva::read(row))
+        let known = f5::read(row, decoder).or_else(|| imperva::read(row));
+        known.or_else(|| read_row(row))
     })
+}
+
+/// Reads a row by the standard keys, if it has a request.
+pub fn read_row(row: JsonFields) -> Option<LogEntry> {
+    let vendor = row.text(VENDOR_FIELD)?;
+    if row.is("DeviceProduct", "FortiWeb") {
+        let mut entry = FORTIWEB.read_if_any(row)?;
+        fortiweb::finish(&mut entry, row.first(STANDARD.action));
+        return Some(entry);
+    }
+    let mut entry = STANDARD.read_if_any(row)?;
+    // Citrix may leave the `=` in its message unescaped, which splits the message into pairs.
+    if vendor == "Citrix"
+        && let Some(message) = row.first(&[EXTENSION_FIELD, "Message"])
+    {
+        entry.hits.extend(citrix::quoted_field(&message));
+    }
+    Some(entry)
 }
 
 /// The `key=value` pairs after the header. A value may hold spaces, so it runs to the next key.

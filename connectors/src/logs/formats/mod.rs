@@ -1,25 +1,30 @@
 //! The log formats, a file or a folder each, and the order in which they are tried.
 
-mod access;
 mod akamai;
 mod asim;
 mod aws;
 pub mod azure;
+mod barracuda;
 pub mod cef;
 mod cim;
+mod citrix;
 mod cloud_armor;
 mod cloudflare;
 mod ecs;
 mod f5;
-mod iis;
+mod fortiweb;
+pub mod har;
 mod imperva;
 mod key_values;
 pub mod modsecurity;
 mod ocsf;
+pub mod open_appsec;
+pub mod proxies;
 pub mod suricata;
 mod text_format;
 mod wazuh;
 
+use self::proxies::{access, alb, caddy, envoy, haproxy, iis, traefik};
 pub use self::text_format::TextFormat;
 use crate::logs::entry::LogEntry;
 use crate::record::{Decoder, JsonFields};
@@ -31,6 +36,7 @@ use crate::record::{Decoder, JsonFields};
 pub const STRUCTURED: &[fn(JsonFields, Decoder) -> Option<LogEntry>] = &[
     modsecurity::json::read,
     |record, _| aws::read(record),
+    |record, _| aws::read_sample(record),
     |record, _| azure::front_door::read(record),
     |record, _| azure::gateway::read(record),
     |record, _| cloudflare::read(record),
@@ -39,12 +45,19 @@ pub const STRUCTURED: &[fn(JsonFields, Decoder) -> Option<LogEntry>] = &[
     |record, _| imperva::read(record),
     akamai::read,
     suricata::read,
+    |record, _| fortiweb::read(record),
+    |record, _| open_appsec::read(record),
     |record, _| wazuh::read(record),
     |record, _| iis::read(record),
+    |record, _| caddy::read(record),
+    |record, _| traefik::read(record),
+    |record, _| envoy::read(record),
+    |record, _| har::read(record),
     |record, _| ocsf::read(record),
     asim::read,
-    |record, _| ecs::read(record),
+    ecs::read,
     |record, _| cim::read(record),
+    |record, _| cef::read_row(record),
 ];
 
 /// The formats whose records are text. The one whose marker comes first in a record reads it.
@@ -53,6 +66,12 @@ pub const TEXT: &[TextFormat] = &[
     modsecurity::error_log::FORMAT,
     cef::FORMAT,
     f5::FORMAT,
+    fortiweb::FORMAT,
+    citrix::FORMAT,
+    barracuda::FORMAT,
     access::FORMAT,
+    alb::FORMAT,
+    haproxy::FORMAT,
+    envoy::FORMAT,
     iis::FORMAT,
 ];

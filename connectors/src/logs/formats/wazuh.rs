@@ -1,5 +1,7 @@
 //! Wazuh's alerts. The line in `full_log` is read in its own format, and this adds Wazuh's rule.
+//! Its AWS module wraps a record instead.
 
+use super::aws;
 use crate::logs::columns::Columns;
 use crate::logs::entry::LogEntry;
 use crate::record::JsonFields;
@@ -23,6 +25,11 @@ const ACCESS_LOG: Columns = Columns {
 };
 
 pub fn read(record: JsonFields) -> Option<LogEntry> {
+    if let Some(wrapped) = record.get("aws").or_else(|| record.get("data.aws"))
+        && let Some(entry) = aws::read(JsonFields(wrapped))
+    {
+        return Some(entry);
+    }
     if !record.has("rule.level") || !record.has_any(&["decoder.name", "full_log"]) {
         return None;
     }

@@ -1,7 +1,10 @@
 //! What each format yields. Every record here was written for these tests.
 
+mod appliances;
 mod cloud;
+mod exports;
 mod modsecurity;
+mod proxies;
 mod schemas;
 mod text;
 
@@ -9,6 +12,8 @@ use sentinelsandbox_model::{Alert, Part};
 use serde_json::{Value, json};
 
 use super::joined;
+use crate::files;
+use crate::intake::Reading;
 use crate::record::{Decoder, JsonFields};
 
 fn from_fields(record: JsonFields) -> Option<Alert> {
@@ -25,6 +30,14 @@ fn alert(record: impl Into<Value>) -> Alert {
         .as_str()
         .map_or_else(|| from_fields(JsonFields(&record)), from_text)
         .unwrap()
+}
+
+/// The alerts in a file that has no bad record.
+#[track_caller]
+fn in_file(text: &str) -> Vec<Alert> {
+    let reading = Reading::default();
+    let outcomes = files::alerts(text.as_bytes(), &reading);
+    outcomes.collect::<Result<_, _>>().unwrap()
 }
 
 /// Asserts the values at these JSON pointers, and that the alert is valid in the schema.

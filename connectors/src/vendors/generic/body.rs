@@ -4,8 +4,9 @@ use sentinelsandbox_model::Alert;
 use serde_json::Value;
 
 use crate::intake::{Intake, Received, Unreadable, read_each, unless_echo};
+use crate::logfile::{self, FileFormat};
+use crate::logs;
 use crate::record::{Decoder, JsonFields, class, ensure_id};
-use crate::{logfile, logs};
 
 /// The keys of the alert schema.
 const ALERT_KEYS: [&str; 7] = [
@@ -17,7 +18,8 @@ const ALERT_KEYS: [&str; 7] = [
     "rule",
     "request",
 ];
-const REMEDY: &str = "For a shape of your own, name its fields in the connector's field_map";
+const REMEDY: &str =
+    "For a shape of your own, name its fields in a connector's field_map, or with --field";
 
 /// Whether a document is in the alert schema or is a list of alerts, as opposed to a log record.
 pub fn recognises(document: &Value) -> bool {
@@ -26,6 +28,9 @@ pub fn recognises(document: &Value) -> bool {
 
 /// The alerts in one JSON document.
 pub fn read(document: &Value, intake: Intake) -> Result<Vec<Received>, Unreadable> {
+    if let Some(records) = logs::exports::records_in(document) {
+        return read_export(records, intake);
+    }
     let Some(records) = listed_alerts(document) else {
         return read_record(document, intake);
     };
@@ -33,6 +38,30 @@ pub fn read(document: &Value, intake: Intake) -> Result<Vec<Received>, Unreadabl
         unless_echo(JsonFields(record), read_record(record, intake))
     })?;
     Ok(joined(records, all))
+}
+
+/// The alerts in an export's records.
+fn read_export(
+    records: logs::exports::Records,
+    intake: Intake,
+) -> Result<Vec<Received>, Unreadable> {
+    let mut alerts = Vec::new();
+    for (index, record) in records.enumerate() {
+        match logged_alert(&record, intake) {
+            Some(alert) => alerts.push(alert),
+            None if logs::is_other_event(&record) => {}
+            None => {
+                let number = index + 1;
+                return Err(Unreadable(format!(
+                    "record {number} of the export is in no known format. {REMEDY}"
+                )));
+            }
+        }
+    }
+    Ok(logs::joined(alerts)
+        .into_iter()
+        .map(Received::from)
+        .collect())
 }
 
 /// The alerts in a body that is read as a log file is.
@@ -44,7 +73,7 @@ pub fn read_as_file(body: &[u8], intake: Intake) -> Option<Result<Vec<Received>,
         return None;
     }
     let mut all = Vec::new();
-    for outcome in logfile::alerts(body, intake) {
+    for outcome in logfile::alerts(body, intake, FileFormat::Auto) {
         match outcome {
             Ok(alert) => all.push(Received::from(alert)),
             Err(_) if all.is_empty() => return None,
@@ -56,10 +85,13 @@ pub fn read_as_file(body: &[u8], intake: Intake) -> Option<Result<Vec<Received>,
 
 /// One alert for each request, if the records are from a log that writes several for one.
 pub fn joined(records: &[Value], all: Vec<Received>) -> Vec<Received> {
+    let mut others = records
+        .iter()
+        .filter(|record| !logs::is_audit_record(record))
+        .peekable();
     if records.len() < 2
-        || !records
-            .iter()
-            .all(|record| logs::is_piece(JsonFields(record)))
+        || others.peek().is_none()
+        || !others.all(|record| logs::is_piece(JsonFields(record)))
     {
         return all;
     }

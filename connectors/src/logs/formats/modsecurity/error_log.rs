@@ -11,7 +11,7 @@ use super::message::RuleMessage;
 use crate::logs::entry::LogEntry;
 use crate::logs::formats::text_format::TextFormat;
 use crate::logs::hit::RuleHit;
-use crate::record::{Decoder, JsonFields, escapes, pattern, target, wire};
+use crate::record::{Decoder, escapes, pattern, target, wire};
 
 pub const FORMAT: TextFormat = TextFormat {
     marker: &MARKER,
@@ -40,16 +40,6 @@ static PREFIX_CLIENT: LazyLock<Regex> =
 /// The start of nginx's trailer, which quotes the request with no escapes.
 static TRAILER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r", client: (?<client>[0-9A-Za-z.:]+), server: "));
-
-/// Whether a line is a web server's own, such as a note that a connection closed.
-pub fn is_server_line(line: &str) -> bool {
-    SERVER_TIME.find(line).is_some_and(|time| time.start() == 0)
-}
-
-/// Whether a JSON record is a line of Caddy's own log.
-pub fn is_caddy_line(record: JsonFields) -> bool {
-    ["level", "ts", "msg"].iter().all(|name| record.has(name))
-}
 
 /// The WAF that wrote a line.
 #[derive(Clone, Copy, PartialEq)]

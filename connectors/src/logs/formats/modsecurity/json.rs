@@ -50,7 +50,10 @@ fn request(record: JsonFields) -> Option<Request> {
         (wire::request_line(&line).unwrap_or_default(), "request")
     } else {
         let target = record.text("transaction.request.uri")?;
-        let method = record.first(&["transaction.request.method"]);
+        // The first releases of version 3 call the method the protocol.
+        let method = record
+            .first(&["transaction.request.method", "transaction.request.protocol"])
+            .filter(|word| !word.contains('/'));
         (wire::request_to(method, &target), "transaction.request")
     };
     if let Some(logged) = record.get(&format!("{prefix}.headers")) {
@@ -68,7 +71,7 @@ fn request(record: JsonFields) -> Option<Request> {
 }
 
 /// The rule in a message of version 3 or Coraza. Coraza may give only the error log's text.
-fn hit(message: JsonFields, decoder: Decoder) -> RuleHit {
+pub fn hit(message: JsonFields, decoder: Decoder) -> RuleHit {
     if !message.has("data")
         && let Some(text) = message.first(&["error_message"])
     {

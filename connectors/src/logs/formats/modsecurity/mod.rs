@@ -2,6 +2,6 @@
 
 pub mod error_log;
 pub mod json;
-mod message;
+pub mod message;
 pub mod native;
 pub mod variables;

@@ -7,9 +7,9 @@ use regex::Regex;
 use sentinelsandbox_model::{Fidelity, Part};
 use serde_json::Map;
 
-use super::text_format::TextFormat;
 use crate::logs::columns::Columns;
 use crate::logs::entry::LogEntry;
+use crate::logs::formats::TextFormat;
 use crate::record::{JsonFields, pattern};
 
 pub const FORMAT: TextFormat = TextFormat {

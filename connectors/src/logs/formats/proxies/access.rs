@@ -1,12 +1,12 @@
-//! The common and combined access logs of Apache and nginx. They hold no body and no rule.
+//! The common and combined access logs of Apache and nginx.
 
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::text_format::TextFormat;
 use crate::logs::entry::LogEntry;
+use crate::logs::formats::TextFormat;
 use crate::logs::hit::RuleHit;
 use crate::logs::values;
 use crate::record::{Decoder, escapes, pattern, target, wire};
@@ -34,31 +34,38 @@ fn read(line: &str, decoder: Decoder) -> Option<LogEntry> {
     let time = TIME.captures(line)?;
     let before_time = &line[..time.get_match().start()];
     let fields = FIELDS.captures(&line[time.get_match().end()..])?;
-    let field = |name| {
-        let text = escapes::unescaped(fields.name(name)?.as_str(), decoder);
-        if text == "-" { None } else { Some(text) }
-    };
+    let field = |name| Some(escapes::unescaped(fields.name(name)?.as_str(), decoder));
 
     let client = before_time
         .split([' ', ','])
         .find(|word| word.parse::<IpAddr>().is_ok());
-    let mut entry = LogEntry {
+    let headers = [
+        ("Referer", field("referer")),
+        ("User-Agent", field("agent")),
+    ];
+    Some(LogEntry {
         time: Some(time["time"].to_owned()),
         source_ip: client.map(str::to_owned),
         status: field("status"),
-        ..LogEntry::default()
-    };
-    let Some(request_line) = field("request") else {
-        return Some(entry);
-    };
+        ..entry_for(field("request")?, headers)
+    })
+}
+
+/// The entry for a request line and a few headers, where a dash stands for nothing.
+pub fn entry_for<const N: usize>(
+    request_line: String,
+    headers: [(&str, Option<String>); N],
+) -> LogEntry {
+    let mut entry = LogEntry::default();
     if let Some(mut request) = wire::request_line(&request_line) {
-        target::add_header(&mut request, "Referer", field("referer"));
-        target::add_header(&mut request, "User-Agent", field("agent"));
+        for (name, value) in headers {
+            target::add_header(&mut request, name, value.filter(|value| value != "-"));
+        }
         entry.request = Some(request);
-    } else {
+    } else if request_line != "-" {
         // The client sent something other than HTTP, which is still worth a replay.
         let sent = values::named("request", request_line);
         entry.hits.push(RuleHit::loose(vec![sent]));
     }
-    Some(entry)
+    entry
 }

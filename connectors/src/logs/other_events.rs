@@ -1,0 +1,66 @@
+//! What known logs write between their alerts. It is passed over, and is no error.
+//!
+//! Each test looks only at what a logger writes ahead of any client's text, so that no client can
+//! make a request look like one of these.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::detect::UNPARSED_FIELDS;
+use super::formats::modsecurity::native;
+use super::formats::proxies::{caddy, envoy};
+use super::formats::{har, open_appsec, suricata};
+use crate::record::{JsonFields, pattern};
+
+/// What Compose, a container runtime or syslog puts before a program's line.
+const PREFIXES: [&str; 3] = [
+    r"[-\w.]+ +\| ?",
+    r"[0-9-]{10}T[-+0-9:.Z]+ (?:std(?:out|err) [FP] )?",
+    r"(?:<[0-9]+>)?(?:[A-Z][a-z]{2} [ 0-9:]{11}|[0-9-]{10}T[-+0-9:.Z]+) [-\w.]+ (?:[-\w./]+(?:\[[0-9]+\])?: )?",
+];
+
+/// The starts of the lines that programs write about themselves.
+const OWN_LINES: [&str; 8] = [
+    // The error logs of nginx, Apache and Envoy.
+    r"[0-9]{4}/[0-9/]{5} [0-9:]{8} \[[a-z]+\] ",
+    r"\[[A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9:.]+\] \[",
+    r"\[[0-9-]{10} [0-9:.]+\]\[[0-9]+\]\[[a-z]+\]\[",
+    // A plain TCP connection through Envoy.
+    r#"\[[0-9-]{10}T[0-9:.]+Z\] "- - -" "#,
+    // HAProxy's notes on its servers, and a connection that sent no request.
+    r"(?:Proxy \S+ (?:started|stopped)|Server \S+ is (?:UP|DOWN)|backend \S+ has no server)",
+    r"[0-9A-Fa-f.:]+ \[[0-9A-Za-z/:.]+\] \S+: SSL handshake failure",
+    // Barracuda's system, audit and network logs, and FortiWeb's event log.
+    r"(?:<[0-9]+>)?[0-9-]{10} [0-9:.]+ [-+][0-9]{4} +\S+ (?:SYS|AUDIT|NF) ",
+    r#"(?:<[0-9]+>)?date=\S+ time=\S+ log_id=\S+ msg_id=\S+ (?:\w+=(?:"[^"]*"|\S+) ){0,6}type="?event"#,
+];
+
+/// Whether a record that gave no alert is one of these.
+pub fn is_other_event(record: &Value) -> bool {
+    if let Value::String(line) = record {
+        return is_other_line(line);
+    }
+    let record = JsonFields(record);
+    suricata::is_other_event(record)
+        || caddy::is_other_event(record)
+        || envoy::is_other_event(record)
+        || har::is_other_event(record)
+        || open_appsec::is_other_event(record)
+        || record
+            .first(&UNPARSED_FIELDS)
+            .is_some_and(|line| is_other_line(&line))
+}
+
+fn is_other_line(line: &str) -> bool {
+    static OWN_LINE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(&format!(
+            "^(?:{})?(?:{})",
+            PREFIXES.join("|"),
+            OWN_LINES.join("|")
+        ))
+    });
+    // A snippet of an audit log may have a boundary above its messages.
+    OWN_LINE.is_match(line) || native::boundary(line).is_some()
+}
