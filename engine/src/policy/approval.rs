@@ -1,9 +1,12 @@
 //! Turns an alert into an approved plan, or refuses it.
 
+use std::collections::HashSet;
+
 use sentinelsandbox_model::inputs::{Candidate, Inputs, Overflow};
 use sentinelsandbox_model::{Alert, Part, Rule, host};
 use sentinelsandbox_protocol::replay::{Plan, PlanPosition, Turn};
 
+use super::account::{Accusation, Replayed, Unaccounted};
 use super::scoring::{ScoredClass, rank_classes};
 use super::selection::{self, Selection};
 use super::settings::Policy;
@@ -40,6 +43,7 @@ pub struct Approved {
     pub missing: Vec<Part>,
     /// The name and digest of the mirror that described the route.
     pub mirror: Option<String>,
+    accusation: Accusation,
 }
 
 impl Approved {
@@ -55,6 +59,21 @@ impl Approved {
     /// The input that a report points at. `None` if it points outside the plan.
     pub fn candidate_at(&self, position: PlanPosition) -> Option<&Candidate> {
         self.candidates.get(*self.origins.get(position.input)?)
+    }
+
+    /// Why the alert cannot be cleared although nothing had an effect. `harmless` has the positions
+    /// of the inputs that an interpreter read harmlessly.
+    pub fn unaccounted(&self, harmless: &[usize]) -> Option<Unaccounted> {
+        let harmless: HashSet<&usize> = harmless.iter().collect();
+        let mut inputs = Vec::new();
+        for (position, (input, origin)) in self.plan.inputs.iter().zip(&self.origins).enumerate() {
+            inputs.push(Replayed {
+                input: &self.candidates[*origin],
+                binding: input.binding.as_ref(),
+                ran_harmlessly: harmless.contains(&position),
+            });
+        }
+        self.accusation.first_unaccounted(&inputs)
     }
 
     /// Whether the plan has an input with this text.
@@ -100,6 +119,7 @@ impl Policy {
             likely_class: likely_class.map(str::to_owned),
             unsupported: unsupported_class(rule, &used),
             missing: alert.missing_parts(),
+            accusation: Accusation::new(alert, likely_class, route.is_some()),
             mirror: route.map(|route| route.mirror),
             candidates,
             origins,

@@ -1,6 +1,8 @@
 //! The gate between an alert and a sandbox. Only it can make a plan.
 
+mod account;
 mod approval;
+mod data;
 mod flagged;
 mod labels;
 mod scoring;

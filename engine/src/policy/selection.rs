@@ -74,6 +74,7 @@ fn is_ordinary_name(candidate: &Candidate) -> bool {
     candidate.kind == InputKind::Name
         && candidate.text.len() < SHORTEST_SUSPECT_NAME
         && is_plain_word(&candidate.text)
+        && !candidate.text.starts_with('-')
 }
 
 #[cfg(test)]

@@ -55,7 +55,7 @@ impl Judge<'_> {
     pub fn replayed(&self, approved: &Approved, report: &Report) -> Judgement {
         let mut judgement = match self.reproduced(approved, &report.finding) {
             Some(judgement) => judgement,
-            None => self.unreproduced(approved, &report.finding),
+            None => self.unreproduced(approved, report),
         };
         if let Some(trial) = &report.deciding_trial {
             comparison::add(&mut judgement, approved, trial);
@@ -105,7 +105,8 @@ impl Judge<'_> {
     }
 
     /// The verdict on any finding but a valid effect.
-    fn unreproduced(&self, approved: &Approved, finding: &ReplayFinding) -> Judgement {
+    fn unreproduced(&self, approved: &Approved, report: &Report) -> Judgement {
+        let finding = &report.finding;
         if let Some(class) = &approved.unsupported
             && !full_image_would_run(class, finding)
         {
@@ -129,7 +130,7 @@ impl Judge<'_> {
             ReplayFinding::Withheld { position, doubt } => {
                 self.withheld(approved.class_at(*position), doubt)
             }
-            ReplayFinding::NoEffect => self.without_effect(approved),
+            ReplayFinding::NoEffect => self.without_effect(approved, &report.harmless),
         }
     }
 
@@ -155,7 +156,7 @@ impl Judge<'_> {
 
     /// The verdict when no input had an effect. Every reason not to clear the alert comes before
     /// the one way to clear it.
-    fn without_effect(&self, approved: &Approved) -> Judgement {
+    fn without_effect(&self, approved: &Approved, harmless: &[usize]) -> Judgement {
         let likely_class = approved.likely_class.as_deref();
         if !approved.missing.is_empty() {
             let parts: Vec<_> = approved.missing.iter().map(|part| part.name()).collect();
@@ -173,6 +174,9 @@ impl Judge<'_> {
         // A forbidden class had no turn, so the input may be an attack of that class.
         if let Some(class) = self.policy.forbidden_classes.first() {
             return self.forbidden(class);
+        }
+        if let Some(unaccounted) = approved.unaccounted(harmless) {
+            return self.inconclusive("input_unaccounted", likely_class, unaccounted.summary());
         }
         if likely_class.is_none() {
             let summary = "Nothing had an effect, but neither the rule nor the input points to \
@@ -296,6 +300,10 @@ mod tests {
         assert_eq!(
             verdict(ReplayFinding::NoEffect, "q=*)(mail=*", Some("")),
             Verdict::NoApprovedFixture
+        );
+        assert_eq!(
+            verdict(ReplayFinding::NoEffect, "q=a:b(\"c\").", Some("")),
+            Verdict::Inconclusive
         );
         let undecided = ReplayFinding::Withheld {
             position: POSITION,

@@ -1,0 +1,123 @@
+//! Requests whose path is the attack.
+//!
+//! Whether `/actuator/heapdump` is served is a fact about the application, so no fixture can tell.
+
+use sentinelsandbox_model::inputs::{Candidate, InputKind};
+use sentinelsandbox_protocol::replay::Role;
+
+use super::meaning::Subject;
+use super::{Accusation, files};
+use crate::policy::data::pattern;
+
+/// Whether the path asks for something private, or is what a rule about files flagged.
+pub fn may_be_probe(accusation: &Accusation, inputs: &[&Candidate]) -> bool {
+    let paths = inputs.iter().filter(|input| input.role == Role::Path);
+    let mut paths = paths.map(|path| path.text.as_str());
+    let is_about_files = accusation.subjects.contains(&Subject::Files);
+    paths.any(|path| {
+        let is_flagged = || is_about_files && is_flagged(path, accusation, inputs);
+        let plants_code = accusation.is_put && files::is_run_by_a_server(path);
+        !is_static_asset(path) && (asks_for_internals(path) || plants_code || is_flagged())
+    }) || inputs.iter().any(|input| reroutes_to_internals(input))
+}
+
+/// Whether it is a header that replaces the path behind a proxy, and leads where visitors do not go.
+fn reroutes_to_internals(input: &Candidate) -> bool {
+    let header = input.location.header_name();
+    matches!(header, Some("x-original-url" | "x-rewrite-url"))
+        && (asks_for_internals(&input.text) || may_be_for_operators(&input.text))
+}
+
+/// Whether the log points at the path. If it points nowhere in particular, the path is taken to be
+/// flagged unless it is a route in ordinary use.
+fn is_flagged(path: &str, accusation: &Accusation, inputs: &[&Candidate]) -> bool {
+    let mentions = |words: &[&str]| {
+        let places = accusation.matched.iter();
+        places
+            .filter(|place| place.collection_mentions(words))
+            .count()
+    };
+    if mentions(&["path", "filename", "basename"]) > 0 {
+        return true;
+    }
+    let elsewhere = mentions(&[
+        "arg", "query", "body", "header", "cookie", "xml", "json", "files",
+    ]);
+    if elsewhere > 0 && elsewhere == accusation.matched.len() {
+        return false;
+    }
+    if files::is_private(path) || may_be_for_operators(path) {
+        return true;
+    }
+    if inputs.iter().any(|input| could_name_a_file(input)) {
+        return false;
+    }
+    // A rule that matched the URL, and nothing in its query, matched the path.
+    !accusation.matched.is_empty() || !is_route_in_use(path, inputs)
+}
+
+/// Whether a parameter or a cookie could be what a rule about files means.
+fn could_name_a_file(input: &Candidate) -> bool {
+    let file =
+        pattern!(r"\.\.|[A-Za-z]([/\\][[:word:]]|\.[A-Za-z])|(?i)^(php|zip|data|file|glob):");
+    // Every browser has cookies that hold tokens and addresses.
+    let token_or_address = pattern!(r"[[:alnum:]]{16}|[=|]|://");
+    let is_in = |root| input.location.as_str().starts_with(root);
+    let is_parameter = !is_in("path") && !is_in("header") && input.kind == InputKind::Value;
+    let is_everyday_cookie =
+        is_in("cookie") && (!input.decodings.is_empty() || token_or_address.is_match(&input.text));
+    is_parameter && !is_everyday_cookie && file.is_match(&input.text)
+}
+
+/// Whether the request shows more knowledge of the application than a guess at a path has: it has
+/// parameters or credentials, or names a record.
+fn is_route_in_use(path: &str, inputs: &[&Candidate]) -> bool {
+    let is_sent_by_a_client = |input: &&Candidate| {
+        let place = input.location.as_str();
+        place.starts_with("query") || place.starts_with("body") || place == "header.authorization"
+    };
+    let number = pattern!(r"/([0-9]{2,}|[0-9][0-9.-]{5,})(/|\.json$|\.html?$|$)");
+    let mut long_words = pattern!("[[:word:]-]{10,}").find_iter(path);
+    let has_id = long_words.any(|word| pattern!("[0-9][A-Za-z]|[0-9]{3}").is_match(word.as_str()));
+    number.is_match(path) || has_id || inputs.iter().any(is_sent_by_a_client)
+}
+
+/// Whether it is the home page, or a file that sites publish for everyone.
+fn is_static_asset(path: &str) -> bool {
+    let asset = pattern!(
+        r"(?ix)^/?$
+        | ^[^;?\#\\]*\.(css|m?js|png|jpe?g|gif|svg|ico|webp|avif|woff2?|ttf|otf|eot|mp[34]|webm|pdf)(:[a-z]+)?$
+        | ^/(robots\.txt|sitemap\.xml|\.well-known/security\.txt)$"
+    );
+    asset.is_match(path) && !has_step_to_internals(path)
+}
+
+/// Whether it asks for what no visitor does, under any rule.
+fn asks_for_internals(path: &str) -> bool {
+    files::is_never_published(path) || has_step_to_internals(path)
+}
+
+/// Whether a segment leads to a server's own state or tools, or hides where the path leads.
+fn has_step_to_internals(path: &str) -> bool {
+    let step = pattern!(
+        r"(?ix)/(actuator|jolokia|heapdump|threaddump|pprof|server-(status|info)|cgi-bin|phpunit
+            |php_?info|phpmyadmin|adminer|(jmx|web|h2)-console|_(profiler|ignition|debugbar|cat|cluster|nodes)
+            |[a-z]+\.axd|\.(git|svn|hg))([/.;]|$)
+        | /\.*;"
+    );
+    step.is_match(path)
+}
+
+/// Whether its words are those of setting up, running or inspecting a site, and not of using it.
+fn may_be_for_operators(path: &str) -> bool {
+    let word = pattern!(
+        r"(?ix)(^|[/._-])(admin(istrator)?|manage(r|ment)|console|debug|env|config(uration)?s?|setup|install(er)?
+            |backups?|dumps?|logs|trace|metrics|internal|private|secrets?|credentials|swagger|api-docs
+            |shell|terminal|scripts?|system|wp|xmlrpc|vendor|info|test)(/|\.[a-z]+$|$|-(admin|config|login|content|ui|json))"
+    );
+    let is_shallow = path.matches('/').count() <= 2;
+    let strong = pattern!(
+        r"(?i)/(admin|manage(r|ment)|console|debug|internal|secrets?|backups?|wp-[a-z]+|vendor)(/|$)"
+    );
+    (is_shallow && word.is_match(path)) || strong.is_match(path)
+}
