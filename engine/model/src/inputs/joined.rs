@@ -156,6 +156,12 @@ fn leaves_open(quote: char, text: &str) -> bool {
 
 /// Whether it is a folder, or an address or a path that stops short.
 fn leaves_a_path_open(text: &str) -> bool {
+    let is_abbreviation = text
+        .strip_suffix('.')
+        .is_some_and(|word| !word.is_empty() && word.chars().all(char::is_alphabetic));
+    if is_abbreviation {
+        return false;
+    }
     let is_folder = text.starts_with('/') && !text.contains(['.', '?']);
     !text.contains(char::is_whitespace) && (is_folder || text.ends_with(['/', '\\', '.', ':', '@']))
 }
@@ -198,6 +204,7 @@ mod tests {
         for query in [
             "a=<b>bold</b>&b=1+<+2&c=x",
             "a=it's+a+lamp&b='quoted'&c=The+end.&d=x",
+            "suffix=Jr.&next=/home.html",
             "scheme=https:&n=155",
             "a=/&b=/home.html",
         ] {
