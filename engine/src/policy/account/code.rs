@@ -46,8 +46,9 @@ pub fn is_server_code(text: &str) -> bool {
         | (^|;)\s*(print|puts|echo|import|require|sleep|exit|die|raise|throw)\s+[[:word:].*]+\s*(;|$)
         | ^[A-Z][A-Za-z]*\.([a-z]+_[a-z_]+|[a-z]+\ \S+)$
         | ^[-=\ ]*[0-9]+\*[0-9]+$
-        # A variable, a member in Razor, a tag in Smarty, and the environment.
-        | (^|[\s;])\$[A-Za-z_] | (^|\s)@[A-Za-z_]+\.[A-Za-z] | ^\{[a-z_]+\}$ | \$\{[A-Z_]+\}"#
+        # A variable, a member in Razor, a tag in Smarty, the environment, and a secret.
+        | (^|[\s;])\$[A-Za-z_] | (^|\s)@[A-Za-z_]+\.[A-Za-z] | ^\{[a-z_]+\}$ | \$\{[A-Z_]+\}
+        | \{[[:word:]\ .]*(secret|passw|token|key)[[:word:]\ .]*\}"#
     );
     code.is_match(text) || data::is_class_name(text) || is_function_that_runs(text)
 }

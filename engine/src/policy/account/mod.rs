@@ -12,6 +12,9 @@ mod probe;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
+use std::collections::HashSet;
+
 use sentinelsandbox_model::inputs::{Candidate, InputKind};
 use sentinelsandbox_model::{Alert, Location};
 use sentinelsandbox_protocol::replay::{Binding, Role};
@@ -39,6 +42,8 @@ const CERTAIN_DECODINGS: [&str; 14] = [
 ];
 /// Printable text of this length is seldom decoded by chance.
 const SHORTEST_DELIBERATE_TEXT: usize = 10;
+/// The most punctuation in all of an alert's inputs. Each mark takes time outside any sandbox.
+const MOST_MARKS: usize = 1_000_000;
 
 /// Why an input is not accounted for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,6 +59,8 @@ pub enum Unaccounted {
     File,
     /// The path itself may be the attack.
     Probe,
+    /// The inputs have more punctuation than there is time to check.
+    TooMuch,
 }
 
 impl Unaccounted {
@@ -75,6 +82,7 @@ impl Unaccounted {
             Self::File => {
                 "Nothing had an effect, but an input names a file that a site would keep private or run."
             }
+            Self::TooMuch => "Nothing had an effect, but the inputs are too long to check as data.",
             Self::Probe => {
                 "Nothing had an effect, but the path itself may be the attack, and only the application knows what it serves there."
             }
@@ -120,7 +128,12 @@ impl Accusation {
 
     /// Why the first input that is not accounted for is not. `None` if all are.
     pub fn first_unaccounted(&self, inputs: &[Replayed]) -> Option<Unaccounted> {
-        if let Some(reason) = inputs.iter().find_map(|input| self.doubt_about(input)) {
+        let bytes = inputs.iter().flat_map(|it| it.input.text.bytes());
+        if bytes.filter(u8::is_ascii_punctuation).count() > MOST_MARKS {
+            return Some(Unaccounted::TooMuch);
+        }
+        let mut judged = without_second_readings(inputs);
+        if let Some(reason) = judged.find_map(|input| self.doubt_about(input)) {
             return Some(reason);
         }
         let inputs: Vec<&Candidate> = inputs.iter().map(|replayed| replayed.input).collect();
@@ -172,13 +185,31 @@ impl Accusation {
     }
 }
 
+/// The inputs, less the further readings of decoded binary data. Those run its stretches of text
+/// together, and the first reading has all of its bytes.
+fn without_second_readings<'a>(
+    inputs: &'a [Replayed<'a>],
+) -> impl Iterator<Item = &'a Replayed<'a>> {
+    let source = |input: &'a Candidate| (input.root, &input.name, &input.decodings);
+    let binary = inputs
+        .iter()
+        .filter(|it| decoded_binary(it.input).is_some());
+    let binary: HashSet<_> = binary.map(|it| source(it.input)).collect();
+    let is_judged = move |it: &&'a Replayed<'a>| {
+        it.input.bytes.is_some() || !binary.contains(&source(it.input))
+    };
+    inputs.iter().filter(is_judged)
+}
+
+/// All of the bytes that a guess decoded, if they are no text.
+fn decoded_binary(input: &Candidate) -> Option<Cow<'_, str>> {
+    let whole = String::from_utf8_lossy(input.bytes.as_deref()?);
+    (!is_certain(input) && data::is_binary(&whole)).then_some(whole)
+}
+
 fn has_shape_of_data(input: &Candidate) -> bool {
-    // The text of decoded binary data runs its readable stretches together.
-    if let Some(bytes) = input.bytes.as_deref().filter(|_| !is_certain(input)) {
-        let whole = String::from_utf8_lossy(bytes);
-        if data::is_binary(&whole) {
-            return data::is_document_of_data(&whole);
-        }
+    if let Some(whole) = decoded_binary(input) {
+        return data::is_document_of_data(&whole);
     }
     let is_whole_body = input.location.as_str() == "body" && input.kind != InputKind::Name;
     if input.role == Role::Document || (is_whole_body && data::is_binary(&input.text)) {
@@ -203,7 +234,8 @@ fn is_chance_decoding(input: &Candidate) -> bool {
     let is_clean_text = input.bytes.is_none()
         && input.text.len() >= SHORTEST_DELIBERATE_TEXT
         && input.text.bytes().all(is_printable);
-    !is_clean_text && !data::has_words(&input.text)
+    let whole = decoded_binary(input);
+    !is_clean_text && !data::has_words(whole.as_deref().unwrap_or(&input.text))
 }
 
 /// Whether no guess was needed to reach it.

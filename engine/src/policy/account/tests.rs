@@ -75,6 +75,22 @@ fn code_is_found_inside_encodings_and_documents_but_not_in_a_token_s_noise() {
 }
 
 #[test]
+fn binary_data_is_judged_by_its_stretches_of_text() {
+    let of = |text: &str| {
+        let bytes = [b"\x04\x08I\"\x19", text.as_bytes(), b"\x06:\x06ET\x01"].concat();
+        of_value("sqli", "q", &hex::encode(bytes))
+    };
+    assert_eq!(of(r#"{"saved_baskets":[]}"#), None);
+    assert_eq!(of("print open('a').read"), Some(NotData));
+}
+
+#[test]
+fn more_punctuation_than_can_be_checked_is_unaccounted() {
+    let request = json!({"body": ",".repeat(super::MOST_MARKS + 1)});
+    assert_eq!(of_request(json!({"class": "sqli"}), request), Some(TooMuch));
+}
+
+#[test]
 fn a_harmless_run_accounts_for_an_input_but_not_for_what_its_markup_holds() {
     assert_eq!(of_value("sqli", "q", "{{a~b}}"), Some(NotData));
     assert_eq!(of_harmless("sqli", "{{a~b}}"), None);
@@ -102,6 +118,7 @@ fn a_label_doubts_what_would_be_data_under_another() {
         ("code_injection", "eval", Code),
         ("code_injection", "Process.kill 9", Code),
         ("template", "$page.owner", Code),
+        ("template", "{{api_key}}", Code),
         ("lfi", "/tmp/upload_1", File),
         ("cmdi", "./frobnicate", CommandLine),
         ("xss", "Submit(42)", Code),

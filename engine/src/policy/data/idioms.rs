@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use regex::Captures;
+
 use super::pattern;
 
 /// The text with a plain word in place of each idiom.
@@ -10,7 +12,7 @@ pub fn as_words(text: &str) -> Cow<'_, str> {
         &[
             // A placeholder. The template fixture has withheld any that asks for too much.
             r"\{\{ ?[#/$.]?[[:word:]][[:word:] .|-]*\}\}",
-            r"(^|[^[:word:]])\$\{[A-Za-z][[:word:].]*\}",
+            r"(?<lead>^|[^[:word:]\[])\$\{[A-Za-z][[:word:].]*\}",
             r"%\([a-z_]+\)[sd]|\[%[sdif](:[[:word:]]+)?\]",
             // A character reference. What it stands for is an input of its own.
             r"&(#[0-9]+|#x[[:xdigit:]]+|[a-z]+);",
@@ -31,7 +33,10 @@ pub fn as_words(text: &str) -> Cow<'_, str> {
         ]
         .join("|")
     );
-    idioms.replace_all(text, " W ")
+    idioms.replace_all(text, |idiom: &Captures| match idiom.name("lead") {
+        Some(lead) => format!("{}W", lead.as_str()),
+        None => " W ".to_owned(),
+    })
 }
 
 /// Whether it starts as OData names a record: `Items(7)` or `Items('a')`.

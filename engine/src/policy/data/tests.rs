@@ -83,6 +83,8 @@ fn a_bracket_holds_an_aside_an_index_or_a_list() {
         ("[guide](https://example.org)", "[a](tel:go)"),
         ("Not)A;Brand", "not)a;brand"),
         ("Dear {name}", "Dear {user.token}"),
+        ("(${size})", "open(${size})"),
+        ("[{{size}}]", "[[${size}]]"),
         ("{size: 4}", "#{size}"),
         ("Hello {{name}}", "{{a.b(c)}}"),
         ("Total: ${amount}", "${a?b:c}"),
