@@ -45,6 +45,7 @@ pub fn is_server_code(text: &str) -> bool {
         (^|;)\s*[a-z_][[:word:].:]*\s+['"$][^;]*['";]\s*;?$
         | (^|;)\s*(print|puts|echo|import|require|sleep|exit|die|raise|throw)\s+[[:word:].*]+\s*(;|$)
         | ^[A-Z][A-Za-z]*\.([a-z]+_[a-z_]+|[a-z]+\ \S+)$
+        | ^[(\[][a-z]+\ \S+[)\]]$ | ^qx[[:punct:]]
         | ^[-=\ ]*[0-9]+\*[0-9]+$
         # A variable, a member in Razor, a tag in Smarty, the environment, and a secret.
         | (^|[\s;])\$[A-Za-z_] | (^|\s)@[A-Za-z_]+\.[A-Za-z] | ^\{[a-z_]+\}$ | \$\{[A-Z_]+\}

@@ -1,6 +1,6 @@
 //! Values that a shell could take as a whole command, with no break-out before them.
 
-use sentinelsandbox_fixtures::is_known_program;
+use sentinelsandbox_fixtures::reads_as_command;
 use sentinelsandbox_model::inputs::{Candidate, InputKind};
 use sentinelsandbox_protocol::replay::Role;
 
@@ -9,7 +9,7 @@ use crate::policy::data::pattern;
 /// Whether the input's name asks for a command, and it has a program's name and more.
 pub fn is_command_by_name(input: &Candidate) -> bool {
     let has_an_argument = pattern!(r"^\s*[a-z./][[:word:]./-]* +\S").is_match(&input.text);
-    asks_for_a_command(&input.name) && (has_an_argument || is_known_program(input.text.trim()))
+    asks_for_a_command(&input.name) && (has_an_argument || reads_as_command(input.text.trim()))
 }
 
 /// Whether a rule about the shell could mean the whole value.
@@ -23,7 +23,7 @@ pub fn may_be_command(input: &Candidate) -> bool {
     if asks_for_a_command(&input.name) {
         return text.contains(|c: char| c.is_ascii_alphabetic());
     }
-    is_option(text) || is_program(text) || starts_with_program(text) || has_arguments(text)
+    is_option(text) || is_program(text) || reads_as_command(text) || has_arguments(text)
 }
 
 fn asks_for_a_command(name: &str) -> bool {
@@ -42,15 +42,6 @@ fn is_program(text: &str) -> bool {
         | (Get|Set|New|Start|Stop|Invoke|Remove|Test)-[A-Z][A-Za-z]+)$"
     );
     program.is_match(text) && !text.contains("://")
-}
-
-/// Whether it starts with a known program, and has none of the small words that join a phrase.
-fn starts_with_program(text: &str) -> bool {
-    let joining_word = pattern!(
-        r"\s(a|an|the|and|or|for|with|without|of|to|in|on|at|by|from|is|are|my|your|me|it|vs)\s"
-    );
-    let first_word = text.split_whitespace().next().unwrap_or_default();
-    is_known_program(first_word) && !joining_word.is_match(text)
 }
 
 /// Whether any name is soon followed by something that is no word of a sentence: an option, a path,

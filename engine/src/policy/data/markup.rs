@@ -1,6 +1,6 @@
 //! HTML and XML that run nothing, load no page and send nothing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::pattern;
 
@@ -11,6 +11,8 @@ const LOADING_ELEMENTS: [&str; 11] = [
     "script", "iframe", "frame", "object", "embed", "applet", "base", "link", "form", "portal",
     "use",
 ];
+/// The prefixes that text pasted from Word uses without declaring them.
+const PREFIXES_OF_WORD: [&str; 5] = ["o", "w", "v", "m", "st1"];
 const ADDRESS_ATTRIBUTES: [&str; 6] = ["src", "href", "xlink:href", "data", "code", "action"];
 
 /// Whether it has an element with an end.
@@ -30,6 +32,7 @@ pub fn texts_in(markup: &str) -> Option<Vec<&str>> {
     );
     let mut texts = Vec::new();
     let mut open: HashMap<String, usize> = HashMap::new();
+    let prefixes = prefixes_in(markup);
     let mut text_start = 0;
     for tag in tags.captures_iter(markup) {
         let whole = tag.get(0)?;
@@ -38,6 +41,13 @@ pub fn texts_in(markup: &str) -> Option<Vec<&str>> {
         let Some(name) = tag.name("name") else {
             continue;
         };
+        // A prefix that the value does not declare is the server's, as in `<jsp:include>`.
+        if let Some((prefix, _)) = name.as_str().split_once(':')
+            && !prefixes.contains(prefix)
+            && has_tags(whole.as_str())
+        {
+            return None;
+        }
         // Serialisers name an element after the class that it makes.
         if name.as_str().contains('.') {
             texts.push(name.as_str());
@@ -56,6 +66,13 @@ pub fn texts_in(markup: &str) -> Option<Vec<&str>> {
     }
     texts.push(&markup[text_start..]);
     Some(texts)
+}
+
+/// The namespace prefixes that the markup may use.
+fn prefixes_in(markup: &str) -> HashSet<&str> {
+    let declared = pattern!(r"xmlns:[[:word:].-]+").find_iter(markup);
+    let declared = declared.map(|found| found.as_str().trim_start_matches("xmlns:"));
+    declared.chain(PREFIXES_OF_WORD).collect()
 }
 
 /// Whether this content of a program element does anything. A style sheet can only fetch.

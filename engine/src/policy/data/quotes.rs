@@ -55,7 +55,7 @@ fn opens_quotation(place: Place) -> bool {
 
 /// A possessive, a dropped letter, feet or inches, or the end of a quotation that was cut.
 fn is_lone_quote_of_prose(place: Place) -> bool {
-    let adds_an_attribute = pattern!(r"^\s+[A-Za-z-]+=").is_match(place.after);
+    let adds_an_attribute = pattern!(r"^(\s+[A-Za-z-]+){1,3}=").is_match(place.after);
     if adds_an_attribute || continues_as_condition(place) {
         return false;
     }

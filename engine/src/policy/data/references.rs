@@ -78,11 +78,15 @@ fn is_name_from_a_runtime(text: &str) -> bool {
     name.is_match(text)
 }
 
-/// Whether it is a long option, or a program's name and then an option or an absolute path.
+/// Whether it is a long option, or a program's name and then what only a program would take.
 fn is_command_with_arguments(text: &str) -> bool {
     let command = pattern!(
         r"(?x)^\s*(--[a-z][a-z-]+[=\ ] | \#!\ ?/
         | -[A-Za-z]\ +\S*[/=]
+        # Lisp, Tcl, Ruby and Groovy call without a bracket after the name.
+        | [(\[][a-z][[:word:]./-]+\ (\x22|-[a-z]\ )
+        | [A-Z][[:word:]]+(\.[a-z][[:word:]]+)+\ [\x22']
+        | ([a-z]+\.)+[A-Z][[:word:]]+\.[a-z][[:word:]]+\ \S+$
         # Windows turns a soft hyphen into a hyphen.
         | \xad[A-Za-z](\ |$)
         | \S+\ +-[A-Za-z]+=?/[a-z]
