@@ -99,6 +99,7 @@ pub struct Accusation {
     is_route_mirrored: bool,
     /// Whether the request asks the server to store its body at its path.
     is_put: bool,
+    has_query: bool,
 }
 
 /// An input of a plan, with what is known of it.
@@ -118,10 +119,12 @@ impl Accusation {
             .chain(likely_class.map(str::to_owned));
         let request = alert.request.as_ref();
         let method = request.and_then(|request| request.method.as_deref());
+        let query = request.and_then(|request| request.query.as_deref());
         Self {
             subjects: classes.filter_map(|class| Subject::of(&class)).collect(),
             matched: rule.matched.iter().cloned().map(Location::parse).collect(),
             is_route_mirrored,
+            has_query: query.is_some_and(|query| !query.is_empty()),
             is_put: method.is_some_and(|method| method.eq_ignore_ascii_case("PUT")),
         }
     }

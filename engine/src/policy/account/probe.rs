@@ -53,7 +53,7 @@ fn is_flagged(path: &str, accusation: &Accusation, inputs: &[&Candidate]) -> boo
         return false;
     }
     // A rule that matched the URL, and nothing in its query, matched the path.
-    !accusation.matched.is_empty() || !is_route_in_use(path, inputs)
+    !accusation.matched.is_empty() || !(accusation.has_query || is_route_in_use(path, inputs))
 }
 
 /// Whether a parameter or a cookie could be what a rule about files means.
@@ -70,11 +70,11 @@ fn could_name_a_file(input: &Candidate) -> bool {
 }
 
 /// Whether the request shows more knowledge of the application than a guess at a path has: it has
-/// parameters or credentials, or names a record.
+/// a body or credentials, or names a record.
 fn is_route_in_use(path: &str, inputs: &[&Candidate]) -> bool {
     let is_sent_by_a_client = |input: &&Candidate| {
         let place = input.location.as_str();
-        place.starts_with("query") || place.starts_with("body") || place == "header.authorization"
+        place.starts_with("body") || place == "header.authorization"
     };
     let number = pattern!(r"/([0-9]{2,}|[0-9][0-9.-]{5,})(/|\.json$|\.html?$|$)");
     let mut long_words = pattern!("[[:word:]-]{10,}").find_iter(path);

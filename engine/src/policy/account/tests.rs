@@ -210,6 +210,8 @@ fn where_the_log_names_no_input_a_path_must_be_a_route_in_use() {
     let rule = json!({"class": "lfi"});
     assert_eq!(of_path(rule.clone(), "/frobnicate/state"), Some(Probe));
     assert_eq!(of_path(rule.clone(), "/orders/1042"), None);
+    let with_query = json!({"path": "/orders", "query": "recent"});
+    assert_eq!(of_request(rule.clone(), with_query), None);
     assert_eq!(of_path(rule, "/api/v1/secrets"), Some(Probe));
 }
 
