@@ -1,15 +1,18 @@
 //! Streams the alerts of a log file, whatever its format.
 //!
 //! `source` holds the file's bytes. `records` splits them into records, with the help of `json`,
-//! `table` and `multiline`. `alerts` reads each record, and `window` joins those of one request.
+//! `table`, `audit` and `multiline`. `alerts` reads each record, and `window` joins those of one
+//! request.
 
 mod alerts;
+mod audit;
 mod csv;
 mod decoding;
 mod format;
 mod growing;
 mod json;
 mod multiline;
+mod prefix;
 mod recent;
 mod record;
 mod records;

@@ -5,67 +5,24 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::source::{LineEnd, Source};
-use crate::logs::formats::modsecurity::native::{BODIES, END, SUMMARY, boundary};
 use crate::record::pattern;
 
 /// What every record of F5's syslog holds.
 const F5_MARKER: &str = "ASM:";
 
 /// The end of the record whose first line ends at `first_end`.
-///
-/// It is `None` if the record is too long, and the source has then been moved past it.
-pub fn record_end(source: &mut Source, first_end: usize) -> Option<usize> {
+pub fn record_end(source: &mut Source, first_end: usize) -> usize {
     /// The start of F5's copy of a request, when the request line ends in a real line end.
     static OPEN_F5_REQUEST: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#",(request|req)="[A-Z]+ [^\\]* HTTP/[0-9.]+\s*$"#));
     let first = source.text(0, first_end).into_owned();
-    if let Some((token, SUMMARY)) = boundary(&first) {
-        native_record_end(source, first_end, token)
-    } else if first.contains("Coraza: ") || first.contains("ModSecurity: ") {
-        Some(wrapped_message_end(source, first_end))
+    if first.contains("Coraza: ") || first.contains("ModSecurity: ") {
+        wrapped_message_end(source, first_end)
     } else if first.contains(F5_MARKER) && OPEN_F5_REQUEST.is_match(&first) {
-        Some(f5_record_end(source, first_end))
+        f5_record_end(source, first_end)
     } else {
-        Some(first_end)
+        first_end
     }
-}
-
-/// The end of a record of ModSecurity's native audit log, whose boundaries have this token.
-fn native_record_end(source: &mut Source, mut end: usize, token: &str) -> Option<usize> {
-    let mut section = SUMMARY;
-    // A client can write another record's opening in a body. That is believed only if this record
-    // never closes, which shows that it was cut there.
-    let mut opening_in_body = None;
-    loop {
-        let line_end = match source.line_end(end) {
-            LineEnd::At(line_end) => line_end,
-            LineEnd::EndOfFile => return opening_in_body.or(Some(end)),
-            LineEnd::TooFar if opening_in_body.is_some() => return opening_in_body,
-            LineEnd::TooFar => {
-                source.skip(end);
-                skip_rest_of_native_record(source, token);
-                return None;
-            }
-        };
-        match boundary(&source.text(end, line_end)) {
-            Some((line_token, END)) if line_token == token => return Some(line_end),
-            Some((line_token, letter)) if line_token == token => section = letter,
-            Some((_, SUMMARY)) if BODIES.contains(&section) => {
-                opening_in_body.get_or_insert(end);
-            }
-            Some((_, SUMMARY)) => return Some(end),
-            _ => {}
-        }
-        end = line_end;
-    }
-}
-
-fn skip_rest_of_native_record(source: &mut Source, token: &str) {
-    let closing = format!("{token}{END}--");
-    while source.byte(0).is_some() && source.after(0, closing.as_bytes()).is_none() {
-        source.skip_line();
-    }
-    source.skip_line();
 }
 
 /// The end of a rule's message that may have been wrapped between its tags. Its last is

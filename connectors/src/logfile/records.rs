@@ -3,15 +3,17 @@
 //! Each record's first bytes decide how it is read, so one file can mix formats.
 
 use std::collections::VecDeque;
+use std::io::Cursor;
 
 use serde_json::Value;
 
 use super::format::FileFormat;
 use super::json::JsonRecords;
-use super::multiline;
+use super::prefix::{self, Prefix};
 use super::record::{Document, FileRecord, UNKNOWN_FORMAT};
 use super::source::{LineEnd, Source};
 use super::table::Table;
+use super::{audit, multiline};
 use crate::intake::Intake;
 use crate::logs::{self, Logged};
 use crate::record::{Decoder, bytes, json};
@@ -24,6 +26,10 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const END_OF_FILE_MARK: u8 = 0x1a;
 /// The byte that starts each document of a JSON text sequence.
 const RECORD_SEPARATOR: u8 = 0x1e;
+/// How many audit records of different writers may lie one inside another.
+const MAX_INTERLEAVED: u8 = 8;
+/// What a web page or a mail program may put in place of a space.
+const NO_BREAK_SPACE: char = '\u{a0}';
 
 /// The records of a file, each after the line that it starts on.
 pub struct Records<'a> {
@@ -37,6 +43,10 @@ pub struct Records<'a> {
     /// They are a table's title if a header follows, and are bad records if not.
     title_lines: Option<Vec<u64>>,
     ready: VecDeque<(u64, FileRecord)>,
+    /// The records that lay inside the last audit record, after the line that it starts on.
+    strays: Option<(u64, Box<Records<'a>>)>,
+    /// How many audit records these records lie inside.
+    depth: u8,
 }
 
 impl Iterator for Records<'_> {
@@ -44,6 +54,12 @@ impl Iterator for Records<'_> {
 
     fn next(&mut self) -> Option<Self::Item> {
         while self.ready.is_empty() {
+            if let Some((line, strays)) = &mut self.strays
+                && let Some((_, record)) = strays.next()
+            {
+                return Some((*line, record));
+            }
+            self.strays = None;
             self.skip_filler();
             if self.source.byte(0).is_none() {
                 self.finish();
@@ -65,6 +81,8 @@ impl<'a> Records<'a> {
             table: None,
             title_lines: matches!(format, FileFormat::Auto | FileFormat::Csv).then(Vec::new),
             ready: VecDeque::new(),
+            strays: None,
+            depth: 0,
         }
     }
 
@@ -112,7 +130,10 @@ impl<'a> Records<'a> {
     fn read_record(&mut self) {
         let line = self.source.line;
         let may_be_json = matches!(self.format, FileFormat::Auto | FileFormat::Json);
-        let record = if may_be_json && !self.is_in_csv() && self.json.is_next(&mut self.source) {
+        let is_json = may_be_json && !self.is_in_csv() && self.json.is_next(&mut self.source);
+        let record = if let Some((prefix, token)) = self.audit_opening(is_json) {
+            Some(self.read_audit_record(&prefix, &token))
+        } else if is_json {
             self.report_title();
             self.json.step(&mut self.source)
         } else if self.format == FileFormat::Json {
@@ -125,6 +146,40 @@ impl<'a> Records<'a> {
             self.report_title();
             self.ready.push_back((line, record));
         }
+    }
+
+    /// The prefix and the token of the native audit record that opens at the position, if one does.
+    fn audit_opening(&mut self, is_json: bool) -> Option<(Prefix, String)> {
+        let may_open = if is_json {
+            self.source.column == 0 && prefix::is_at_docker_boundary(&mut self.source)
+        } else {
+            self.table.is_none() && matches!(self.format, FileFormat::Auto | FileFormat::Text)
+        };
+        if may_open && let LineEnd::At(end) = self.source.line_end(0) {
+            return Prefix::of_opening(&self.source.text(0, end));
+        }
+        None
+    }
+
+    /// Reads a native audit record, and keeps what other writers put inside it to be read next.
+    fn read_audit_record(&mut self, prefix: &Prefix, token: &str) -> FileRecord {
+        let line = self.source.line;
+        if self.depth == MAX_INTERLEAVED {
+            self.source.skip_line();
+            return FileRecord::bad("too many audit records are written into one another");
+        }
+        let Some(gathered) = audit::take(&mut self.source, prefix, token) else {
+            return FileRecord::too_long();
+        };
+        if !gathered.strays.is_empty() {
+            let source = Source::new(Box::new(Cursor::new(gathered.strays)));
+            let mut strays = Self::new(source, self.intake, self.format);
+            strays.title_lines = None;
+            strays.depth = self.depth + 1;
+            self.strays = Some((line, Box::new(strays)));
+        }
+        read_log_record(&gathered.record, &Decoder::Lossy.text(&gathered.record))
+            .unwrap_or_else(|| FileRecord::bad("the audit record is cut after its first boundary"))
     }
 
     /// Reads a table's row or a text record. Either may run over several lines.
@@ -157,9 +212,7 @@ impl<'a> Records<'a> {
         }
 
         let line = self.source.line;
-        let Some(end) = multiline::record_end(&mut self.source, first_end) else {
-            return Some(FileRecord::too_long());
-        };
+        let end = multiline::record_end(&mut self.source, first_end);
         let mut record = self.source.bytes(0, end).to_vec();
         self.source.skip(end);
         while let Some(b'\r' | b'\n') = record.last() {
@@ -173,9 +226,9 @@ impl<'a> Records<'a> {
         let text = Decoder::Lossy.text(record);
         let quoted = json_string(&text);
         if quoted.is_none()
-            && let Some(logged) = read_log_record(record, &text)
+            && let Some(read) = read_log_record(record, &text)
         {
-            return Some(FileRecord::Text(Box::new(logged)));
+            return Some(read);
         }
         if logs::is_other_event(&Value::from(text.as_ref())) || text.trim().is_empty() {
             return None;
@@ -236,14 +289,28 @@ impl<'a> Records<'a> {
     }
 }
 
-/// The alert in a record of a text log, given as its bytes and as their lossy text.
-fn read_log_record(record: &[u8], text: &str) -> Option<Logged> {
-    let mut logged = logs::from_text(text, Decoder::Lossy)?;
+/// Reads a record of a text log, given as its bytes and as their lossy text.
+fn read_log_record(record: &[u8], text: &str) -> Option<FileRecord> {
+    let logged = logs::from_text(text, Decoder::Lossy);
+    // The spaces are not put back, since those that the client sent cannot be told from the rest.
+    if !has_request(logged.as_ref()) && text.contains(NO_BREAK_SPACE) {
+        let respaced = logs::from_text(&text.replace(NO_BREAK_SPACE, " "), Decoder::Lossy);
+        if has_request(respaced.as_ref()) {
+            return Some(FileRecord::bad(
+                "the record has non-breaking spaces (U+00A0) in place of spaces, as when it is copied from a web page. Use the original log, or replace them",
+            ));
+        }
+    }
+    let mut logged = logged?;
     bytes::restore([&mut logged.alert], || {
         let again = logs::from_text(&Decoder::Reversible.text(record), Decoder::Reversible)?;
         Some(vec![again.alert])
     });
-    Some(logged)
+    Some(FileRecord::Text(Box::new(logged)))
+}
+
+fn has_request(logged: Option<&Logged>) -> bool {
+    logged.is_some_and(|logged| logged.alert.request.is_some())
 }
 
 /// What a line holds, if the whole line is one JSON string.

@@ -241,6 +241,137 @@ fn a_native_record_ends_only_at_its_own_boundary_or_when_cut() {
     );
 }
 
+/// A native record of a request to `/a`, with this body.
+fn native(body: &str) -> String {
+    format!(
+        "--0a1b2c3d-A--\n[03/Jun/2026:09:07:02 +0000] u1 203.0.113.5 1 192.0.2.1 80\n\
+        --0a1b2c3d-B--\nPOST /a HTTP/1.1\nHost: shop\nContent-Length: {}\n\n--0a1b2c3d-C--\n{body}\n\
+        --0a1b2c3d-F--\nHTTP/1.1 403\n\n--0a1b2c3d-H--\n\
+        [client \"::1\"] Coraza: Warning. x [id \"941100\"] [unique_id \"u1\"]\n\n--0a1b2c3d-Z--\n",
+        body.len()
+    )
+}
+
+/// A request to `/b` in each of several other logs.
+fn other_records() -> [String; 4] {
+    let [error, audit] = error_line_and_audit_record("b", "/b", 942100);
+    let access = "203.0.113.5 - - [03/Jun/2026:09:07:02 +0000] \"GET /b HTTP/1.1\" 200 1\n";
+    [error, audit, access.to_owned(), own("/b") + "\n"]
+}
+
+fn with_prefix(record: &str, prefix: &str) -> String {
+    let lines = record.lines().enumerate();
+    lines
+        .map(|(number, line)| {
+            let prefix = prefix.replace('#', &(number % 10).to_string());
+            format!("{}\n", format!("{prefix}{line}").trim_end())
+        })
+        .collect()
+}
+
+#[test]
+fn what_follows_a_cut_native_record_is_read() {
+    let whole = native("q=1");
+    for other in other_records() {
+        for last in ["Host: shop\n", "q=1\n", "403\n", "-H--\n", "\"u1\"]\n"] {
+            let cut = &whole[..whole.find(last).unwrap() + last.len()];
+            let file = format!("{cut}{other}{}", own("/c"));
+            assert_eq!(read(file.as_bytes()), ["/a", "/b", "/c"], "{file}");
+        }
+    }
+    assert_eq!(read(&b"--0a1b2c3d-A--\n"[..]), ["1"]);
+}
+
+#[test]
+fn a_record_inside_a_native_record_is_read_and_leaves_it_as_it_was() {
+    let whole = native("q=1");
+    for other in other_records() {
+        for next in ["[03/Jun", "POST", "--0a1b2c3d-C", "--0a1b2c3d-Z"] {
+            let file = whole.replace(next, &format!("{other}{next}"));
+            assert_eq!(all(&file), [all(&whole), all(&other)].concat(), "{file}");
+        }
+    }
+}
+
+#[test]
+fn a_client_s_imitation_neither_hides_its_request_nor_makes_it_whole() {
+    for other in other_records() {
+        let body = format!("q=1\n{other}rest");
+        let whole = native(&body);
+        let found = all(&whole);
+        assert_eq!(found.len(), 1);
+        assert_eq!(found[0].request.as_ref().unwrap().body, Some(body.clone()));
+
+        // The stated length fits the text before the imitation.
+        let cut = whole[..whole.find("rest").unwrap()]
+            .replace(&format!("Length: {}", body.len()), "Length: 3");
+        assert_eq!(read(cut.as_bytes()), ["/a", "/b"]);
+        assert_eq!(all(&cut)[0].missing_parts(), [Part::Body]);
+
+        let found = all(native("q=1").replace("Host:", &format!("{other}Host:")));
+        let headers = found[0].request.as_ref().unwrap().headers.as_ref();
+        assert_eq!((found.len(), headers.unwrap().len()), (2, 3));
+    }
+    let line =
+        "203.0.113.5 - - [03/Jun/2026:09:07:02 +0000] \"GET /b HTTP/1.1\" 200 1 --0a1b2c3d-A--";
+    assert_eq!(read(line.as_bytes()), ["/b"]);
+}
+
+#[test]
+fn a_native_record_is_the_same_under_any_prefix() {
+    let plain = native("{\n  \"q\": 1\n\n}");
+    for prefix in [
+        "    ",
+        "\t",
+        "waf-1  | ",
+        "waf-1  | 2026-06-03T09:07:02.#Z ",
+        "[pod/edge-0/waf] ",
+        "2026-06-03T09:07:02.#Z ",
+        "2026-06-03T09:07:02.#Z stdout F ",
+        "Jun  3 09:07:0# edge nginx[7]: ",
+    ] {
+        assert_eq!(all(with_prefix(&plain, prefix)), all(&plain), "{prefix}");
+    }
+
+    let cri = "2026-06-03T09:07:02Z stdout";
+    let split = with_prefix(&plain, &format!("{cri} F "))
+        .replace("F Host: sh", &format!("P Host: sh\n{cri} F "));
+    assert_eq!(all(split), all(&plain));
+
+    let documents = plain
+        .split_inclusive('\n')
+        .map(|line| format!("{}\n", json!({"log": line, "stream": "stdout"})));
+    assert_eq!(all(documents.collect::<String>()), all(&plain));
+}
+
+#[test]
+fn two_containers_may_write_their_native_records_into_one_another() {
+    let outer = with_prefix(&native("q=1"), "one | ");
+    let inner = with_prefix(&native("q=2").replace("/a", "/b"), "two | ");
+    let file = outer.replace("one | q=1", &format!("{inner}one | q=1"));
+    assert_eq!(all(file), [all(outer), all(inner)].concat());
+}
+
+#[test]
+fn a_native_record_may_start_at_its_request() {
+    let whole = native("q=1");
+    let found = all(&whole[whole.find("--0a1b2c3d-B").unwrap()..]);
+    assert_eq!(found.len(), 1);
+    assert!(found[0].request == all(whole)[0].request);
+}
+
+#[test]
+fn non_breaking_spaces_are_named_unless_a_client_sent_them() {
+    let [error, ..] = other_records();
+    for record in [native("q=1"), error] {
+        let file = record.replace(' ', "\u{a0}");
+        let reading = Reading::default();
+        let outcome = alerts(file.as_bytes(), &reading).next().unwrap();
+        assert!(outcome.unwrap_err().problem.contains("non-breaking"));
+    }
+    assert_eq!(read(native("q=\u{a0}").as_bytes()), ["/a"]);
+}
+
 #[test]
 fn a_fields_line_names_the_columns_until_the_next() {
     let file = "#Software: IIS\n#Fields: cs-method cs-uri-stem\nGET /a\n#Fields: cs-uri-stem cs-uri-query\n/b q=1\n";

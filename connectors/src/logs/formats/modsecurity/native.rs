@@ -19,10 +19,10 @@ pub const FORMAT: TextFormat = TextFormat {
 
 /// The section that opens a record, with its time, its id and the client's address.
 pub const SUMMARY: char = 'A';
-const REQUEST_HEAD: char = 'B';
-const REQUEST_BODY: char = 'C';
+pub const REQUEST_HEAD: char = 'B';
+pub const REQUEST_BODY: char = 'C';
 const RESPONSE_HEAD: char = 'F';
-const MESSAGES: char = 'H';
+pub const MESSAGES: char = 'H';
 /// The section in which version 2 rebuilds a multipart body as a form, without its files.
 const REBUILT_BODY: char = 'I';
 /// The empty section that closes a record.
@@ -30,7 +30,7 @@ pub const END: char = 'Z';
 /// The sections that hold a request's or a response's body.
 pub const BODIES: [char; 4] = [REQUEST_BODY, 'E', 'G', REBUILT_BODY];
 
-static OPENING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^--[-0-9A-Za-z]{6,40}-A--"));
+static OPENING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^--[-0-9A-Za-z]{6,40}-[AB]--"));
 
 /// The text of each section of a record, by its letter.
 type Sections = HashMap<char, String>;
@@ -46,12 +46,22 @@ pub fn boundary(line: &str) -> Option<(&str, char)> {
     Some((token, rest.chars().next()?))
 }
 
+/// The token of the record that a line opens. A snippet may leave out the summary.
+pub fn opening(line: &str) -> Option<&str> {
+    let (token, letter) = boundary(line)?;
+    [SUMMARY, REQUEST_HEAD].contains(&letter).then_some(token)
+}
+
 fn read(record: &str, decoder: Decoder) -> Option<LogEntry> {
     static SUMMARY_FIELDS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\[(?<time>[^\]]*)\] (?<id>\S+) (?<client>\S+)"));
     let sections = sections(record)?;
+    if sections.values().all(|text| text.trim().is_empty()) {
+        return None;
+    }
+    let first_line = record.split_inclusive('\n').next()?;
     let mut entry = LogEntry {
-        request: request(&sections, decoder),
+        request: request(&sections, first_line.ends_with("\r\n"), decoder),
         ..LogEntry::default()
     };
     if let Some(summary) = sections.get(&SUMMARY)
@@ -79,22 +89,29 @@ fn read(record: &str, decoder: Decoder) -> Option<LogEntry> {
 }
 
 /// Divides a record. A body can hold boundaries too, so only those with the first token count.
+///
+/// A section loses the indent of its boundary, which it has when it is quoted in Markdown.
 fn sections(record: &str) -> Option<Sections> {
     let (token, mut letter) = boundary(record.lines().next()?)?;
     let mut sections = Sections::new();
+    let mut indent = "";
     for line in record.split_inclusive('\n') {
         match boundary(line) {
             Some((line_token, next_letter)) if line_token == token => {
                 letter = next_letter;
+                indent = &line[..line.len() - line.trim_start().len()];
                 sections.entry(letter).or_default();
             }
-            _ => sections.entry(letter).or_default().push_str(line),
+            _ => {
+                let text = line.strip_prefix(indent).unwrap_or(line);
+                sections.entry(letter).or_default().push_str(text);
+            }
         }
     }
     Some(sections)
 }
 
-fn request(sections: &Sections, decoder: Decoder) -> Option<Request> {
+fn request(sections: &Sections, is_crlf_file: bool, decoder: Decoder) -> Option<Request> {
     let mut lines = sections.get(&REQUEST_HEAD)?.trim_start().lines();
     let mut request = wire::request_line(lines.next()?.trim_end())?;
     headers::set_lines(&mut request, lines.map(str::trim_end));
@@ -105,11 +122,12 @@ fn request(sections: &Sections, decoder: Decoder) -> Option<Request> {
 
     let unless_blank = |letter| sections.get(&letter).filter(|text| !text.trim().is_empty());
     if let Some(logged) = unless_blank(REQUEST_BODY) {
-        let is_crlf_file = sections
-            .get(&SUMMARY)
-            .is_some_and(|text| text.ends_with("\r\n"));
         let stated_length = wire::content_length(&request);
         request.body = Some(sent_body(logged, stated_length, is_crlf_file, decoder));
+        // With no boundary after it, nothing shows where the body ended.
+        if sections.keys().all(|letter| *letter <= REQUEST_BODY) {
+            request.mark(Part::Body, Fidelity::Cut);
+        }
     } else if let Some(form) = unless_blank(REBUILT_BODY) {
         request.body = Some(form.trim_end().to_owned());
         request.mark(Part::Body, Fidelity::Altered);
