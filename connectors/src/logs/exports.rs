@@ -32,7 +32,8 @@ pub fn records_in(document: &Value) -> Option<Records<'_>> {
     if export.list("tables").any(|table| table.has("columns")) {
         return Some(Box::new(export.list("tables").flat_map(table_rows)));
     }
-    if has_list("results") && export.has("statistics.recordsMatched") {
+    let has_insights_rows = document.pointer("/results/0/0/field").is_some();
+    if has_insights_rows || (has_list("results") && export.has("statistics.recordsMatched")) {
         return Some(Box::new(export.list("results").map(insights_row)));
     }
     for key in ["data.viewer.zones", "data.viewer.accounts"] {

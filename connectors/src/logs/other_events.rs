@@ -11,30 +11,35 @@ use serde_json::Value;
 use super::detect::UNPARSED_FIELDS;
 use super::formats::modsecurity::native;
 use super::formats::proxies::{caddy, envoy};
-use super::formats::{har, open_appsec, suricata};
+use super::formats::{citrix, har, open_appsec, suricata};
 use crate::record::{JsonFields, pattern};
 
-/// What Compose, a container runtime or syslog puts before a program's line.
-const PREFIXES: [&str; 3] = [
+/// What Compose, kubectl, a container runtime or syslog puts before a program's line.
+const PREFIXES: [&str; 4] = [
     r"[-\w.]+ +\| ?",
+    r"\[pod/\S+\] ",
     r"[0-9-]{10}T[-+0-9:.Z]+ (?:std(?:out|err) [FP] )?",
-    r"(?:<[0-9]+>)?(?:[A-Z][a-z]{2} [ 0-9:]{11}|[0-9-]{10}T[-+0-9:.Z]+) [-\w.]+ (?:[-\w./]+(?:\[[0-9]+\])?: )?",
+    r"(?:<[0-9]+>)?(?:[A-Z][a-z]{2} [ 0-9:]{11}|[0-9-]{10}T[-+0-9:.Z]+) [-\w.]+ (?:[-\w./]+(?:\[[0-9]+\]:?|:) )?",
 ];
 
 /// The starts of the lines that programs write about themselves.
-const OWN_LINES: [&str; 8] = [
+const OWN_LINES: [&str; 11] = [
     // The error logs of nginx, Apache and Envoy.
     r"[0-9]{4}/[0-9/]{5} [0-9:]{8} \[[a-z]+\] ",
     r"\[[A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9:.]+\] \[",
     r"\[[0-9-]{10} [0-9:.]+\]\[[0-9]+\]\[[a-z]+\]\[",
+    // Kubernetes' klog, in which an ingress controller writes.
+    r"[IWEF][0-9]{4} [0-9:.]+ +[0-9]+ \S+:[0-9]+\] ",
     // A plain TCP connection through Envoy.
     r#"\[[0-9-]{10}T[0-9:.]+Z\] "- - -" "#,
-    // HAProxy's notes on its servers, and a connection that sent no request.
+    // HAProxy's notes on its servers, and on a connection with no request to show.
     r"(?:Proxy \S+ (?:started|stopped)|Server \S+ is (?:UP|DOWN)|backend \S+ has no server)",
-    r"[0-9A-Fa-f.:]+ \[[0-9A-Za-z/:.]+\] \S+: SSL handshake failure",
-    // Barracuda's system, audit and network logs, and FortiWeb's event log.
+    r"[0-9A-Fa-f.:]+ \[[0-9A-Za-z/:.]+\] \S+: [A-Z]",
+    r"Connect from \S+ to \S+ \(",
+    // Barracuda's system, audit and network logs, and Fortinet's event and audit logs.
     r"(?:<[0-9]+>)?[0-9-]{10} [0-9:.]+ [-+][0-9]{4} +\S+ (?:SYS|AUDIT|NF) ",
-    r#"(?:<[0-9]+>)?date=\S+ time=\S+ log_id=\S+ msg_id=\S+ (?:\w+=(?:"[^"]*"|\S+) ){0,6}type="?event"#,
+    r#"(?:<[0-9]+>)?(?:date=\S+ )?time=\S+ (?:\w+=(?:"[^"]*"|\S+) ){1,8}type="?event"#,
+    r"CEF:0\|(?:[^|]*\|){6}cat=(?:audit|event) ",
 ];
 
 /// Whether a record that gave no alert is one of these.
@@ -62,5 +67,5 @@ fn is_other_line(line: &str) -> bool {
         ))
     });
     // A snippet of an audit log may have a boundary above its messages.
-    OWN_LINE.is_match(line) || native::boundary(line).is_some()
+    OWN_LINE.is_match(line) || citrix::is_other_line(line) || native::boundary(line).is_some()
 }

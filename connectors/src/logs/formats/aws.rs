@@ -24,7 +24,7 @@ pub fn read(record: JsonFields) -> Option<LogEntry> {
 
 /// One of the requests in a reply to `get-sampled-requests`.
 pub fn read_sample(record: JsonFields) -> Option<LogEntry> {
-    if !record.has("Weight") {
+    if !record.has_any(&["Weight", "RuleNameWithinRuleGroup"]) {
         return None;
     }
     let method = record.first(&["Request.Method"]);

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::text_format::TextFormat;
-use super::{citrix, f5, fortiweb, imperva, key_values};
+use super::{barracuda, citrix, f5, fortiweb, imperva, key_values};
 use crate::logs::columns::Columns;
 use crate::logs::entry::LogEntry;
 use crate::record::{Decoder, JsonFields, pattern};
@@ -39,6 +39,7 @@ const STANDARD: Columns = Columns {
     time: &["rt", "start", "TimeGenerated"],
     source_ip: &["src", "SourceIP"],
     action: &["act", "DeviceAction"],
+    status: &["outcome", "EventOutcome"],
     rule_id: &["DeviceEventClassID"],
     rule_name: &["Activity"],
     labels: &["cat", "DeviceEventCategory"],
@@ -56,6 +57,21 @@ const STANDARD: Columns = Columns {
 const FORTIWEB: Columns = Columns {
     rule_id: &["cs6", "DeviceCustomString6", "DeviceEventClassID"],
     rule_name: &["cs4", "DeviceCustomString4", "cat", "Activity"],
+    ..STANDARD
+};
+
+/// Citrix has one class for all events, and names the check after it.
+const CITRIX: Columns = Columns {
+    rule_id: &["Activity"],
+    ..STANDARD
+};
+
+/// Barracuda's access log names no rule, and has the query as its message.
+const BARRACUDA_ACCESS: Columns = Columns {
+    rule_id: &[],
+    rule_name: &[],
+    labels: &[],
+    query: &["msg", "Message"],
     ..STANDARD
 };
 
@@ -91,14 +107,36 @@ pub fn read_row(row: JsonFields) -> Option<LogEntry> {
         fortiweb::finish(&mut entry, row.first(STANDARD.action));
         return Some(entry);
     }
-    let mut entry = STANDARD.read_if_any(row)?;
-    // Citrix may leave the `=` in its message unescaped, which splits the message into pairs.
-    if vendor == "Citrix"
-        && let Some(message) = row.first(&[EXTENSION_FIELD, "Message"])
-    {
-        entry.hits.extend(citrix::quoted_field(&message));
+    if vendor == "Citrix" {
+        let mut entry = CITRIX.read_if_any(row)?;
+        // Citrix may leave the `=` in its message unescaped, which splits the message into pairs.
+        if let Some(message) = row.first(&[EXTENSION_FIELD, "Message"]) {
+            entry.hits.extend(citrix::quoted_field(&message));
+        }
+        return Some(entry);
+    }
+    let mut entry = if vendor.starts_with("Barracuda") {
+        read_barracuda_row(row)?
+    } else {
+        STANDARD.read_if_any(row)?
+    };
+    // Many products keep the query out of `request`, so a URL without one shows nothing.
+    if let Some(request) = &mut entry.request {
+        request.query.take_if(|query| query.is_empty());
     }
     Some(entry)
+}
+
+fn read_barracuda_row(row: JsonFields) -> Option<LogEntry> {
+    let mut filled = row.0.as_object()?.clone();
+    filled.retain(|_, value| *value != barracuda::NOTHING);
+    let is_access = STANDARD.labels.iter().any(|name| row.is(name, "TR"));
+    let columns = if is_access {
+        BARRACUDA_ACCESS
+    } else {
+        STANDARD
+    };
+    columns.read_if_any(JsonFields(&filled.into()))
 }
 
 /// The `key=value` pairs after the header. A value may hold spaces, so it runs to the next key.

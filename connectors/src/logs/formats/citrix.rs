@@ -17,7 +17,7 @@ pub const FORMAT: TextFormat = TextFormat {
 };
 
 static OPENING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r" APPFW (?<check>APPFW_[A-Z_0-9]+) [0-9]+ [0-9]+ : +(?<client>[0-9A-Fa-f.:]+) ")
+    pattern(r" APPFW (?<check>APPFW_[-A-Za-z_0-9 ]+?) [0-9]+ [0-9]+ : +(?<client>[0-9A-Fa-f.:]+) ")
 });
 
 fn read(line: &str, _: Decoder) -> Option<LogEntry> {
@@ -38,6 +38,19 @@ fn read(line: &str, _: Decoder) -> Option<LogEntry> {
         hits,
         ..LogEntry::default()
     })
+}
+
+/// Whether a line is from another of the appliance's modules than its firewall.
+pub fn is_other_line(line: &str) -> bool {
+    static HEADER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"^[-+\w<>.: ]*[0-9/]{10}:[0-9:]{8} +(?:GMT +)?(?:\S+ )?[0-9]+-PPE-[0-9]+ : ",
+            r"(?:[a-z]\S* )?(?<module>[A-Z]+) ",
+        ))
+    });
+    HEADER
+        .captures(line)
+        .is_some_and(|header| &header["module"] != "APPFW")
 }
 
 /// The field that a check's message quotes, which may have been in the unlogged body.

@@ -1,4 +1,4 @@
-//! FortiWeb's attack and traffic logs, as `key=value` lines or as rows with those keys.
+//! The attack and traffic logs of FortiWeb and FortiADC, as `key=value` lines or as rows.
 
 use std::sync::LazyLock;
 
@@ -16,21 +16,26 @@ pub const FORMAT: TextFormat = TextFormat {
     read: |line, _| key_values::read_as_row(pairs(line), read),
 };
 
-static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"log_id="?[0-9]+"?[ ,]+msg_id="#));
+static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"log_id="?[0-9]+"?[ ,]+(?:msg_id=|type=\S+ subtype=\S+ pri=\S+ vd=\S+ msg_id=)"#)
+});
 
 const COLUMNS: Columns = Columns {
     id: &["msg_id"],
-    source_ip: &["src"],
+    time: &["date_time"],
+    source_ip: &["src", "src_ip"],
     status: &["http_retcode"],
-    rule_id: &["signature_id", "log_id"],
-    rule_name: &["sub_type", "main_type"],
+    rule_id: &["signature_id", "sigid", "log_id"],
+    rule_name: &["sub_type", "main_type", "subcat"],
     labels: &["signature_subclass", "attack_type"],
     method: &["http_method"],
     url: &["http_url"],
+    query: &["http_qry"],
     headers: &[
         ("Host", &["http_host"]),
-        ("User-Agent", &["http_agent"]),
-        ("Referer", &["http_refer"]),
+        ("User-Agent", &["http_agent", "user_agent"]),
+        ("Referer", &["http_refer", "http_referer"]),
+        ("Cookie", &["http_cookie"]),
     ],
     ..Columns::NONE
 };
@@ -46,6 +51,12 @@ pub fn read(record: JsonFields) -> Option<LogEntry> {
     if record.is("type", "traffic") {
         entry.hits.clear();
     }
+    // FortiADC has a key for the query, but not in its attack log.
+    if record.has("sigid")
+        && let Some(request) = &mut entry.request
+    {
+        request.query.take_if(|query| query.is_empty());
+    }
     finish(&mut entry, record.text("action"));
     Some(entry)
 }
@@ -58,12 +69,13 @@ pub fn finish(entry: &mut LogEntry, action: Option<String>) {
     }
 }
 
-/// The pairs of a line, without those whose value is `none`.
+/// The pairs of a line, without those whose value is `none` or `N/A`.
 ///
 /// FortiWeb does not escape a quote, so a quoted value runs to one that a key follows.
 fn pairs(line: &str) -> Vec<(&str, String)> {
-    static KEY: LazyLock<Regex> = LazyLock::new(|| pattern("[a-z_]+="));
-    static QUOTED_END: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[ ,]+[a-z_]+=|"?\s*$"#));
+    static KEY: LazyLock<Regex> = LazyLock::new(|| pattern("[a-z_][a-z0-9_]*="));
+    static QUOTED_END: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#""[ ,]+[a-z_][a-z0-9_]*=|"?\s*$"#));
     let mut pairs = Vec::new();
     let mut rest = line;
     while let Some(key) = KEY.find(rest) {
@@ -76,7 +88,7 @@ fn pairs(line: &str) -> Vec<(&str, String)> {
         };
         let value;
         (value, rest) = rest.split_at(end.unwrap_or(rest.len()));
-        if value != "none" {
+        if value != "none" && value != "N/A" {
             pairs.push((key.as_str().trim_end_matches('='), value.to_owned()));
         }
     }

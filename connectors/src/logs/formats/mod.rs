@@ -7,7 +7,7 @@ pub mod azure;
 mod barracuda;
 pub mod cef;
 mod cim;
-mod citrix;
+pub mod citrix;
 mod cloud_armor;
 mod cloudflare;
 mod ecs;
@@ -69,6 +69,7 @@ pub const TEXT: &[TextFormat] = &[
     fortiweb::FORMAT,
     citrix::FORMAT,
     barracuda::FORMAT,
+    barracuda::ACCESS_FORMAT,
     access::FORMAT,
     alb::FORMAT,
     haproxy::FORMAT,

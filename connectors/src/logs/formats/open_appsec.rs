@@ -15,7 +15,6 @@ const COLUMNS: Columns = Columns {
     source_ip: &["eventData.sourceIP"],
     action: &["eventData.securityAction"],
     status: &["eventData.httpResponseCode"],
-    rule_name: &["eventData.waapIncidentType"],
     method: &["eventData.httpMethod"],
     path: &["eventData.httpUriPath"],
     query: &["eventData.httpUriQuery"],
@@ -29,6 +28,11 @@ pub fn read(record: JsonFields) -> Option<LogEntry> {
         return None;
     }
     let mut entry = COLUMNS.read(record);
+    let types = record.first(&["eventData.waapIncidentType"]);
+    for name in types.iter().flat_map(|types| types.split(',')) {
+        let name = Some(name.trim().to_owned());
+        entry.hits.extend(RuleHit::if_any(None, name, &[]));
+    }
     if let Some(sample) = record.first(&["eventData.matchedSample"]) {
         let name = record.first(&["eventData.matchedParameter"]);
         let quote = values::named(name.as_deref().unwrap_or("sample"), sample);

@@ -137,3 +137,16 @@ fn the_first_releases_of_modsecurity_3_call_the_method_the_protocol() {
         assert_has(&alert(record), json!({"/request/method": method}));
     }
 }
+
+#[test]
+fn an_export_that_was_trimmed_is_still_read() {
+    let message = json!({"httpRequest": {"uri": "/p"}}).to_string();
+    let sample = json!({"Request": {"URI": "/p"}, "RuleNameWithinRuleGroup": "r"});
+    for export in [
+        json!({"results": [[{"field": "@message", "value": message}]]}),
+        json!({"SampledRequests": [sample]}),
+    ] {
+        let expected = json!({"/request/path": "/p", "/request/headers": null});
+        assert_has(&in_file(&export.to_string())[0], expected);
+    }
+}

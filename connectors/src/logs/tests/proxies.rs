@@ -111,3 +111,12 @@ fn a_har_file_gives_whole_requests_however_large_its_responses_make_it() {
         json!({"/request/body": "a=%27", "/request/fidelity/body": "altered"}),
     );
 }
+
+#[test]
+fn old_caddy_and_istio_give_the_client_without_its_port() {
+    let caddy = json!({"level": "info", "ts": 1, "msg": "handled request", "request": {"uri": "/p", "remote_addr": "203.0.113.5:6150"}});
+    let istio = r#"[2026-06-03T09:07:02.100Z] "GET /p HTTP/1.1" 200 - via_upstream - "-" 0 4 1 1 "-" "curl/8" "r1" "shop" "192.0.2.2:80" inbound|80|| 127.0.0.6:4000 192.0.2.2:80 203.0.113.5:6150 - default"#;
+    for record in [caddy, json!(istio)] {
+        assert_has(&alert(record), json!({"/source_ip": "203.0.113.5"}));
+    }
+}

@@ -1,6 +1,6 @@
 //! The common and combined access logs of Apache and nginx.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -49,6 +49,14 @@ fn read(line: &str, decoder: Decoder) -> Option<LogEntry> {
         status: field("status"),
         ..entry_for(field("request")?, headers)
     })
+}
+
+/// A client's address, without its port if it has one.
+pub fn client_ip(address: String) -> String {
+    match address.parse::<SocketAddr>() {
+        Ok(socket) => socket.ip().to_string(),
+        Err(_) => address,
+    }
 }
 
 /// The entry for a request line and a few headers, where a dash stands for nothing.

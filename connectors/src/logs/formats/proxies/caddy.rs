@@ -1,12 +1,17 @@
 //! Caddy's JSON log.
 
+use super::access;
 use crate::logs::columns::Columns;
 use crate::logs::entry::LogEntry;
 use crate::record::{JsonFields, headers};
 
 const ACCESS: Columns = Columns {
     time: &["ts"],
-    source_ip: &["request.client_ip", "request.remote_ip"],
+    source_ip: &[
+        "request.client_ip",
+        "request.remote_ip",
+        "request.remote_addr",
+    ],
     status: &["status"],
     method: &["request.method"],
     url: &["request.uri"],
@@ -32,6 +37,7 @@ pub fn read(record: JsonFields) -> Option<LogEntry> {
         return Some(entry);
     }
     let mut entry = ACCESS.read_if_any(record)?;
+    entry.source_ip = entry.source_ip.map(access::client_ip);
     // Caddy blanks cookies and credentials, so these are never all that was sent.
     if let (Some(request), Some(logged)) = (&mut entry.request, record.get("request.headers")) {
         headers::add_some(request, headers::in_known_shape(logged));

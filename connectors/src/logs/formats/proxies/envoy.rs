@@ -1,6 +1,5 @@
 //! The default access logs of Envoy, Envoy Gateway and Istio, as text and as JSON.
 
-use std::net::SocketAddr;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -40,6 +39,8 @@ static FIELDS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r#"^(?<request>\S+ \S+ \S+)" (?<status>[0-9]+) "#,
         r#"(?:.*? [-0-9]+ [-0-9]+ "(?<forwarded>.*?)" "(?<agent>.*)" "[^"]*" "(?<host>[^"]*)" "[^"]*")?"#,
+        // Istio adds the cluster, two addresses of its own, and the client's.
+        r"(?: \S+ \S+ \S+:[0-9]+ (?<client>\S+:[0-9]+) \S+ \S+$)?",
     ))
 });
 
@@ -48,9 +49,7 @@ pub fn read(record: JsonFields) -> Option<LogEntry> {
         return None;
     }
     let mut entry = COLUMNS.read_if_any(record)?;
-    if let Some(Ok(client)) = entry.source_ip.as_deref().map(str::parse::<SocketAddr>) {
-        entry.source_ip = Some(client.ip().to_string());
-    }
+    entry.source_ip = entry.source_ip.map(access::client_ip);
     Some(entry)
 }
 
@@ -76,6 +75,7 @@ fn read_line(line: &str, _: Decoder) -> Option<LogEntry> {
     ];
     Some(LogEntry {
         time: Some(opening["time"].to_owned()),
+        source_ip: field("client").map(access::client_ip),
         status: field("status"),
         ..access::entry_for(request_line, headers)
     })
