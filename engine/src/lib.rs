@@ -49,9 +49,9 @@ pub use sandbox::{
 };
 pub use sentinelsandbox_fixtures::{CONTRACT_SCHEMA, Contract, contracts};
 pub use sentinelsandbox_model::{
-    ALERT_SCHEMA, Alert, Basis, Comparison, Evidence, Fidelity, Invalid, Judgement, LIMITATION,
-    NamedComparison, Part, RedactedAlert, Request, Rule, VERDICT_SCHEMA, Verdict, Versions,
-    neutralise,
+    ALERT_SCHEMA, Alert, Basis, Comparison, Concern, Evidence, Fidelity, Invalid, Judgement,
+    LIMITATION, NamedComparison, Part, Priority, RedactedAlert, Request, Rule, VERDICT_SCHEMA,
+    Verdict, Versions, neutralise,
 };
 pub use sentinelsandbox_protocol::InterpreterName;
 #[expect(deprecated, reason = "the release exported it")]

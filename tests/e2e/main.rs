@@ -26,6 +26,7 @@ mod mirrors;
 mod observing;
 mod outbound;
 mod pinned;
+mod priority;
 mod properties;
 mod releases;
 mod sso;

@@ -64,6 +64,7 @@ async fn opens_whole(release: &Path) {
         let path = format!("/v1/jobs/{}", then["id"].as_str().unwrap());
         let now = call(Method::GET, path.clone()).await.body;
         assert!(keeps(&now, then), "{now} was {then}");
+        assert!(now["priority"].is_string(), "{now}");
         assert_eq!(
             call(Method::GET, format!("{path}/evidence")).await.status,
             200

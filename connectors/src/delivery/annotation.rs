@@ -49,6 +49,7 @@ pub(crate) fn batch_comment(notices: &[&Notice], paragraph: fn(&str) -> String) 
     sorted.sort_by_key(|notice| {
         (
             Reverse(notice.judgement.verdict.rank()),
+            Reverse(notice.priority()),
             &notice.judgement.summary,
         )
     });
@@ -56,12 +57,7 @@ pub(crate) fn batch_comment(notices: &[&Notice], paragraph: fn(&str) -> String) 
     let mut comment = String::new();
     let mut last_heading = String::new();
     for (shown, notice) in sorted.iter().enumerate() {
-        let judgement = &notice.judgement;
-        let heading = format!(
-            "{PREFIX} {}. {}",
-            judgement.verdict.code(),
-            judgement.summary
-        );
+        let heading = notice.heading();
         let mut lines = String::new();
         if heading != last_heading {
             lines += &paragraph(&heading);

@@ -1,11 +1,15 @@
 //! A verdict on its way to a vendor, and the forms in which it is written.
 
 use chrono::{DateTime, Utc};
-use sentinelsandbox_model::{Judgement, Verdict};
+use sentinelsandbox_model::{Judgement, Priority, RedactedAlert, Verdict};
 use serde_json::{Value, json};
 
 use crate::record::echo::PRODUCT;
 use crate::record::{CARRIES_FILE, Origin};
+
+/// The key of a notice's origin that holds its priority. Programs build a notice field by field,
+/// so it can gain no field.
+const PRIORITY: &str = "priority";
 
 /// A verdict on its way to a vendor.
 #[derive(Debug, Clone)]
@@ -27,6 +31,38 @@ pub struct Notice {
 }
 
 impl Notice {
+    /// The same notice with its alert's priority, which also depends on the WAF's action and on the
+    /// response's status.
+    #[must_use]
+    pub fn with_priority(mut self, priority: Priority) -> Self {
+        self.origin
+            .insert(PRIORITY.to_owned(), priority.code().to_owned());
+        self
+    }
+
+    /// The priority that it was given, or else that of a request which may have got through.
+    pub fn priority(&self) -> Priority {
+        let given = self
+            .origin
+            .get(PRIORITY)
+            .and_then(|code| Priority::from_code(code));
+        given.unwrap_or_else(|| Priority::of(&RedactedAlert::default(), &self.judgement))
+    }
+
+    /// The verdict, its summary, the priority and any next step, with no request text.
+    pub(crate) fn heading(&self) -> String {
+        let mut heading = format!(
+            "SentinelSandbox: {}. {} Priority: {}.",
+            self.judgement.verdict.code(),
+            self.judgement.summary,
+            self.priority()
+        );
+        if let Some(step) = self.judgement.next_step() {
+            heading += &format!(" Next step: {step}");
+        }
+        heading
+    }
+
     /// Whether it is enough to close an alert, for an admin who has opted in.
     ///
     /// A request that uploaded a file is not closed, because the file has a verdict of its own.
@@ -50,6 +86,8 @@ impl Notice {
             "reason": judgement.reason,
             "class": judgement.class,
             "summary": judgement.summary,
+            "priority": self.priority(),
+            "next_step": judgement.next_step(),
             "effect": evidence.map(|evidence| &evidence.effect),
             "basis": evidence.and_then(|evidence| evidence.basis),
             "context": evidence.map(|evidence| &evidence.context),
@@ -70,9 +108,8 @@ impl Notice {
     /// It ends in the job's id, by which a later try can find it.
     pub(crate) fn comment(&self) -> String {
         format!(
-            "SentinelSandbox: {}. {} {} (job {})",
-            self.judgement.verdict.code(),
-            self.judgement.summary,
+            "{} {} (job {})",
+            self.heading(),
             self.judgement.limitation,
             self.job_id
         )
@@ -88,4 +125,24 @@ pub(crate) fn test_event() -> Value {
 pub fn plain_id(id: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.:@/=".contains(c);
     id.replace(|c| !is_plain(c), "_")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{notice, notice_of};
+
+    #[test]
+    fn a_vendor_is_told_the_priority_and_the_next_step_but_no_parameter() {
+        let mut doubted = notice_of("j", Verdict::Inconclusive, &[]).with_priority(Priority::Low);
+        doubted.judgement.reason = "input_unaccounted".to_owned();
+        doubted.judgement.doubted_parameter = Some("query.PLANTED".to_owned());
+        let step = doubted.judgement.next_step().unwrap();
+        let (event, comment) = (doubted.event(), doubted.comment());
+
+        assert_eq!([&event["priority"], &event["next_step"]], ["low", &step]);
+        assert!(comment.contains(&format!("Priority: low. Next step: {step}")));
+        assert!(!format!("{event}{comment}").contains("PLANTED"));
+        assert_eq!(notice().event()["priority"], "high");
+    }
 }

@@ -21,11 +21,12 @@ pub mod validation;
 mod verdict;
 
 pub use alert::{ALERT_SCHEMA, Alert, Fidelity, Part, Request, Rule, host};
+pub use coverage::is_flagged_part_whole;
 pub use location::Location;
 pub use redaction::{RedactedAlert, neutralise};
 pub use uploads::Sample;
 pub use validation::Invalid;
 pub use verdict::{
-    Basis, Comparison, Evidence, Judgement, LIMITATION, NamedComparison, VERDICT_SCHEMA, Verdict,
-    Versions, build,
+    Basis, Comparison, Concern, Evidence, Judgement, LIMITATION, NamedComparison, Priority,
+    VERDICT_SCHEMA, Verdict, Versions, build, is_not_found,
 };

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use sentinelsandbox_model::inputs::{Candidate, Inputs, Overflow};
-use sentinelsandbox_model::{Alert, Part, Rule, host};
+use sentinelsandbox_model::{Alert, Location, Part, Rule, host};
 use sentinelsandbox_protocol::replay::{Plan, PlanPosition, Turn};
 
 use super::account::{Accusation, Replayed, Unaccounted};
 use super::scoring::{ScoredClass, rank_classes};
 use super::selection::{self, Selection};
 use super::settings::Policy;
-use super::unsupported::unsupported_class;
+use super::unsupported::{location_of_sign, unsupported_class};
 use super::{flagged, labels};
 use crate::mirror::MirroredRoute;
 
@@ -39,6 +39,8 @@ pub struct Approved {
     pub likely_class: Option<String>,
     /// A class with no fixture that an input shows signs of, or that the WAF named.
     pub unsupported: Option<String>,
+    /// Where the input stands that shows those signs, if one does.
+    pub location_of_sign: Option<Location<'static>>,
     /// The parts of the request that must be whole to clear it, and are not.
     pub missing: Vec<Part>,
     /// The name and digest of the mirror that described the route.
@@ -61,9 +63,18 @@ impl Approved {
         self.candidates.get(*self.origins.get(position.input)?)
     }
 
-    /// Why the alert cannot be cleared although nothing had an effect. `harmless` has the positions
-    /// of the inputs that an interpreter read harmlessly.
-    pub fn unaccounted(&self, harmless: &[usize]) -> Option<Unaccounted> {
+    /// Takes these classes' turns out of the plan.
+    pub(super) fn leave_out(&mut self, classes: &[&str]) {
+        let turns = &mut self.plan.turns;
+        turns.retain(|turn| !classes.contains(&turn.class.as_str()));
+    }
+
+    /// Each reason why the alert cannot be cleared although nothing had an effect, with the place of
+    /// its input. `harmless` has the positions of the inputs that an interpreter read harmlessly.
+    pub fn all_unaccounted(
+        &self,
+        harmless: &[usize],
+    ) -> Vec<(Unaccounted, Option<Location<'static>>)> {
         let harmless: HashSet<&usize> = harmless.iter().collect();
         let mut inputs = Vec::new();
         for (position, (input, origin)) in self.plan.inputs.iter().zip(&self.origins).enumerate() {
@@ -73,7 +84,7 @@ impl Approved {
                 ran_harmlessly: harmless.contains(&position),
             });
         }
-        self.accusation.first_unaccounted(&inputs)
+        self.accusation.all_unaccounted(&inputs)
     }
 
     /// Whether the plan has an input with this text.
@@ -114,10 +125,12 @@ impl Policy {
             explain,
             example_input: flagged::likeliest_input(rule, likely_class, &candidates, &origins),
         };
+        let unsupported = unsupported_class(rule, &used);
         Ok(Approved {
             plan,
             likely_class: likely_class.map(str::to_owned),
-            unsupported: unsupported_class(rule, &used),
+            location_of_sign: unsupported.as_ref().and_then(|_| location_of_sign(&used)),
+            unsupported,
             missing: alert.missing_parts(),
             accusation: Accusation::new(alert, likely_class, route.is_some()),
             mirror: route.map(|route| route.mirror),

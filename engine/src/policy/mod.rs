@@ -2,14 +2,17 @@
 
 mod account;
 mod approval;
+mod concern;
 mod data;
 mod flagged;
 mod labels;
 mod scoring;
 mod selection;
 mod settings;
+mod site_rule;
 mod unsupported;
 
 pub use approval::{Approved, PolicyRefusal};
+pub use concern::Findings;
 pub use labels::as_code;
 pub use settings::Policy;

@@ -1,7 +1,7 @@
 //! Finds a class with no fixture that an alert may be of. Such an alert is never cleared.
 
-use sentinelsandbox_model::Rule;
 use sentinelsandbox_model::inputs::{Candidate, InputKind};
+use sentinelsandbox_model::{Location, Rule};
 use sentinelsandbox_protocol::classes;
 use sentinelsandbox_protocol::replay::Role;
 
@@ -21,6 +21,12 @@ pub fn unsupported_class(rule: &Rule, inputs: &[&Candidate]) -> Option<String> {
         }
     }
     None
+}
+
+/// Where the first input stands that shows signs of a class with no fixture.
+pub fn location_of_sign(inputs: &[&Candidate]) -> Option<Location<'static>> {
+    let input = inputs.iter().find(|input| sign_in(input).is_some())?;
+    Some(input.location.clone())
 }
 
 fn sign_in(input: &Candidate) -> Option<&'static str> {

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use futures_util::Stream;
-use sentinelsandbox_model::{Alert, Judgement};
-use sentinelsandbox_protocol::replay::{ReplayFinding, Taint};
+use sentinelsandbox_model::{Alert, Concern, Judgement};
+use sentinelsandbox_protocol::replay::{ReplayFinding, Report, Taint};
 
 use super::cache::is_repeatable;
 use super::explanation::Explanation;
@@ -12,7 +12,7 @@ use super::investigation::InvestigationSpec;
 use super::judge::Judge;
 use super::lease::{Lease, SandboxUse};
 use super::rules::CurrentRules;
-use crate::policy::PolicyRefusal;
+use crate::policy::{Approved, Findings, Policy, PolicyRefusal};
 use crate::sandbox::{Isolation, Pool};
 
 /// Alerts of one sender, judged one after another, each in a fresh process.
@@ -173,13 +173,50 @@ impl<'a> Batch<'a> {
             return Progress::Deferred(taint);
         }
 
-        let judgement = judge.replayed(&approved, &report);
+        let mut judgement = judge.replayed(&approved, &report);
+        let mut last_finding = report.finding.clone();
+        if !judgement.verdict.is_cleared() {
+            (judgement.only_concern, last_finding) = self
+                .only_concern(judge.policy, alert, approved, &report, usage)
+                .await;
+        }
+        if let ReplayFinding::Deferred(taint) = last_finding
+            && usage == SandboxUse::KeepClean
+        {
+            return Progress::Deferred(taint);
+        }
         if let Some(entry) = &cache_entry
             && is_repeatable(&report.finding)
+            && is_repeatable(&last_finding)
         {
             entry.put(&judgement);
         }
         Progress::Judged(judgement)
+    }
+
+    /// The one concern left in an alert that was not cleared, and the finding that this rests on.
+    /// That is a second replay's if the first ended at a file that the server did not find.
+    async fn only_concern(
+        &mut self,
+        policy: &Policy,
+        alert: &Alert,
+        mut approved: Approved,
+        report: &Report,
+        usage: SandboxUse,
+    ) -> (Option<Concern>, ReplayFinding) {
+        let mut second_report = None;
+        if approved.skip_a_failed_read(alert, report) {
+            let replayed = self.lease.replay(&approved, usage).await;
+            second_report = Some(replayed.unwrap_or_else(|| ReplayFinding::Crashed.into()));
+        }
+        let findings = Findings {
+            policy,
+            alert,
+            approved: &approved,
+            report: second_report.as_ref().unwrap_or(report),
+            reads_a_file: second_report.is_some(),
+        };
+        (findings.only_concern(), findings.report.finding.clone())
     }
 
     /// Takes an alert through policy and a clean sandbox, with no cache and no deferring.
@@ -193,12 +230,19 @@ impl<'a> Batch<'a> {
             Ok(approved) => approved,
             Err(refusal) => return (judge.refused(&refusal), Vec::new()),
         };
-        let Some(report) = self.lease.replay(&approved, SandboxUse::MayTaint).await else {
+        let Some(mut report) = self.lease.replay(&approved, SandboxUse::MayTaint).await else {
             return (judge.failed(), Vec::new());
         };
-        let judgement = judge.replayed(&approved, &report);
-        let trials = report.transcript.into_iter();
+        let mut judgement = judge.replayed(&approved, &report);
+        let trials = std::mem::take(&mut report.transcript).into_iter();
         let explanations = trials.filter_map(|trial| Explanation::of(&approved, trial));
-        (judgement, explanations.collect())
+        let explanations = explanations.collect();
+        if !judgement.verdict.is_cleared() {
+            let usage = SandboxUse::MayTaint;
+            (judgement.only_concern, _) = self
+                .only_concern(judge.policy, alert, approved, &report, usage)
+                .await;
+        }
+        (judgement, explanations)
     }
 }

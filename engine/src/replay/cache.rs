@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hashlink::LruCache;
 use hmac::{Hmac, KeyInit, Mac};
-use sentinelsandbox_model::{Alert, Judgement, Versions};
+use sentinelsandbox_model::{Alert, Judgement, Versions, is_not_found};
 use sentinelsandbox_protocol::replay::{Doubt, ReplayFinding};
 use sha2::Sha256;
 use uuid::Uuid;
@@ -57,11 +57,12 @@ impl Cache {
         })
     }
 
-    /// An alert's entry. Its key covers all that a plan is made from, and not the alert's id, time
-    /// or source.
+    /// An alert's entry. Its key covers all that a judgement is made from, and not the alert's id,
+    /// time or source.
     pub fn entry(&self, alert: &Alert) -> Option<CacheEntry<'_>> {
         let mut digest = DigestWriter(self.key_prefix.clone());
-        serde_json::to_writer(&mut digest, &(&alert.rule, &alert.request)).ok()?;
+        let grounds = (&alert.rule, &alert.request, is_not_found(alert.status));
+        serde_json::to_writer(&mut digest, &grounds).ok()?;
         Some(CacheEntry {
             cache: self,
             key: digest.0.finalize().into_bytes().into(),
@@ -165,6 +166,8 @@ mod tests {
                     json!({"id": "a", "rule": {"matched": "query"}, "request": alert()["request"]})
                 )
         );
+        let not_found = json!({"id": "a", "status": 404, "request": alert()["request"]});
+        assert!(known != key(&cache, not_found));
         assert!(known != key(&other, alert()));
     }
 

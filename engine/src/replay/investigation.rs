@@ -107,10 +107,12 @@ impl InvestigationSpec {
                     .to_owned();
                 // The input may have been a secret.
                 judgement.comparison = None;
+                judgement.doubted_parameter = None;
             }
         }
         // The alert that was replayed held only the one input, so its missing parts mean nothing.
         judgement.missing.clear();
+        judgement.only_concern = None;
         judgement
     }
 }

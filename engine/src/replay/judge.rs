@@ -2,7 +2,7 @@
 
 use sentinelsandbox_fixtures::RUNNER_VERSION;
 use sentinelsandbox_model::inputs::{DEEPEST_WRAPPING, MOST_INPUTS, Overflow};
-use sentinelsandbox_model::{Judgement, Part, Verdict, Versions, build};
+use sentinelsandbox_model::{Judgement, Location, Part, Verdict, Versions, build};
 use sentinelsandbox_protocol::classes;
 use sentinelsandbox_protocol::replay::{Doubt, ReplayFinding, Report};
 
@@ -110,9 +110,10 @@ impl Judge<'_> {
         if let Some(class) = &approved.unsupported
             && !full_image_would_run(class, finding)
         {
-            return self.unsupported(class);
+            return doubting(approved.location_of_sign.as_ref(), self.unsupported(class));
         }
         let likely_class = approved.likely_class.as_deref();
+        let location_at = |position| approved.candidate_at(position).map(|input| &input.location);
         match finding {
             ReplayFinding::Effect { .. } | ReplayFinding::Crashed | ReplayFinding::Deferred(_) => {
                 let summary = "A fixture crashed on this input.";
@@ -125,10 +126,15 @@ impl Judge<'_> {
             ReplayFinding::ControlFailed { position } => {
                 let summary =
                     "A patched control misbehaved, so its fixture cannot be trusted here.";
-                self.inconclusive("control_failed", approved.class_at(*position), summary)
+                let class = approved.class_at(*position);
+                doubting(
+                    location_at(*position),
+                    self.inconclusive("control_failed", class, summary),
+                )
             }
             ReplayFinding::Withheld { position, doubt } => {
-                self.withheld(approved.class_at(*position), doubt)
+                let judgement = self.withheld(approved.class_at(*position), doubt);
+                doubting(location_at(*position), judgement)
             }
             ReplayFinding::NoEffect => self.without_effect(approved, &report.harmless),
         }
@@ -166,17 +172,19 @@ impl Judge<'_> {
             );
             return self.inconclusive("request_incomplete", likely_class, &summary);
         }
-        if approved.candidates.iter().any(|input| input.is_sealed) {
+        if let Some(input) = approved.candidates.iter().find(|input| input.is_sealed) {
             let summary =
                 "Nothing had an effect, but an input holds packed data that could not be opened.";
-            return self.inconclusive("input_unaccounted", likely_class, summary);
+            let judgement = self.inconclusive("input_unaccounted", likely_class, summary);
+            return doubting(Some(&input.location), judgement);
         }
         // A forbidden class had no turn, so the input may be an attack of that class.
         if let Some(class) = self.policy.forbidden_classes.first() {
             return self.forbidden(class);
         }
-        if let Some(unaccounted) = approved.unaccounted(harmless) {
-            return self.inconclusive("input_unaccounted", likely_class, unaccounted.summary());
+        if let Some((why, location)) = approved.all_unaccounted(harmless).first() {
+            let judgement = self.inconclusive("input_unaccounted", likely_class, why.summary());
+            return doubting(location.as_ref(), judgement);
         }
         if likely_class.is_none() {
             let summary = "Nothing had an effect, but neither the rule nor the input points to \
@@ -234,6 +242,14 @@ impl Judge<'_> {
         let image = self.isolation.image.clone();
         build::versions(self.policy.version(), RUNNER_VERSION, image)
     }
+}
+
+/// The judgement, with the place of the input that decided it, if one did.
+fn doubting(location: Option<&Location>, mut judgement: Judgement) -> Judgement {
+    if let Some(location) = location {
+        build::doubt(&mut judgement, location);
+    }
+    judgement
 }
 
 /// Whether the sandbox lacked an interpreter that would run what a sign of this class points at.

@@ -43,7 +43,12 @@ impl<'a> Lease<'a> {
             && matches!(usage, SandboxUse::Deferred(_))
         {
             match self.replay_in(tainted, approved, usage).await {
-                Ok(report) if may_stand_if_tainted(&report.finding) => return Some(report),
+                // A doubt about links alone vouches for every other input, as a clearing does.
+                Ok(report)
+                    if may_stand_if_tainted(&report.finding) && !report.doubts_only_links =>
+                {
+                    return Some(report);
+                }
                 _ => self.sandbox = None,
             }
         }

@@ -78,7 +78,7 @@ async fn show(process: &Process, once: bool) -> Result<()> {
     let mut tally = Tally::default();
     for job in store.jobs(&job_ids).await? {
         let (judgement, _) = job.decision.context("a job has no verdict")?;
-        tally.add(&judgement);
+        tally.add(&job.alert, &judgement);
         say(format_args!(
             "{}\n    {}",
             report::line(&job.alert, &judgement),

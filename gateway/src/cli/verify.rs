@@ -5,9 +5,10 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures_util::StreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
-use sentinelsandbox_engine::{Alert, Engine, Explanation, Judgement, RedactedAlert};
+use sentinelsandbox_engine::{Alert, Engine, Explanation, Judgement, Priority, RedactedAlert};
 use serde::Serialize;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -46,6 +47,14 @@ pub struct Arguments {
     /// A mirror to use beside those in the data folder
     #[arg(long, value_name = "FILE")]
     mirror: Vec<PathBuf>,
+    /// Fail if any alert has this priority or a higher one
+    #[arg(long, value_name = "PRIORITY", value_parser = priority_parser())]
+    fail_on: Option<Priority>,
+}
+
+fn priority_parser() -> impl TypedValueParser<Value = Priority> {
+    PossibleValuesParser::new(Priority::ALL.iter().map(|priority| priority.code()))
+        .try_map(|code| Priority::from_code(&code).ok_or("no priority has that name"))
 }
 
 #[derive(Serialize)]
@@ -53,8 +62,25 @@ struct Judged {
     alert: RedactedAlert,
     #[serde(flatten)]
     judgement: Judgement,
+    priority: Priority,
+    cause: Option<String>,
+    next_step: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     explanation: Vec<Explanation>,
+}
+
+impl Judged {
+    fn new(alert: &Alert, judgement: Judgement, explanation: Vec<Explanation>) -> Self {
+        let alert = RedactedAlert::of(alert);
+        Self {
+            priority: Priority::of(&alert, &judgement),
+            cause: judgement.cause(&alert),
+            next_step: judgement.next_step(),
+            alert,
+            judgement,
+            explanation,
+        }
+    }
 }
 
 type Work = (Alert, oneshot::Sender<Judged>, OwnedSemaphorePermit);
@@ -96,11 +122,7 @@ async fn judge(engine: Arc<Engine>, queue: Arc<Mutex<mpsc::Receiver<Work>>>, exp
             .unzip();
         let mut reply = |at: usize, (judgement, explanation)| {
             if let Some((reply, _room)) = replies[at].take() {
-                let _ = reply.send(Judged {
-                    alert: RedactedAlert::of(&alerts[at]),
-                    judgement,
-                    explanation,
-                });
+                let _ = reply.send(Judged::new(&alerts[at], judgement, explanation));
             }
         };
         if explain {
@@ -144,7 +166,7 @@ async fn stream(arguments: &Arguments, work: mpsc::Sender<Work>) -> Result<()> {
     let mut tally = Tally::default();
     while let Some(judged) = in_order.recv().await {
         let judged: Judged = judged.await.context("judging has stopped")?;
-        tally.add(&judged.judgement);
+        tally.add(&judged.alert, &judged.judgement);
         let text = if arguments.json {
             serde_json::to_string(&judged)?
         } else if arguments.explain {
@@ -163,7 +185,15 @@ async fn stream(arguments: &Arguments, work: mpsc::Sender<Work>) -> Result<()> {
         _ if arguments.json => eprintln!("{tally}"),
         _ => say(format_args!("\n{tally}"))?,
     }
-    sources::fail_if_any(unreadable)
+    sources::fail_if_any(unreadable)?;
+    if let Some(least) = arguments.fail_on {
+        let (count, total) = (tally.at_or_above(least), tally.total());
+        ensure!(
+            count == 0,
+            "alerts of priority {least} or higher: {count} of {total}"
+        );
+    }
+    Ok(())
 }
 
 /// A progress bar, which is drawn only on a terminal. It follows bytes, since a stream does not say

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use sentinelsandbox_connectors::delivery::{DeliveryError, Notice};
+use sentinelsandbox_engine::Priority;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::backoff::Pace;
@@ -163,7 +164,8 @@ async fn deliver(
     let mut notices = Vec::new();
     for job in jobs {
         if let Some((judgement, decided_at)) = job.decision {
-            notices.push(Notice {
+            let priority = Priority::of(&job.alert, &judgement);
+            let notice = Notice {
                 job_id: job.id.to_string(),
                 connector: job.connector,
                 alert_id: job.alert.id,
@@ -171,7 +173,8 @@ async fn deliver(
                 judgement,
                 decided_at,
                 is_retry,
-            });
+            };
+            notices.push(notice.with_priority(priority));
         }
     }
     connector

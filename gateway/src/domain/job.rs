@@ -3,7 +3,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::{DeriveActiveEnum, EnumIter};
 use sentinelsandbox_connectors::intake::Origin;
-use sentinelsandbox_engine::{Judgement, RedactedAlert, Verdict, neutralise};
+use sentinelsandbox_engine::{Judgement, Priority, RedactedAlert, Verdict, neutralise};
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -60,6 +60,11 @@ impl JobRecord {
     /// The engine's judgement, once the job is done.
     pub fn judgement(&self) -> Option<&Judgement> {
         self.decision.as_ref().map(|(judgement, _)| judgement)
+    }
+
+    /// The priority of the engine's judgement, once the job is done.
+    pub fn priority(&self) -> Option<Priority> {
+        Some(Priority::of(&self.alert, self.judgement()?))
     }
 
     /// The verdict that counts: an analyst's if one has overruled, and otherwise the engine's.

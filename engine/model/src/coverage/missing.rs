@@ -34,6 +34,18 @@ impl Alert {
     }
 }
 
+/// Whether the log names every place that the WAF matched, and has the whole of each one's part.
+pub fn is_flagged_part_whole(alert: &Alert) -> bool {
+    let Some(request) = &alert.request else {
+        return false;
+    };
+    let missing = alert.missing_parts();
+    let are_whole = |parts: &[Part]| !parts.iter().any(|part| missing.contains(part));
+    let mut matched = alert.rule.locations();
+    !alert.rule.matched.is_empty()
+        && matched.all(|location| parts_at(&location, request).is_some_and(are_whole))
+}
+
 /// The parts that the WAF matched, and any body that may have been sent. If the log does not name
 /// every place that matched, it is all the parts.
 fn needed_parts(matched: &[Location], request: &Request) -> BTreeSet<Part> {

@@ -3,3 +3,5 @@
 mod fidelity;
 mod missing;
 mod names;
+
+pub use missing::is_flagged_part_whole;

@@ -7,6 +7,7 @@ use super::basis::Basis;
 use super::code::Verdict;
 use super::judgement::{Evidence, Judgement, LIMITATION, NamedComparison, Versions};
 use crate::inputs::Candidate;
+use crate::location::Location;
 use crate::redaction::redact;
 
 /// A judgement with no class, evidence or trials, and with the limitation of an alert's replay.
@@ -26,6 +27,8 @@ pub fn judgement(
         comparison: None,
         later_interpreter: None,
         missing: Vec::new(),
+        doubted_parameter: None,
+        only_concern: None,
         trials: 0,
         mirror: None,
         versions,
@@ -64,6 +67,11 @@ pub fn evidence(
         basis: Some(Basis::of(interpreter)),
         control: control.to_owned(),
     }
+}
+
+/// Notes where the input stands that kept an alert from being cleared. The place is redacted here.
+pub fn doubt(judgement: &mut Judgement, location: &Location) {
+    judgement.doubted_parameter = Some(redact(location.as_str()));
 }
 
 /// Gives a judgement the comparison of this trial. `shown` makes each exhibit fit to show.

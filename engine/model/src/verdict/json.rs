@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::basis::Basis;
 use super::code::Verdict;
+use super::concern::Concern;
 use super::judgement::{Evidence, Judgement, NamedComparison, Versions};
 use crate::alert::Part;
 
@@ -24,6 +25,10 @@ struct JudgementJson {
     #[serde(default)]
     comparison: Option<NamedComparison>,
     missing: Vec<Part>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    doubted_parameter: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    only_concern: Option<Concern>,
     trials: u32,
     mirror: Option<String>,
     versions: Versions,
@@ -41,6 +46,8 @@ impl Serialize for Judgement {
             evidence: self.evidence.clone(),
             comparison: self.named_comparison(),
             missing: self.missing.clone(),
+            doubted_parameter: self.doubted_parameter.clone(),
+            only_concern: self.only_concern,
             trials: self.trials,
             mirror: self.mirror.clone(),
             versions: self.versions.clone(),
@@ -63,6 +70,8 @@ impl<'de> Deserialize<'de> for Judgement {
             comparison: None,
             later_interpreter: None,
             missing: json.missing,
+            doubted_parameter: json.doubted_parameter,
+            only_concern: json.only_concern,
             trials: json.trials,
             mirror: json.mirror,
             versions: json.versions,

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::basis::Basis;
 use super::code::Verdict;
+use super::concern::Concern;
 use crate::alert::Part;
 
 /// A [`Judgement`], as JSON Schema.
@@ -21,7 +22,7 @@ pub const LIMITATION: &str = "Synthetic reproduction is triage evidence, not pro
 
 /// A verdict with its grounds.
 ///
-/// Only `comparison` and the evidence's `parameter` and `input` come from the request.
+/// Only `comparison`, `doubted_parameter` and the evidence's `parameter` and `input` come from the request.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Judgement {
@@ -42,6 +43,10 @@ pub struct Judgement {
     pub(super) later_interpreter: Option<InterpreterName>,
     /// Parts of the request that would have to be whole to clear it, and are not.
     pub missing: Vec<Part>,
+    /// Where the input stands that kept the alert from being cleared, if one did. It is redacted.
+    pub doubted_parameter: Option<String>,
+    /// The one concern that is left, if it is of a kind that lowers the [priority](crate::Priority).
+    pub only_concern: Option<Concern>,
     /// How many times an input ran on a fixture and on its control.
     pub trials: u32,
     /// The mirror that described the route, as `name@digest`.

@@ -3,11 +3,16 @@
 mod basis;
 pub mod build;
 mod code;
+mod concern;
+mod guidance;
 mod json;
 mod judgement;
+mod priority;
 
 pub use basis::Basis;
 pub use code::Verdict;
+pub use concern::Concern;
 pub use judgement::{
     Comparison, Evidence, Judgement, LIMITATION, NamedComparison, VERDICT_SCHEMA, Versions,
 };
+pub use priority::{Priority, is_not_found};

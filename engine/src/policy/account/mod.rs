@@ -129,21 +129,26 @@ impl Accusation {
         }
     }
 
-    /// Why the first input that is not accounted for is not. `None` if all are.
-    pub fn first_unaccounted(&self, inputs: &[Replayed]) -> Option<Unaccounted> {
+    /// Why each input that is not accounted for is not, and where it stands.
+    pub fn all_unaccounted(
+        &self,
+        inputs: &[Replayed],
+    ) -> Vec<(Unaccounted, Option<Location<'static>>)> {
         let bytes = inputs.iter().flat_map(|it| it.input.text.bytes());
         if bytes.filter(u8::is_ascii_punctuation).count() > MOST_MARKS {
-            return Some(Unaccounted::TooMuch);
+            return vec![(Unaccounted::TooMuch, None)];
         }
-        let mut judged = without_second_readings(inputs);
-        if let Some(reason) = judged.find_map(|input| self.doubt_about(input)) {
-            return Some(reason);
+        let mut found = Vec::new();
+        for replayed in without_second_readings(inputs) {
+            if let Some(reason) = self.doubt_about(replayed) {
+                found.push((reason, Some(replayed.input.location.clone())));
+            }
         }
         let inputs: Vec<&Candidate> = inputs.iter().map(|replayed| replayed.input).collect();
         if !self.is_route_mirrored && probe::may_be_probe(self, &inputs) {
-            return Some(Unaccounted::Probe);
+            found.push((Unaccounted::Probe, Some(Location::parse("path"))));
         }
-        None
+        found
     }
 
     fn doubt_about(&self, replayed: &Replayed) -> Option<Unaccounted> {

@@ -8,6 +8,13 @@ use crate::Alert;
 use crate::mirror::Mirror;
 use crate::policy::{Approved, Policy};
 
+impl Approved {
+    /// The first reason, which is the one that a verdict gives.
+    fn unaccounted(&self, harmless: &[usize]) -> Option<Unaccounted> {
+        self.all_unaccounted(harmless).first().map(|(why, _)| *why)
+    }
+}
+
 fn approve(policy: &Policy, rule: Value, request: Value) -> Approved {
     let alert = json!({"id": "a", "rule": rule, "request": request});
     policy

@@ -4,7 +4,9 @@ use actix_web::web::Json;
 use actix_web::{HttpRequest, HttpResponse, get, web};
 use chrono::{DateTime, Utc};
 use sentinelsandbox_engine::files::Analysis;
-use sentinelsandbox_engine::{Evidence, NamedComparison, Part, RedactedAlert, Verdict, Versions};
+use sentinelsandbox_engine::{
+    Evidence, NamedComparison, Part, Priority, RedactedAlert, Verdict, Versions,
+};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -66,6 +68,13 @@ struct Decision {
     reason: Option<String>,
     class: Option<String>,
     summary: Option<String>,
+    /// Whether a person should look: `none`, `low`, `medium`, `high` or `critical`.
+    #[schema(value_type = Option<String>)]
+    priority: Option<Priority>,
+    /// The parameter, rule or missing part that decided a verdict which neither confirms nor clears.
+    cause: Option<String>,
+    /// What to log, install or check after such a verdict.
+    next_step: Option<String>,
     #[schema(value_type = Option<Object>)]
     evidence: Option<Evidence>,
     /// One trial on the vulnerable fixture, beside its control.
@@ -85,6 +94,9 @@ impl From<JobRecord> for Job {
     fn from(job: JobRecord) -> Self {
         let decision = job.decision.map(|(judgement, decided_at)| Decision {
             decided_at: Some(decided_at),
+            priority: Some(Priority::of(&job.alert, &judgement)),
+            cause: judgement.cause(&job.alert),
+            next_step: judgement.next_step(),
             comparison: judgement.named_comparison(),
             verdict: Some(judgement.verdict),
             reason: Some(judgement.reason),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use actix_web::http::header;
 use actix_web::{HttpRequest, HttpResponse};
 use sentinelsandbox_connectors::delivery::plain_id;
-use sentinelsandbox_engine::{LIMITATION, Verdict};
+use sentinelsandbox_engine::{LIMITATION, Priority, Verdict};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use utoipa::{IntoParams, ToSchema};
@@ -53,6 +53,9 @@ pub struct JobForSender {
     reason: Option<String>,
     class: Option<String>,
     summary: Option<String>,
+    #[schema(value_type = Option<String>)]
+    priority: Option<Priority>,
+    next_step: Option<String>,
     limitation: Option<String>,
 }
 
@@ -66,6 +69,8 @@ impl JobForSender {
             reason: None,
             class: None,
             summary: None,
+            priority: None,
+            next_step: None,
             limitation: None,
         }
     }
@@ -81,6 +86,8 @@ impl From<JobRecord> for JobForSender {
             return waiting;
         };
         Self {
+            priority: Some(Priority::of(&job.alert, &judgement)),
+            next_step: judgement.next_step(),
             verdict: Some(judgement.verdict),
             reason: Some(judgement.reason),
             class: judgement.class,
@@ -181,10 +188,13 @@ fn comment(jobs: &[JobForSender]) -> String {
     if let [job] = jobs
         && let Some(verdict) = job.verdict
         && let Some(summary) = &job.summary
+        && let Some(priority) = job.priority
         && let Some(limitation) = &job.limitation
     {
+        let step = job.next_step.as_ref();
+        let step = step.map_or_else(String::new, |step| format!(" Next step: {step}"));
         return format!(
-            "SentinelSandbox: {}. {summary} {limitation}",
+            "SentinelSandbox: {}. {summary} Priority: {priority}.{step} {limitation}",
             verdict.code()
         );
     }
@@ -198,5 +208,10 @@ fn comment(jobs: &[JobForSender]) -> String {
             counts.push(format!("{count} {}", verdict.code()));
         }
     }
-    format!("SentinelSandbox: {}. {LIMITATION}", counts.join(", "))
+    let highest = jobs.iter().filter_map(|job| job.priority).max();
+    let highest = highest.map_or_else(String::new, |it| format!(" Highest priority: {it}."));
+    format!(
+        "SentinelSandbox: {}.{highest} {LIMITATION}",
+        counts.join(", ")
+    )
 }

@@ -1,7 +1,7 @@
 //! How values read on a page. All of it is plain text, which the templates escape.
 
 use chrono::{DateTime, Utc};
-use sentinelsandbox_engine::Verdict;
+use sentinelsandbox_engine::{Priority, Verdict};
 use serde_json::Value;
 
 /// A value that a page can show.
@@ -92,6 +92,16 @@ impl Tone for Verdict {
             "cleared"
         } else {
             "undecided"
+        }
+    }
+}
+
+impl Tone for Priority {
+    fn tone(&self) -> &'static str {
+        match self {
+            Self::None | Self::Low => "",
+            Self::Medium => "warn",
+            _ => "alarm",
         }
     }
 }
