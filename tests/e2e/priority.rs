@@ -36,7 +36,7 @@ fn without_body(mut alert: Value) -> Value {
 /// Alerts, each with its priority and its cause.
 fn table() -> Vec<(Value, &'static str, Option<&'static str>)> {
     let numeric_host = || json!({"id": "920350", "class": "protocol", "matched": "headers"});
-    let probe = |status| alert(json!({"class": "lfi"}), "/.git/config", status);
+    let probe = |status| alert(json!({"class": "lfi"}), "/actuator/heapdump", status);
     let read = |rest: &str, status| flagged("lfi", &format!("{CLIMB}&{rest}"), status);
     let link = |rest: &str| flagged("remote_inclusion", &format!("{LINK}&{rest}"), 200);
     vec![

@@ -13,6 +13,8 @@ pub enum SiteRule {
     ContentType,
     NumericHost,
     ClientName,
+    /// Which characters a request may hold.
+    Characters,
 }
 
 impl SiteRule {
@@ -24,7 +26,14 @@ impl SiteRule {
         let place = pattern!(
             r"(?i)^(request_)?(method|headers|headers?[:.](host|user-agent|content-type))$"
         );
-        if names_an_attack(rule) || !rule.matched.iter().all(|it| place.is_match(it)) {
+        if names_an_attack(rule) {
+            return None;
+        }
+        // These look at every place, so a second one may be another rule's.
+        if crs_number(rule).is_some_and(|number| ("920270"..="920274").contains(&number)) {
+            return (rule.matched.len() == 1).then_some(Self::Characters);
+        }
+        if !rule.matched.iter().all(|it| place.is_match(it)) {
             return None;
         }
         // These are the ids of the Core Rule Set, which Azure and Google wrap, and of AWS.

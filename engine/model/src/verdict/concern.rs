@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Concern {
-    /// A rule about the method, the content type, a numeric host or the client's name.
+    /// A rule about the method, the content type, a numeric host, the client's name or the
+    /// characters that a site accepts.
     SitePolicy,
     /// An ordinary link to a public host, which only that host could make harmful.
     PublicUrl,

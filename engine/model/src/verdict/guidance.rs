@@ -81,7 +81,7 @@ impl Judgement {
     fn step_for_concern(&self) -> Option<&'static str> {
         Some(match self.only_concern? {
             Concern::SitePolicy => {
-                "If the site means to accept this method, content type, host or client, allow it in the settings of the WAF."
+                "If the site means to accept this method, content type, host, client or character, allow it in the settings of the WAF."
             }
             Concern::PublicUrl => {
                 "Check that the application never includes or runs what the link leads to, and if so describe the route in a mirror."

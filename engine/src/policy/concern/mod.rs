@@ -78,10 +78,26 @@ impl Findings<'_> {
             && !self.approved.candidates.iter().any(|input| input.is_sealed)
     }
 
+    /// The rule of site policy that fired. To refuse a control character is no matter of policy.
+    fn site_rule(&self) -> Option<SiteRule> {
+        let site_rule = SiteRule::of(&self.alert.rule)?;
+        let is_control = |c: char| c.is_control() && !c.is_ascii_whitespace();
+        // What a token happens to decode to is not what the rule saw.
+        let mut sent = self.approved.candidates.iter().filter(|input| {
+            input
+                .decodings
+                .iter()
+                .all(|it| ["url", "plus", "json", "escapes"].contains(it))
+        });
+        let is_fair =
+            site_rule != SiteRule::Characters || !sent.any(|it| it.text.contains(is_control));
+        is_fair.then_some(site_rule)
+    }
+
     /// The concern in an alert whose inputs are all accounted for, if it is a small one.
     fn small_doubt(&self) -> Option<Concern> {
         let approved = self.approved;
-        let site_rule = SiteRule::of(&self.alert.rule);
+        let site_rule = self.site_rule();
         let has_fixture = approved.unsupported.is_none() && approved.likely_class.is_some();
         if site_rule.is_none() && !has_fixture || !self.saw_what_was_flagged(site_rule) {
             return None;
@@ -106,7 +122,9 @@ impl Findings<'_> {
                 Some(SiteRule::NumericHost) => self.approved.plan().host.is_some(),
                 // An odd content type is how a body is smuggled past a WAF.
                 Some(SiteRule::ContentType) => false,
-                Some(SiteRule::ClientName) | None => is_flagged_part_whole(self.alert),
+                Some(SiteRule::ClientName | SiteRule::Characters) | None => {
+                    is_flagged_part_whole(self.alert)
+                }
             }
     }
 
@@ -126,7 +144,7 @@ impl Findings<'_> {
     /// Whether the request got a 404 or a 410, and all that it does is to read or probe for a file.
     fn only_looks_for_a_file(&self, doubts: &[Unaccounted]) -> bool {
         let rule = &self.alert.rule;
-        let site_rule = SiteRule::of(rule);
+        let site_rule = self.site_rule();
         let is_probe = accuses_of_probing(rule);
         let is_about_a_file = |why| matches!(why, &Unaccounted::Probe | &Unaccounted::File);
         is_not_found(self.alert.status)

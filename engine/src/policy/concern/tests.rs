@@ -69,6 +69,14 @@ fn a_rule_of_site_policy_is_the_only_concern_beside_plain_data() {
 }
 
 #[test]
+fn a_rule_about_characters_is_site_policy_unless_one_is_a_control() {
+    let rule = json!({"id": "920271", "class": "protocol", "matched": "ARGS:q"});
+    let beside = |query| concern(alert(rule.clone(), query));
+    assert_eq!(beside("q=caf%C3%A9"), Some(Concern::SitePolicy));
+    assert_eq!(beside("q=admin%00"), None);
+}
+
+#[test]
 fn a_rule_of_site_policy_hides_no_other_rule() {
     for rule in [
         json!({"id": "920180", "class": "protocol"}),
