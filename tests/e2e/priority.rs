@@ -45,6 +45,8 @@ fn table() -> Vec<(Value, &'static str, Option<&'static str>)> {
         (blocked(flagged("sqli", INJECTION, 403)), "low", None),
         (read("", 200), "high", None),
         (read("", 404), "low", None),
+        (read("g=..%5C..%5Cwindows%5Cwin.ini", 404), "low", None),
+        (read("q=a:b(%22c%22).", 404), "high", None),
         (read(INJECTION, 404), "high", None),
         (read("u=http://127.0.0.1/", 404), "high", None),
         (probe(200), "medium", Some("parameter path")),

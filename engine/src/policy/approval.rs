@@ -69,12 +69,9 @@ impl Approved {
         turns.retain(|turn| !classes.contains(&turn.class.as_str()));
     }
 
-    /// Each reason why the alert cannot be cleared although nothing had an effect, with the place of
-    /// its input. `harmless` has the positions of the inputs that an interpreter read harmlessly.
-    pub fn all_unaccounted(
-        &self,
-        harmless: &[usize],
-    ) -> Vec<(Unaccounted, Option<Location<'static>>)> {
+    /// Each reason why the alert cannot be cleared although nothing had an effect, with its
+    /// input. `harmless` has the positions of the inputs that an interpreter read harmlessly.
+    pub fn all_unaccounted(&self, harmless: &[usize]) -> Vec<(Unaccounted, Option<&Candidate>)> {
         let harmless: HashSet<&usize> = harmless.iter().collect();
         let mut inputs = Vec::new();
         for (position, (input, origin)) in self.plan.inputs.iter().zip(&self.origins).enumerate() {

@@ -182,9 +182,9 @@ impl Judge<'_> {
         if let Some(class) = self.policy.forbidden_classes.first() {
             return self.forbidden(class);
         }
-        if let Some((why, location)) = approved.all_unaccounted(harmless).first() {
+        if let Some((why, input)) = approved.all_unaccounted(harmless).first() {
             let judgement = self.inconclusive("input_unaccounted", likely_class, why.summary());
-            return doubting(location.as_ref(), judgement);
+            return doubting(input.map(|input| &input.location), judgement);
         }
         if likely_class.is_none() {
             let summary = "Nothing had an effect, but neither the rule nor the input points to \

@@ -129,11 +129,11 @@ impl Accusation {
         }
     }
 
-    /// Why each input that is not accounted for is not, and where it stands.
-    pub fn all_unaccounted(
+    /// Why each input that is not accounted for is not, with that input.
+    pub fn all_unaccounted<'a>(
         &self,
-        inputs: &[Replayed],
-    ) -> Vec<(Unaccounted, Option<Location<'static>>)> {
+        inputs: &[Replayed<'a>],
+    ) -> Vec<(Unaccounted, Option<&'a Candidate>)> {
         let bytes = inputs.iter().flat_map(|it| it.input.text.bytes());
         if bytes.filter(u8::is_ascii_punctuation).count() > MOST_MARKS {
             return vec![(Unaccounted::TooMuch, None)];
@@ -141,12 +141,13 @@ impl Accusation {
         let mut found = Vec::new();
         for replayed in without_second_readings(inputs) {
             if let Some(reason) = self.doubt_about(replayed) {
-                found.push((reason, Some(replayed.input.location.clone())));
+                found.push((reason, Some(replayed.input)));
             }
         }
         let inputs: Vec<&Candidate> = inputs.iter().map(|replayed| replayed.input).collect();
         if !self.is_route_mirrored && probe::may_be_probe(self, &inputs) {
-            found.push((Unaccounted::Probe, Some(Location::parse("path"))));
+            let path = inputs.iter().find(|input| input.role == Role::Path);
+            found.push((Unaccounted::Probe, path.copied()));
         }
         found
     }
@@ -195,15 +196,15 @@ impl Accusation {
 
 /// The inputs, less the further readings of decoded binary data. Those run its stretches of text
 /// together, and the first reading has all of its bytes.
-fn without_second_readings<'a>(
-    inputs: &'a [Replayed<'a>],
-) -> impl Iterator<Item = &'a Replayed<'a>> {
+fn without_second_readings<'a, 'b>(
+    inputs: &'b [Replayed<'a>],
+) -> impl Iterator<Item = &'b Replayed<'a>> {
     let source = |input: &'a Candidate| (input.root, &input.name, &input.decodings);
     let binary = inputs
         .iter()
         .filter(|it| decoded_binary(it.input).is_some());
     let binary: HashSet<_> = binary.map(|it| source(it.input)).collect();
-    let is_judged = move |it: &&'a Replayed<'a>| {
+    let is_judged = move |it: &&'b Replayed<'a>| {
         it.input.bytes.is_some() || !binary.contains(&source(it.input))
     };
     inputs.iter().filter(is_judged)

@@ -53,7 +53,15 @@ impl Findings<'_> {
         if !self.is_otherwise_inert() {
             return None;
         }
-        let unaccounted = self.approved.all_unaccounted(&self.report.harmless);
+        let mut unaccounted = self.approved.all_unaccounted(&self.report.harmless);
+        if self.reads_a_file {
+            // A path with a drive, backslashes or a NUL is no data, but is only more of the read.
+            let path = pattern!(r"^([A-Za-z]:|\.\.)?[/\\][[:word:].][[:word:]./\\%\x00-]*$");
+            unaccounted.retain(|(why, input)| {
+                *why != Unaccounted::NotData
+                    || !input.is_some_and(|input| path.is_match(&input.text))
+            });
+        }
         let doubts: Vec<_> = unaccounted.into_iter().map(|(why, _)| why).collect();
         if doubts.is_empty()
             && !self.reads_a_file
