@@ -36,6 +36,7 @@ mod mirror;
 mod policy;
 mod replay;
 mod sandbox;
+pub mod twin;
 
 /// Another name for [`file_analysis`].
 pub use file_analysis as files;

@@ -28,5 +28,6 @@ pub use uploads::Sample;
 pub use validation::Invalid;
 pub use verdict::{
     Basis, Comparison, Concern, Evidence, Judgement, LIMITATION, NamedComparison, Priority,
-    VERDICT_SCHEMA, Verdict, Versions, build, is_not_found,
+    TWIN_LIMITATION, TwinAnswer, TwinEvidence, TwinResult, VERDICT_SCHEMA, Verdict, Versions,
+    build, is_not_found,
 };

@@ -98,7 +98,7 @@ impl<'a> Supervisor<'a> {
 
 fn supervisor_spec(files: &FileSettings) -> SandboxSpec {
     let writable = WRITABLE_FOLDERS.map(|path| WritableFolder {
-        path,
+        path: path.to_owned(),
         megabytes: WRITABLE_FOLDER_MB,
         allows_programs: true,
     });

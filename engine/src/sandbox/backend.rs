@@ -28,6 +28,12 @@ pub trait Backend: Send + Sync {
     /// if the backend cannot tell.
     async fn host_kernel(&self) -> Result<Option<String>, SandboxError>;
 
+    /// What a local image says of how it is meant to run.
+    async fn describe_image(&self, _name: &str) -> Result<ImageFacts, SandboxError> {
+        let lack = "an image needs the docker backend";
+        Err(SandboxError::Unsupported(lack.to_owned()))
+    }
+
     /// Fails while the backend cannot start sandboxes.
     async fn check(&self) -> Result<(), SandboxError>;
 
@@ -48,6 +54,21 @@ pub struct Capabilities {
     pub offers_own_kernel: bool,
     /// A sandbox with the usual kernel has shown that kernel to be its own.
     pub has_own_kernel: bool,
+}
+
+/// How an image is meant to run.
+pub struct ImageFacts {
+    pub id: String,
+    /// Its entry point, and then the arguments that it has unless it is given others.
+    pub command: Vec<String>,
+    pub entry_point: Vec<String>,
+    pub environment: Vec<(String, String)>,
+    pub working_folder: String,
+    /// It is empty if the image names none.
+    pub user: String,
+    /// The folders that it expects to be writable.
+    pub volumes: Vec<String>,
+    pub ports: Vec<u16>,
 }
 
 /// What a sandbox prints.

@@ -27,6 +27,8 @@ pub struct Channel {
     control: Option<Box<dyn Control>>,
     removals: TaskTracker,
     bytes_received: u64,
+    /// The start of a line whose reading was given up before its end had come.
+    unfinished: Vec<u8>,
 }
 
 /// Why a message was not sent or received.
@@ -65,6 +67,7 @@ impl Channel {
             control: Some(streams.control),
             removals,
             bytes_received: 0,
+            unfinished: Vec::new(),
         }
     }
 
@@ -90,14 +93,16 @@ impl Channel {
         self.writer.flush().await
     }
 
-    /// Waits for the next message, and reads no more than `most_bytes` of its line.
+    /// Waits for the next message, and reads no more than `most_bytes` of its line. Nothing is
+    /// lost if the wait is given up.
     pub async fn receive<T: DeserializeOwned>(
         &mut self,
         most_bytes: u64,
     ) -> Result<T, ChannelError> {
-        let mut line = Vec::new();
-        let mut bounded = self.reader.as_mut().take(most_bytes);
-        let read = bounded.read_until(b'\n', &mut line).await;
+        let room = most_bytes.saturating_sub(self.unfinished.len() as u64);
+        let mut bounded = self.reader.as_mut().take(room);
+        let read = bounded.read_until(b'\n', &mut self.unfinished).await;
+        let line = std::mem::take(&mut self.unfinished);
         self.bytes_received += line.len() as u64;
         read?;
 

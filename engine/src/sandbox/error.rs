@@ -31,6 +31,9 @@ pub enum SandboxError {
         "there is no image with a shell; run `sentinelsandbox images build --full`, or give --image"
     )]
     NoShell,
+    /// The engine does not have an image that was named.
+    #[error("the engine has no image {0}; pull or load it there, since nothing is pulled for you")]
+    NoImage(String),
     /// The program in the sandbox exited, or said something unreadable.
     #[error("the runner failed: {0}")]
     Runner(String),

@@ -27,7 +27,7 @@ mod runner;
 mod settings;
 pub mod spec;
 
-pub use backend::{Control, Reader, Writer};
+pub use backend::{Control, ImageFacts, Reader, Writer};
 pub use backends::docker::{ImageKind, build_image, build_image_in};
 pub use channel::{Channel, ChannelError, check_version};
 pub use error::SandboxError;

@@ -10,6 +10,7 @@ use sentinelsandbox_protocol::replay::{
     Greeting, MAX_REPORT_BYTES, Order, Plan, Report, TEST_DEADLINE_MS, Taint, TestResult,
     longest_wait,
 };
+use sentinelsandbox_protocol::twin::{Conclusion, Examination};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
@@ -68,6 +69,15 @@ impl Sandbox {
     ) -> Result<Vec<TestResult>, SandboxError> {
         let deadline_ms = TEST_DEADLINE_MS * contract.installed_tests.len() as u64;
         self.exchange(&contract.class, deadline_ms).await
+    }
+
+    /// Has a runner that was started for twins examine two visits. It gives `None` if its child did
+    /// not finish.
+    pub async fn examine(
+        &mut self,
+        examination: &Examination,
+    ) -> Result<Option<Conclusion>, SandboxError> {
+        self.exchange(examination, examination.deadline_ms).await
     }
 
     /// Whether an idle runner has ended. It says nothing unasked, so anything to read is its end.

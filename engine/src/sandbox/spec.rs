@@ -21,6 +21,9 @@ pub struct SandboxSpec {
     pub privileges: &'static [&'static str],
     pub storage: Storage,
     pub shown_folder: Option<ShownFolder>,
+    pub borrowed_folders: Vec<BorrowedFolder>,
+    /// Whether its resolver asks a name server on its own loopback, and knows `localhost`.
+    pub resolves_on_loopback: bool,
     pub hostname: &'static str,
     /// Whether its streams are a terminal.
     pub has_terminal: bool,
@@ -30,7 +33,7 @@ impl SandboxSpec {
     /// A sandbox with every protection on. Any other starts from this, and changes what it must.
     pub fn hardened(entry: EntryPoint, memory_mb: u32) -> Self {
         let scratch = WritableFolder {
-            path: "/tmp",
+            path: "/tmp".to_owned(),
             megabytes: 128,
             allows_programs: false,
         };
@@ -51,6 +54,8 @@ impl SandboxSpec {
                 writable: vec![scratch],
             },
             shown_folder: None,
+            borrowed_folders: Vec::new(),
+            resolves_on_loopback: false,
             hostname: "sandbox",
             has_terminal: false,
         }
@@ -64,6 +69,8 @@ pub enum EntryPoint {
     Runner(RunnerTask),
     /// This executable, as the file analyser.
     Analyser,
+    /// This executable, brought into another image as a twin's supervisor.
+    Supervisor,
     /// A program of the image.
     Command(Command),
 }
@@ -77,6 +84,8 @@ pub enum RunnerTask {
     Challenges,
     /// To test the fixtures on the installed interpreters.
     InstalledTests,
+    /// To examine what twins did.
+    Examinations,
     /// To name the kernel that it sees, and exit.
     ShowKernel,
 }
@@ -88,6 +97,7 @@ impl RunnerTask {
             Self::Plans => &[],
             Self::Challenges => &[sentinelsandbox_fixtures::runner::CHALLENGED],
             Self::InstalledTests => &[sentinelsandbox_fixtures::runner::TEST_INSTALLED],
+            Self::Examinations => &[sentinelsandbox_fixtures::runner::EXAMINE],
             Self::ShowKernel => &[sentinelsandbox_fixtures::runner::SHOW_KERNEL],
         }
     }
@@ -164,9 +174,9 @@ pub enum Storage {
 }
 
 /// Scratch space in memory. No device file or set-user-id program works there.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct WritableFolder {
-    pub path: &'static str,
+    pub path: String,
     pub megabytes: u32,
     /// Whether a file in it can be executed.
     pub allows_programs: bool,
@@ -179,4 +189,15 @@ pub struct ShownFolder {
     pub source: PathBuf,
     /// Its path inside the sandbox.
     pub target: &'static str,
+}
+
+/// A folder of an image that a sandbox can read at a path of its own choosing, and cannot change.
+#[derive(Debug, Clone)]
+pub struct BorrowedFolder {
+    /// The image's id.
+    pub image: String,
+    /// Its path in that image.
+    pub source: String,
+    /// Its path inside the sandbox.
+    pub target: String,
 }

@@ -8,6 +8,7 @@ mod secrets;
 mod view;
 
 pub use hostile::neutralise;
+pub use names::is_secret_name;
 pub use quoting::may_be_quoted;
 pub use secrets::MASK;
 pub use view::{MOST_INPUTS_SHOWN, RedactedAlert, redact};

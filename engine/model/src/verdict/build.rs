@@ -6,6 +6,7 @@ use sentinelsandbox_protocol::{InterpreterName, released};
 use super::basis::Basis;
 use super::code::Verdict;
 use super::judgement::{Evidence, Judgement, LIMITATION, NamedComparison, Versions};
+use super::twin::{TWIN_LIMITATION, TwinAnswer, TwinEvidence, TwinResult};
 use crate::inputs::Candidate;
 use crate::location::Location;
 use crate::redaction::redact;
@@ -34,6 +35,7 @@ pub fn judgement(
         versions,
         isolation: backend.to_owned(),
         limitation: LIMITATION.to_owned(),
+        twin: None,
     }
 }
 
@@ -88,4 +90,35 @@ pub fn compare(
         vulnerable: shown(&trial.vulnerable),
         control: shown(&trial.control),
     });
+}
+
+/// A twin's answer with no status and no evidence.
+pub fn twin_answer(
+    name: &str,
+    image: &str,
+    result: TwinResult,
+    reason: &str,
+    summary: String,
+) -> TwinAnswer {
+    TwinAnswer {
+        name: name.to_owned(),
+        result,
+        reason: reason.to_owned(),
+        summary,
+        image: image.to_owned(),
+        status: None,
+        evidence: None,
+        detail: None,
+        limitation: TWIN_LIMITATION.to_owned(),
+    }
+}
+
+/// The evidence of an effect on a twin, with no control. The parameter is redacted here.
+pub fn twin_evidence(class: &str, parameter: &str, observed: String) -> TwinEvidence {
+    TwinEvidence {
+        class: class.to_owned(),
+        parameter: redact(parameter),
+        observed,
+        control: None,
+    }
 }

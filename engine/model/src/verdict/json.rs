@@ -1,7 +1,7 @@
 //! The JSON of a judgement, in which an interpreter is its name.
 //!
 //! A judgement's released fields hold an enum that has no variant for a later interpreter. So it is
-//! written and read through the twins here, which differ from it only in holding the name.
+//! written and read through the types here, which differ from it only in holding the name.
 
 #![expect(deprecated, reason = "this fills the released fields")]
 
@@ -13,6 +13,7 @@ use super::basis::Basis;
 use super::code::Verdict;
 use super::concern::Concern;
 use super::judgement::{Evidence, Judgement, NamedComparison, Versions};
+use super::twin::TwinAnswer;
 use crate::alert::Part;
 
 #[derive(Serialize, Deserialize)]
@@ -34,6 +35,8 @@ struct JudgementJson {
     versions: Versions,
     isolation: String,
     limitation: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    twin: Option<TwinAnswer>,
 }
 
 impl Serialize for Judgement {
@@ -53,6 +56,7 @@ impl Serialize for Judgement {
             versions: self.versions.clone(),
             isolation: self.isolation.clone(),
             limitation: self.limitation.clone(),
+            twin: self.twin.clone(),
         };
         json.serialize(serializer)
     }
@@ -77,6 +81,7 @@ impl<'de> Deserialize<'de> for Judgement {
             versions: json.versions,
             isolation: json.isolation,
             limitation: json.limitation,
+            twin: json.twin,
         };
         if let Some(comparison) = json.comparison {
             judgement.set_comparison(comparison);

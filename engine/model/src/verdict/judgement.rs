@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::basis::Basis;
 use super::code::Verdict;
 use super::concern::Concern;
+use super::twin::TwinAnswer;
 use crate::alert::Part;
 
 /// A [`Judgement`], as JSON Schema.
@@ -22,7 +23,8 @@ pub const LIMITATION: &str = "Synthetic reproduction is triage evidence, not pro
 
 /// A verdict with its grounds.
 ///
-/// Only `comparison`, `doubted_parameter` and the evidence's `parameter` and `input` come from the request.
+/// Only `comparison`, `doubted_parameter`, the evidence's `parameter` and `input`, and the twin's evidence
+/// come from the request.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Judgement {
@@ -57,6 +59,8 @@ pub struct Judgement {
     pub isolation: String,
     /// What the verdict does not prove.
     pub limitation: String,
+    /// What the request did on a twin, if one was asked. It changes the priority, never the verdict.
+    pub twin: Option<TwinAnswer>,
 }
 
 impl Judgement {

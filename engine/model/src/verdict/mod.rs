@@ -8,6 +8,7 @@ mod guidance;
 mod json;
 mod judgement;
 mod priority;
+mod twin;
 
 pub use basis::Basis;
 pub use code::Verdict;
@@ -16,3 +17,4 @@ pub use judgement::{
     Comparison, Evidence, Judgement, LIMITATION, NamedComparison, VERDICT_SCHEMA, Versions,
 };
 pub use priority::{Priority, is_not_found};
+pub use twin::{TWIN_LIMITATION, TwinAnswer, TwinEvidence, TwinResult};

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::concern::Concern;
 use super::judgement::Judgement;
+use super::twin::TwinResult;
 use crate::redaction::RedactedAlert;
 
 /// How much an alert needs a person, from least to most.
@@ -74,9 +75,7 @@ struct Facts<'a> {
     /// Whether the WAF is known to have stopped the request.
     is_blocked: bool,
     status: Option<u16>,
-    twin_had_effect: bool,
-    /// Whether the input reached a twin's sink and did nothing there.
-    twin_had_no_effect: bool,
+    twin: Option<TwinResult>,
 }
 
 impl<'a> Facts<'a> {
@@ -85,8 +84,7 @@ impl<'a> Facts<'a> {
             judgement,
             is_blocked: alert.blocked == Some(true),
             status: alert.status,
-            twin_had_effect: false,
-            twin_had_no_effect: false,
+            twin: judgement.twin.as_ref().map(|answer| answer.result),
         }
     }
 
@@ -104,11 +102,11 @@ impl<'a> Facts<'a> {
     }
 
     fn works_and_got_through(&self) -> bool {
-        self.twin_had_effect && !self.is_blocked
+        self.twin == Some(TwinResult::Effect) && !self.is_blocked
     }
 
     fn works_but_was_blocked(&self) -> bool {
-        self.twin_had_effect && self.is_blocked
+        self.twin == Some(TwinResult::Effect) && self.is_blocked
     }
 
     fn is_cleared(&self) -> bool {
@@ -117,7 +115,7 @@ impl<'a> Facts<'a> {
 
     fn can_wait(&self) -> bool {
         self.is_blocked
-            || self.twin_had_no_effect
+            || self.twin == Some(TwinResult::NoEffect)
             || self.found_no_file()
             || self.has_only_a_small_doubt()
     }
@@ -168,21 +166,37 @@ mod tests {
         Priority::of(&alert(None, status), &judgement(verdict, concern))
     }
 
-    fn with_twin(verdict: Verdict, blocked: Option<bool>, had_effect: bool) -> Priority {
-        let judgement = judgement(verdict, None);
-        let mut facts = Facts::of(&alert(blocked, 200), &judgement);
-        facts.twin_had_effect = had_effect;
-        facts.twin_had_no_effect = !had_effect;
-        facts.priority()
+    fn with_twin(verdict: Verdict, blocked: Option<bool>, result: TwinResult) -> Priority {
+        let mut judgement = judgement(verdict, None);
+        judgement.twin = Some(build::twin_answer("n", "i", result, "r", String::new()));
+        Priority::of(&alert(blocked, 200), &judgement)
+    }
+
+    #[test]
+    fn a_twin_that_proved_nothing_changes_nothing() {
+        for verdict in Verdict::ALL {
+            for result in [TwinResult::NotReached, TwinResult::Error] {
+                assert_eq!(
+                    with_twin(verdict, None, result),
+                    priority(verdict, None, 200)
+                );
+            }
+        }
     }
 
     #[test]
     fn an_effect_on_a_twin_is_critical_or_if_blocked_high_whatever_the_verdict() {
         for verdict in Verdict::ALL {
             for blocked in NOT_KNOWN_BLOCKED {
-                assert_eq!(with_twin(verdict, blocked, true), Priority::Critical);
+                assert_eq!(
+                    with_twin(verdict, blocked, TwinResult::Effect),
+                    Priority::Critical
+                );
             }
-            assert_eq!(with_twin(verdict, Some(true), true), Priority::High);
+            assert_eq!(
+                with_twin(verdict, Some(true), TwinResult::Effect),
+                Priority::High
+            );
         }
     }
 
@@ -196,7 +210,11 @@ mod tests {
             };
             let blocked = Priority::of(&alert(Some(true), 403), &judgement(verdict, None));
             assert_eq!(blocked, expected, "{verdict:?}");
-            assert_eq!(with_twin(verdict, None, false), expected, "{verdict:?}");
+            assert_eq!(
+                with_twin(verdict, None, TwinResult::NoEffect),
+                expected,
+                "{verdict:?}"
+            );
         }
     }
 

@@ -51,7 +51,7 @@ impl Backend for EmbeddedBackend {
         let mut command = Command::new(&self.executable);
         match &spec.entry {
             _ if needs_a_container(spec) => return Err(no_container()),
-            EntryPoint::Command(_) => return Err(no_container()),
+            EntryPoint::Command(_) | EntryPoint::Supervisor => return Err(no_container()),
             EntryPoint::Runner(task) => command.arg(runner::ENTRY).args(task.arguments()),
             EntryPoint::Analyser => command.arg(analysis::ENTRY),
         };

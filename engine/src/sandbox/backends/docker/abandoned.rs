@@ -44,6 +44,16 @@ pub fn labels(installation: &str, lifetime: Duration) -> HashMap<String, String>
     HashMap::from(labels.map(|(label, value)| (label.to_owned(), value)))
 }
 
+/// The labels of a new container that is needed for all its lifetime without being started.
+pub fn labels_of_unstarted(installation: &str, lifetime: Duration) -> HashMap<String, String> {
+    let mut labels = labels(installation, lifetime);
+    labels.insert(
+        STARTS_WITHIN_LABEL.to_owned(),
+        lifetime.as_secs().to_string(),
+    );
+    labels
+}
+
 /// Removes an installation's abandoned containers, and counts them.
 pub async fn remove_all(
     client: &Docker,

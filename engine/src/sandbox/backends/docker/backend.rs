@@ -9,14 +9,17 @@ use tokio_util::task::TaskTracker;
 
 use super::client::{self, ANSWER_WAIT, no_docker};
 use super::config::{self, Placement};
+use super::lending::Loan;
 use super::traits::EngineTraits;
 use super::{abandoned, container, image};
-use crate::sandbox::backend::{Backend, Capabilities, Streams};
+use crate::sandbox::backend::{Backend, Capabilities, ImageFacts, Streams};
 use crate::sandbox::channel::Channel;
 use crate::sandbox::error::SandboxError;
 use crate::sandbox::kernel::is_own_kernel;
 use crate::sandbox::settings::SandboxSettings;
-use crate::sandbox::spec::{Command, EntryPoint, Image, Kernel, RunnerTask, SandboxSpec};
+use crate::sandbox::spec::{
+    BorrowedFolder, Command, EntryPoint, Image, Kernel, RunnerTask, SandboxSpec,
+};
 
 /// Prints the kernel's release as a JSON line, as the runner does, in an image that has no runner.
 const SHOW_KERNEL: Command = Command {
@@ -102,14 +105,17 @@ impl DockerBackend {
     }
 
     async fn image_for(&self, spec: &SandboxSpec) -> Result<String, SandboxError> {
-        match (&spec.image, &self.product) {
-            (Image::Named(name), _) => Ok(name.clone()),
-            (Image::WithShell, _) => image::with_shell(&self.client, &self.settings).await,
-            (Image::Product, Some(product)) => Ok(product.image_id.clone()),
-            (Image::Product, None) => Err(SandboxError::Unsupported(
-                "this backend has no image of the runner".to_owned(),
-            )),
+        match &spec.image {
+            Image::Named(name) => Ok(name.clone()),
+            Image::WithShell => image::with_shell(&self.client, &self.settings).await,
+            Image::Product => Ok(self.product_image_id()?.to_owned()),
         }
+    }
+
+    fn product_image_id(&self) -> Result<&str, SandboxError> {
+        let lack =
+            || SandboxError::Unsupported("this backend has no image of the runner".to_owned());
+        self.product_image().ok_or_else(lack)
     }
 
     async fn check_runtime_exists(&self, name: &str) -> Result<(), SandboxError> {
@@ -131,19 +137,37 @@ impl DockerBackend {
             Kernel::Usual => self.settings.runtime.as_deref(),
             Kernel::Own { runtime } => Some(runtime.as_str()),
         };
+        let mut borrowed = spec.borrowed_folders.clone();
         let executable = match spec.entry {
+            EntryPoint::Supervisor => {
+                let product = self.product_image_id()?;
+                borrowed.push(BorrowedFolder {
+                    image: product.to_owned(),
+                    source: image::EXECUTABLE_FOLDER.to_owned(),
+                    target: image::EXECUTABLE_FOLDER.to_owned(),
+                });
+                image::executable_in(&self.client, product).await?
+            }
             EntryPoint::Analyser => image::executable_in(&self.client, image).await?,
             EntryPoint::Runner(_) | EntryPoint::Command(_) => Vec::new(),
         };
+        let installation = &self.settings.installation;
+        let loan = Loan::of(&self.client, &borrowed, installation, spec.limits.lifetime).await?;
         let placement = Placement {
+            borrowed: loan.mounts,
             image,
             executable,
             runtime,
             has_own_kernel,
-            installation: &self.settings.installation,
+            installation,
             engine: self.engine,
         };
-        container::launch(&self.client, config::describe(spec, placement)).await
+        container::launch(
+            &self.client,
+            config::describe(spec, placement),
+            loan.lenders,
+        )
+        .await
     }
 }
 
@@ -185,6 +209,10 @@ impl Backend for DockerBackend {
 
     async fn host_kernel(&self) -> Result<Option<String>, SandboxError> {
         Ok(self.client.info().await?.kernel_version)
+    }
+
+    async fn describe_image(&self, name: &str) -> Result<ImageFacts, SandboxError> {
+        image::facts_of(&self.client, name).await
     }
 
     /// Asks for the image, so that the check also fails if that has been removed.

@@ -4,9 +4,10 @@
 use std::collections::HashMap;
 
 use bollard::models::{
-    ContainerCreateBody, HostConfig, HostConfigLogConfig, Mount, MountBindOptions, MountType,
-    ResourcesUlimits,
+    ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountBindOptions,
+    MountType, ResourcesUlimits,
 };
+use sentinelsandbox_fixtures::runner;
 use sentinelsandbox_protocol::analysis;
 
 use super::abandoned;
@@ -20,13 +21,15 @@ const CLOSED_FOLDER: &str = "ro,noexec,nosuid,nodev,size=4k,mode=555";
 /// What the backend has worked out for one spec.
 pub struct Placement<'a> {
     pub image: &'a str,
-    /// The command that starts the image's executable. Only the analyser needs it, since the
-    /// image's own entry point is the runner.
+    /// The command that starts the image's executable. The runner does not need it, since it is
+    /// the image's own entry point.
     pub executable: Vec<String>,
     pub runtime: Option<&'a str>,
     pub has_own_kernel: bool,
     pub installation: &'a str,
     pub engine: EngineTraits,
+    /// The volumes that hold the spec's borrowed folders.
+    pub borrowed: Vec<Mount>,
 }
 
 /// Describes a container whose standard input closes when the engine's connection to it does.
@@ -39,7 +42,8 @@ pub fn describe(spec: &SandboxSpec, placement: Placement) -> ContainerCreateBody
             placement.installation,
             spec.limits.lifetime,
         )),
-        network_disabled: Some(true),
+        // This also empties /etc/hosts. Either way, the network mode leaves only loopback.
+        network_disabled: Some(!spec.resolves_on_loopback),
         tty: Some(spec.has_terminal),
         open_stdin: Some(true),
         stdin_once: Some(true),
@@ -55,6 +59,18 @@ pub fn describe(spec: &SandboxSpec, placement: Placement) -> ContainerCreateBody
             let mut command_line = placement.executable;
             command_line.push(analysis::ENTRY.to_owned());
             container.entrypoint = Some(command_line);
+        }
+        EntryPoint::Supervisor => {
+            let mut command_line = placement.executable;
+            command_line.extend(owned(&[runner::ENTRY, runner::SUPERVISE]));
+            container.entrypoint = Some(command_line);
+            container.working_dir = Some("/".to_owned());
+            // The image's own check and its preloaded libraries would run as the supervisor's user.
+            container.env = Some(owned(&["LD_PRELOAD="]));
+            container.healthcheck = Some(HealthConfig {
+                test: Some(owned(&["NONE"])),
+                ..Default::default()
+            });
         }
         EntryPoint::Command(command) => {
             container.entrypoint = Some(owned(&["/bin/sh", "-c", command.script]));
@@ -91,6 +107,16 @@ fn host_config(spec: &SandboxSpec, placement: &Placement) -> HostConfig {
     }
     set_process_limits(&mut host, spec, placement.has_own_kernel);
     set_storage(&mut host, spec, placement.engine);
+    if !placement.borrowed.is_empty() {
+        host.mounts
+            .get_or_insert_default()
+            .extend_from_slice(&placement.borrowed);
+    }
+    if spec.resolves_on_loopback {
+        host.dns = Some(owned(&["127.0.0.1"]));
+        // A lone dot stands for no search domain, where the machine's own would be copied.
+        host.dns_search = Some(owned(&["."]));
+    }
     host
 }
 
@@ -120,7 +146,7 @@ fn set_storage(host: &mut HostConfig, spec: &SandboxSpec, engine: EngineTraits) 
                 tmpfs.insert((*path).to_owned(), CLOSED_FOLDER.to_owned());
             }
             for folder in writable {
-                tmpfs.insert(folder.path.to_owned(), mount_options(folder));
+                tmpfs.insert(folder.path.clone(), mount_options(folder));
             }
             host.readonly_rootfs = Some(true);
             host.tmpfs = Some(tmpfs);
@@ -191,6 +217,7 @@ mod tests {
             has_own_kernel,
             installation: "installation",
             engine,
+            borrowed: Vec::new(),
         };
         serde_json::to_value(describe(&spec, placement).host_config).unwrap()
     }

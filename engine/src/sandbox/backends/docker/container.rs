@@ -22,26 +22,37 @@ use crate::neutralise;
 use crate::sandbox::backend::{Control, Streams};
 use crate::sandbox::error::SandboxError;
 
-/// How long the removal of a container with a writable root may take, which may hold many files.
+/// How long the removal of a container that may hold many files may take.
 const WRITABLE_REMOVAL_WAIT: Duration = Duration::from_secs(120);
 const REMOVAL_POLL: Duration = Duration::from_millis(20);
 const NOT_FOUND: u16 = 404;
 const CONFLICT: u16 = 409;
 
 /// Creates, attaches and starts a container. Its reader carries standard output and standard error
-/// alike.
+/// alike. Its lenders are removed with it.
 pub async fn launch(
     client: &Docker,
     description: ContainerCreateBody,
+    lenders: Vec<Container>,
 ) -> Result<Streams, SandboxError> {
     let host = description.host_config.as_ref();
     let has_writable_root = host.is_some_and(|host| host.readonly_rootfs == Some(false));
-    let created = client.create_container(None, description).await?;
+    let created = match client.create_container(None, description).await {
+        Ok(created) => created,
+        Err(error) => {
+            for lender in lenders {
+                lender.discard().await;
+            }
+            return Err(error.into());
+        }
+    };
     report_once(&created.warnings);
-    let mut container = Container::new(client, created.id);
-    if has_writable_root {
-        container.removal_wait = WRITABLE_REMOVAL_WAIT;
-    }
+    let mut container = if has_writable_root || !lenders.is_empty() {
+        Container::with_files(client, created.id)
+    } else {
+        Container::new(client, created.id)
+    };
+    container.lenders = lenders;
 
     let attached = match container.attach_and_start().await {
         Ok(attached) => attached,
@@ -73,6 +84,8 @@ pub struct Container {
     client: Docker,
     id: String,
     removal_wait: Duration,
+    /// The containers whose volumes it mounts.
+    lenders: Vec<Container>,
 }
 
 impl Container {
@@ -81,6 +94,15 @@ impl Container {
             client: client.clone(),
             id,
             removal_wait: ANSWER_WAIT,
+            lenders: Vec::new(),
+        }
+    }
+
+    /// A container that may hold many files, and so take long to remove.
+    pub fn with_files(client: &Docker, id: String) -> Self {
+        Self {
+            removal_wait: WRITABLE_REMOVAL_WAIT,
+            ..Self::new(client, id)
         }
     }
 
@@ -109,8 +131,12 @@ impl Container {
     }
 
     async fn remove_in_time(&self) -> Result<(), SandboxError> {
-        let removed = timeout(self.removal_wait, self.remove_with_volumes()).await;
-        removed.map_err(no_docker)?
+        // A volume is removed with its lender only once nothing else mounts it.
+        for container in std::iter::once(self).chain(&self.lenders) {
+            let removed = timeout(container.removal_wait, container.remove_with_volumes()).await;
+            removed.map_err(no_docker)??;
+        }
+        Ok(())
     }
 
     async fn remove_with_volumes(&self) -> Result<(), SandboxError> {

@@ -9,6 +9,7 @@
 //! | `traits` | How Podman and a rootless Docker differ |
 //! | `config` | A spec as Docker's description of a container |
 //! | `container` | One container, from its creation to its removal |
+//! | `lending` | Showing a container the folders of other images |
 //! | `abandoned` | The labels by which any worker can remove what a dead one left |
 //! | `image/` | Building the product's images, and finding them again |
 
@@ -18,6 +19,7 @@ mod client;
 mod config;
 mod container;
 mod image;
+mod lending;
 mod traits;
 
 pub use backend::DockerBackend;

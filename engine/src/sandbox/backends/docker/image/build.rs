@@ -17,6 +17,8 @@ use super::identity::{ImageIdentity, ImageKind, KIND_LABEL};
 use crate::sandbox::backends::docker::client;
 use crate::sandbox::error::SandboxError;
 
+/// Where the product's images have the executable, with its loader and libraries.
+pub const EXECUTABLE_FOLDER: &str = "/runner";
 const BUILD_WAIT: Duration = Duration::from_secs(1800);
 const MINIMAL_RECIPE: &str = "FROM scratch\nCOPY runner /runner\n";
 

@@ -2,8 +2,10 @@
 
 mod build;
 mod choice;
+mod facts;
 mod identity;
 
-pub use build::{build_image, build_image_in, executable_in};
+pub use build::{EXECUTABLE_FOLDER, build_image, build_image_in, executable_in};
 pub use choice::{choose, with_shell};
+pub use facts::facts_of;
 pub use identity::ImageKind;
