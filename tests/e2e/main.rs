@@ -31,5 +31,6 @@ mod properties;
 mod releases;
 mod sso;
 mod support;
+mod twins;
 mod vendors;
 mod webhooks;

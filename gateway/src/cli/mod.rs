@@ -24,6 +24,8 @@ mod serve;
 mod ship;
 mod sources;
 mod token;
+mod twin;
+mod twin_replays;
 mod user;
 mod verify;
 
@@ -100,6 +102,9 @@ enum Command {
     /// Describe your own routes, so that their alerts are judged in the right contexts
     #[command(subcommand)]
     Mirror(mirror::Command),
+    /// Describe your own application, so that alerts are replayed on a throw-away copy of it
+    #[command(subcommand)]
+    Twin(twin::Command),
     /// See and change what may be replayed and cleared
     #[command(subcommand)]
     Policy(policy::Command),
@@ -196,6 +201,7 @@ async fn dispatch(command: Command, settings: Settings) -> Result<()> {
         Command::Images(command) => images::run(command, settings).await,
         Command::Fixtures(command) => fixtures::run(command, settings).await,
         Command::Mirror(command) => mirror::run(command, settings).await,
+        Command::Twin(command) => twin::run(command, settings).await,
         Command::Policy(command) => policy::run(command, settings).await,
         Command::Retention(command) => retention::run(command, settings).await,
         Command::Apply(arguments) => apply::run(arguments, settings).await,

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use sentinelsandbox_engine::twin::TwinAnswer;
 use sentinelsandbox_engine::{
     Exhibit, Explanation, Judgement, LIMITATION, Priority, RedactedAlert, Verdict, neutralise,
 };
@@ -84,6 +85,27 @@ pub fn explained(alert: &RedactedAlert, judgement: &Judgement, trials: &[Explana
             shown.len(),
             judgement.trials
         );
+    }
+    text
+}
+
+/// A twin's answer, as lines that follow its alert's.
+pub fn twin(answer: &TwinAnswer) -> String {
+    let mut text = format!(
+        "\n  twin {}: {}. {}",
+        answer.name,
+        answer.result.code(),
+        answer.summary
+    );
+    if let Some(evidence) = &answer.evidence {
+        text += &format!(
+            "\n    {:12}{}",
+            format!("{} ", evidence.parameter),
+            evidence.observed
+        );
+        if let Some(control) = &evidence.control {
+            text += &format!("\n    {:12}{control}", "control");
+        }
     }
     text
 }

@@ -16,7 +16,8 @@ use tokio::task::JoinSet;
 use super::backend::BackendFlag;
 use super::output::say;
 use super::report::Tally;
-use crate::cli::{report, sources};
+use super::twin_replays::TwinReplays;
+use crate::cli::{report, sources, twin};
 use crate::judging::start_engine;
 use crate::process::termination;
 use crate::settings::Settings;
@@ -47,6 +48,9 @@ pub struct Arguments {
     /// A mirror to use beside those in the data folder
     #[arg(long, value_name = "FILE")]
     mirror: Vec<PathBuf>,
+    /// A twin to replay the alerts for its hosts on, after their verdicts
+    #[arg(long, value_name = "FILE")]
+    twin: Vec<PathBuf>,
     /// Fail if any alert has this priority or a higher one
     #[arg(long, value_name = "PRIORITY", value_parser = priority_parser())]
     fail_on: Option<Priority>,
@@ -57,6 +61,16 @@ fn priority_parser() -> impl TypedValueParser<Value = Priority> {
         .try_map(|code| Priority::from_code(&code).ok_or("no priority has that name"))
 }
 
+/// An alert that the fixtures have judged.
+struct Replied {
+    alert: Alert,
+    judgement: Judgement,
+    explanation: Vec<Explanation>,
+    /// Its share of the window, which is held until it is printed.
+    _room: OwnedSemaphorePermit,
+}
+
+/// What is printed of an alert.
 #[derive(Serialize)]
 struct Judged {
     alert: RedactedAlert,
@@ -83,12 +97,14 @@ impl Judged {
     }
 }
 
-type Work = (Alert, oneshot::Sender<Judged>, OwnedSemaphorePermit);
+type Work = (Alert, oneshot::Sender<Replied>, OwnedSemaphorePermit);
 
 /// Runs `verify`.
 pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
     let termination = termination()?;
     let settings = arguments.backend.apply(settings);
+    let twins = arguments.twin.iter().map(|file| twin::read(file));
+    let twins = twins.collect::<Result<_>>()?;
     let engine = Arc::new(start_engine(&settings, &arguments.mirror).await?);
     let (work, queue) = mpsc::channel(WINDOW);
     let queue = Arc::new(Mutex::new(queue));
@@ -101,8 +117,9 @@ pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
         ));
     }
     drop(queue);
+    let twins = TwinReplays::new(&engine, twins, &settings.twins);
     let outcome = tokio::select! {
-        outcome = stream(&arguments, work) => outcome,
+        outcome = stream(&arguments, work, twins) => outcome,
         () = termination => Err(anyhow::anyhow!("interrupted")),
     };
     judges.shutdown().await;
@@ -121,8 +138,13 @@ async fn judge(engine: Arc<Engine>, queue: Arc<Mutex<mpsc::Receiver<Work>>>, exp
             .map(|(alert, reply, room)| (alert, Some((reply, room))))
             .unzip();
         let mut reply = |at: usize, (judgement, explanation)| {
-            if let Some((reply, _room)) = replies[at].take() {
-                let _ = reply.send(Judged::new(&alerts[at], judgement, explanation));
+            if let Some((reply, room)) = replies[at].take() {
+                let _ = reply.send(Replied {
+                    alert: alerts[at].clone(),
+                    judgement,
+                    explanation,
+                    _room: room,
+                });
             }
         };
         if explain {
@@ -138,7 +160,11 @@ async fn judge(engine: Arc<Engine>, queue: Arc<Mutex<mpsc::Receiver<Work>>>, exp
     }
 }
 
-async fn stream(arguments: &Arguments, work: mpsc::Sender<Work>) -> Result<()> {
+async fn stream(
+    arguments: &Arguments,
+    work: mpsc::Sender<Work>,
+    mut twins: TwinReplays<'_>,
+) -> Result<()> {
     let progress = progress_bar(&arguments.sources.files)?;
     let (order, mut in_order) = mpsc::channel(WINDOW);
     let sources = arguments.sources.clone();
@@ -164,16 +190,21 @@ async fn stream(arguments: &Arguments, work: mpsc::Sender<Work>) -> Result<()> {
     });
 
     let mut tally = Tally::default();
-    while let Some(judged) = in_order.recv().await {
-        let judged: Judged = judged.await.context("judging has stopped")?;
+    while let Some(replied) = in_order.recv().await {
+        let mut replied: Replied = replied.await.context("judging has stopped")?;
+        replied.judgement.twin = twins.replay(&replied.alert, &replied.judgement).await;
+        let judged = Judged::new(&replied.alert, replied.judgement, replied.explanation);
         tally.add(&judged.alert, &judged.judgement);
-        let text = if arguments.json {
+        let mut text = if arguments.json {
             serde_json::to_string(&judged)?
         } else if arguments.explain {
             report::explained(&judged.alert, &judged.judgement, &judged.explanation)
         } else {
             report::line(&judged.alert, &judged.judgement)
         };
+        if let Some(answer) = judged.judgement.twin.as_ref().filter(|_| !arguments.json) {
+            text += &report::twin(answer);
+        }
         progress.set_message(format!("{} judged", tally.total()));
         progress.suspend(|| say(text))?;
     }
@@ -185,6 +216,7 @@ async fn stream(arguments: &Arguments, work: mpsc::Sender<Work>) -> Result<()> {
         _ if arguments.json => eprintln!("{tally}"),
         _ => say(format_args!("\n{tally}"))?,
     }
+    twins.finish(tally.total())?;
     sources::fail_if_any(unreadable)?;
     if let Some(least) = arguments.fail_on {
         let (count, total) = (tally.at_or_above(least), tally.total());

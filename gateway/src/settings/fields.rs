@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use sentinelsandbox_engine::files::FileSettings;
+use sentinelsandbox_engine::twin::TwinSettings;
 use sentinelsandbox_engine::{Policy, SandboxSettings};
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -66,6 +67,7 @@ pub struct Settings {
     pub sandbox: SandboxSettings,
     pub policy: Policy,
     pub files: FileSettings,
+    pub twins: TwinSettings,
 }
 
 /// The PEM files for serving HTTPS.
@@ -122,6 +124,7 @@ impl Default for Settings {
             sandbox: SandboxSettings::default(),
             policy: Policy::default(),
             files: FileSettings::default(),
+            twins: TwinSettings::default(),
         }
     }
 }

@@ -41,12 +41,19 @@ impl PrivateEngine {
             image: image.to_owned(),
         };
         engine.answers().await;
+        engine.load(&[image]);
+        Some(engine)
+    }
+
+    /// Copies images from the machine's engine.
+    pub fn load(&self, images: &[&str]) {
         let mut save = Command::new("docker")
-            .args(["save", image])
+            .arg("save")
+            .args(images)
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let loaded = engine
+        let loaded = self
             .command(&["load"])
             .stdin(save.stdout.take().unwrap())
             .output()
@@ -55,7 +62,6 @@ impl PrivateEngine {
             save.wait().unwrap().success() && loaded.status.success(),
             "{loaded:?}"
         );
-        Some(engine)
     }
 
     pub fn socket(&self) -> PathBuf {
