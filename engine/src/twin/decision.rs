@@ -171,6 +171,9 @@ fn doubt_in_words(doubt: TwinDoubt) -> &'static str {
         TwinDoubt::UnplacedFile => {
             "The request opened a file that the input names, and the control did not show where such files belong."
         }
+        TwinDoubt::UnopenedFile => {
+            "The application looked for a file that the input names, outside its place, and did not open it. The twin may lack a file that production has."
+        }
         TwinDoubt::DormantScript => {
             "The input became script in a page, which did not parse or is not run there. Another input may run."
         }
