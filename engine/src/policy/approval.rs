@@ -129,7 +129,7 @@ impl Policy {
             location_of_sign: unsupported.as_ref().and_then(|_| location_of_sign(&used)),
             unsupported,
             missing: alert.missing_parts(),
-            accusation: Accusation::new(alert, likely_class, route.is_some()),
+            accusation: Accusation::new(alert, &used, likely_class, route.is_some()),
             mirror: route.map(|route| route.mirror),
             candidates,
             origins,

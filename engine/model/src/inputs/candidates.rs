@@ -7,7 +7,7 @@ use sentinelsandbox_protocol::replay::Role;
 use super::decoders::Decodings;
 use super::field::{Field, InputKind, LONGEST_LOCATION, MOST_INPUTS, descend};
 use super::text::Source;
-use super::{decoders, form, framing, joined, json, markup, nested_xml, request};
+use super::{certificate, decoders, form, framing, joined, json, markup, nested_xml, request};
 use crate::alert::Alert;
 use crate::location::Location;
 
@@ -196,6 +196,7 @@ fn unwrap_once(outer: &Candidate, room: &mut usize) -> Result<(Vec<Candidate>, b
     if outer.role != Role::Document {
         whole.add_unpacked(&source);
     }
+    certificate::drop_run_together_text(&outer.name, &mut whole);
     let is_sealed_whole = whole.is_sealed;
     let mut has_sealed_stretch = false;
     let is_encoded_whole = whole.results.iter().any(|(steps, _)| steps[0] == "base64");

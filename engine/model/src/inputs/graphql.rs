@@ -18,11 +18,13 @@ const DEEPEST_NESTING: usize = 48;
 const KEYWORDS: [&str; 4] = ["query", "mutation", "subscription", "fragment"];
 
 /// A token that matters here. Other punctuation is passed over.
+///
+/// A string need not end, or each later token would search for that end again.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
         r"#[^\r\n]*",
-        r#"(?s:"""(?:\\"""|.)*?""")"#,
-        r#""(?:\\.|[^"\\])*""#,
+        r#"(?s:"""(?:\\"""|.)*?(?:"""|$))"#,
+        r#""(?:\\.|[^"\\])*"?"#,
         r"-?[0-9][0-9.eE+-]*",
         r"[[:word:]]+",
         r"[:{}\[\]]",

@@ -5,6 +5,7 @@
 
 mod body;
 mod candidates;
+mod certificate;
 pub mod decoders;
 mod field;
 mod form;

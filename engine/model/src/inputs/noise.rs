@@ -101,7 +101,7 @@ fn is_text_among_noise(bytes: &[u8]) -> bool {
     is_repeated && noise.collect::<HashSet<_>>().len() <= MOST_FILLER_BYTES
 }
 
-fn without_noise(bytes: &[u8]) -> String {
+pub fn without_noise(bytes: &[u8]) -> String {
     let printable = bytes.iter().filter(|byte| is_printable(byte));
     printable.copied().map(char::from).collect()
 }

@@ -2,9 +2,6 @@
 
 use crate::policy::data::{self, pattern};
 
-/// The most levels, and the most aliases and directives, that an ordinary GraphQL document has.
-const MOST_GRAPHQL_STEPS: usize = 7;
-
 /// Whether it is a statement of its own, or adds to one, in some query language.
 pub fn is_sql(text: &str) -> bool {
     let after_a_number = pattern!(
@@ -12,7 +9,7 @@ pub fn is_sql(text: &str) -> bool {
             \s*;\s*(exec|execute|shutdown|declare|begin|call|grant|alter|create|drop|backup|use|if
                 |while|kill|dbcc)(\s|;|-|$)
             | \s+(and|or|having)\s+[[:word:].@]+\s*([<>=(]|\s(like|between|regexp|is\s+null))
-            | \s+(procedure|waitfor|for\s+(xml|json|update)|into\s+(out|dump)file)(\s|$)
+            | \s+(procedure|waitfor|top\s+[0-9]+\s.*\sfrom|for\s+(xml|json|update)|into\s+(out|dump)file)(\s|$)
             | \s+(union|intersect|except|minus)\s+(all\s+)?select\s)"
     );
     let whole = pattern!(
@@ -57,21 +54,4 @@ pub fn is_server_code(text: &str) -> bool {
 /// Whether it names a function that runs its argument. Each is also an everyday word.
 pub fn is_function_that_runs(text: &str) -> bool {
     ["system", "exec", "eval", "assert"].contains(&text)
-}
-
-/// Whether a GraphQL document repeats or nests so much that its size may be the attack.
-pub fn is_costly_graphql(document: &str) -> bool {
-    let aliases_and_directives = pattern!(r"[[:word:]]\s*:\s*[[:word:]]+\s*[({]|@[a-z]");
-    let mut depth = 0_usize;
-    let mut deepest = 0;
-    for byte in document.bytes() {
-        match byte {
-            b'{' => depth += 1,
-            b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        deepest = deepest.max(depth);
-    }
-    deepest > MOST_GRAPHQL_STEPS
-        || aliases_and_directives.find_iter(document).count() > MOST_GRAPHQL_STEPS
 }

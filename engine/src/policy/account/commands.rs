@@ -23,7 +23,44 @@ pub fn may_be_command(input: &Candidate) -> bool {
     if asks_for_a_command(&input.name) {
         return text.contains(|c: char| c.is_ascii_alphabetic());
     }
-    is_option(text) || is_program(text) || reads_as_command(text) || has_arguments(text)
+    if is_no_program(text) || is_a_choice(input) {
+        return false;
+    }
+    is_option(text)
+        || is_program(text)
+        || reads_as_command(text)
+        || (has_arguments(text) && !is_sentence(text))
+}
+
+/// Whether it is a colour, many words run together, or credentials after their scheme.
+fn is_no_program(text: &str) -> bool {
+    pattern!(r"^([a-f]{6}|[a-z]{15,}|(bearer|token) [[:word:].-]{16,})$").is_match(text)
+}
+
+/// Whether it is one word that names a column, a language or a format as well as a program, and
+/// stands where such a thing is chosen or declared: `sort=id`, or `python` in a client's header.
+fn is_a_choice(input: &Candidate) -> bool {
+    let chooses = pattern!(
+        r"(?ix)(sort|order|group|field|column|key|select|include|propert(y|ie)|attribute|lang|language|locale
+            |type|kind|format|encoding|compression|protocol|scheme|platform|provider|client|sdk|library
+            |category|tag|topic|label)s?([_-]?by)?(\]|\[[0-9]*\])?$"
+    );
+    let thing = pattern!(
+        r"(?x)^(id|ip|hostname|uptime|timeout|env | python[23]?|php|perl|lua|bash|powershell
+        | git|docker|mysql|sqlite3|aws|npm|rpm|apk|curl|openssl|ssh|s?ftp | gzip|bzip2|xz|tar|base64)$"
+    );
+    let is_in_header = input.location.header_name().is_some();
+    (is_in_header || chooses.is_match(&input.name)) && thing.is_match(&input.text)
+}
+
+/// Whether plain words lead up to a site or a file as a sentence does: `welcome to example.org`.
+fn is_sentence(text: &str) -> bool {
+    let sentence = pattern!(
+        r"^([a-z]+) ([a-z]+ )*(the|to|of|for|from|with|is|my|our|your|this) ([a-z]+ )*(https?://)?[[:word:]][[:word:]./-]*$"
+    );
+    sentence
+        .captures(text)
+        .is_some_and(|found| !reads_as_command(&found[1]))
 }
 
 fn asks_for_a_command(name: &str) -> bool {

@@ -5,7 +5,7 @@ use crate::policy::data::{self, pattern};
 /// Whether it names a hidden file, or a kind that holds secrets: a backup, a database, a key.
 pub fn is_never_published(name: &str) -> bool {
     let file = pattern!(
-        r"(?ix)(^|[/\\])\.[a-z][[:word:].-]*$
+        r"(?ix)(^|[/\\])\.[a-z][[:word:].-]{0,40}$
         | (^|[/\\])\.(aws|ssh|kube|docker|config|gnupg|git|svn|idea|vscode)[/\\]
         | (^|[/\\])(id_(rsa|dsa|ecdsa|ed25519)|web\.config|wp-config\.php)$
         | ^[^\s@]*[[:word:]]

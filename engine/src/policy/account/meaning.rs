@@ -19,7 +19,6 @@ pub enum Subject {
     ServerCode,
     Objects,
     Files,
-    Graphql,
 }
 
 impl Subject {
@@ -32,7 +31,6 @@ impl Subject {
             "code_injection" | "template" | "jndi" => Self::ServerCode,
             "deserialization" => Self::Objects,
             "path_traversal" | "lfi" => Self::Files,
-            "graphql" => Self::Graphql,
             _ => return None,
         })
     }
@@ -46,7 +44,7 @@ impl Subject {
             Self::Shell if commands::may_be_command(input) => Some(Unaccounted::CommandLine),
             Self::Shell if is_call() => Some(Unaccounted::Code),
             Self::Sql if is_call() || code::is_sql(text) => Some(Unaccounted::Code),
-            Self::Script if is_call() || code::is_script(text) || loads_a_script(input) => {
+            Self::Script if is_call() || reaches_the_browser(input) || loads_a_script(input) => {
                 Some(Unaccounted::Code)
             }
             Self::ServerCode if is_call() || code::is_server_code(text) => Some(Unaccounted::Code),
@@ -84,6 +82,13 @@ pub fn doubt_from_name(input: &Candidate) -> Option<Unaccounted> {
 fn may_be_opened(input: &Candidate) -> bool {
     let is_link = input.text.starts_with("http://") || input.text.starts_with("https://");
     input.kind != InputKind::Name && !is_link && !input.location.as_str().starts_with("path")
+}
+
+/// Whether it reaches into the browser's objects. One word in a path, as in `/api/alert`, is a route.
+fn reaches_the_browser(input: &Candidate) -> bool {
+    let is_route = input.location.as_str().starts_with("path")
+        && input.text.bytes().all(|byte| byte.is_ascii_alphabetic());
+    !is_route && code::is_script(input.text.trim())
 }
 
 /// Whether it is the address of a script, under a name that asks a page to load it.

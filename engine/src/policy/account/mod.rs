@@ -4,9 +4,12 @@
 //! accounted for only if it is recognised as data, or if a real interpreter read it harmlessly.
 //! That holds for every input, wherever the WAF points: its label only adds to what is doubted.
 
+mod ambiguity;
 mod code;
 mod commands;
+mod excess;
 mod files;
+mod graphql;
 mod meaning;
 mod probe;
 #[cfg(test)]
@@ -61,6 +64,10 @@ pub enum Unaccounted {
     Probe,
     /// The inputs have more punctuation than there is time to check.
     TooMuch,
+    /// It repeats or nests so much that its size may be the attack.
+    Excess,
+    /// Two servers may read the headers as different requests.
+    Ambiguous,
 }
 
 impl Unaccounted {
@@ -83,6 +90,12 @@ impl Unaccounted {
                 "Nothing had an effect, but an input names a file that a site would keep private or run."
             }
             Self::TooMuch => "Nothing had an effect, but the inputs are too long to check as data.",
+            Self::Excess => {
+                "Nothing had an effect, but the request repeats or nests so much that its size may be the attack."
+            }
+            Self::Ambiguous => {
+                "Nothing had an effect, but the headers disagree on the request's length or host."
+            }
             Self::Probe => {
                 "Nothing had an effect, but the path itself may be the attack, and only the application knows what it serves there."
             }
@@ -100,6 +113,8 @@ pub struct Accusation {
     /// Whether the request asks the server to store its body at its path.
     is_put: bool,
     has_query: bool,
+    /// What is wrong with the request as a whole, whatever its inputs are one by one.
+    doubt_about_whole: Option<(Unaccounted, Option<Candidate>)>,
 }
 
 /// An input of a plan, with what is known of it.
@@ -111,7 +126,12 @@ pub struct Replayed<'a> {
 
 impl Accusation {
     /// `likely_class` stands in for the label of a rule that names no class.
-    pub fn new(alert: &Alert, likely_class: Option<&str>, is_route_mirrored: bool) -> Self {
+    pub fn new(
+        alert: &Alert,
+        inputs: &[&Candidate],
+        likely_class: Option<&str>,
+        is_route_mirrored: bool,
+    ) -> Self {
         let rule = &alert.rule;
         let labels = rule.class.iter().chain(&rule.other_classes);
         let classes = labels
@@ -124,6 +144,7 @@ impl Accusation {
             subjects: classes.filter_map(|class| Subject::of(&class)).collect(),
             matched: rule.matched.iter().cloned().map(Location::parse).collect(),
             is_route_mirrored,
+            doubt_about_whole: doubt_about_whole(alert, inputs),
             has_query: query.is_some_and(|query| !query.is_empty()),
             is_put: method.is_some_and(|method| method.eq_ignore_ascii_case("PUT")),
         }
@@ -131,7 +152,7 @@ impl Accusation {
 
     /// Why each input that is not accounted for is not, with that input.
     pub fn all_unaccounted<'a>(
-        &self,
+        &'a self,
         inputs: &[Replayed<'a>],
     ) -> Vec<(Unaccounted, Option<&'a Candidate>)> {
         let bytes = inputs.iter().flat_map(|it| it.input.text.bytes());
@@ -149,18 +170,20 @@ impl Accusation {
             let path = inputs.iter().find(|input| input.role == Role::Path);
             found.push((Unaccounted::Probe, path.copied()));
         }
+        if let Some((reason, input)) = &self.doubt_about_whole {
+            found.push((*reason, input.as_ref()));
+        }
         found
     }
 
     fn doubt_about(&self, replayed: &Replayed) -> Option<Unaccounted> {
         let input = replayed.input;
-        if input.role == Role::Framing {
-            let is_costly =
-                self.subjects.contains(&Subject::Graphql) && code::is_costly_graphql(&input.text);
-            return is_costly.then_some(Unaccounted::Code);
-        }
-        // Joined values are accounted for one by one.
-        if input.is_joined() || is_chance_decoding(input) || is_record_in_path(input) {
+        // The values inside framing, and joined values, are accounted for one by one.
+        if input.role == Role::Framing
+            || input.is_joined()
+            || is_chance_decoding(input)
+            || is_record_in_path(input)
+        {
             return None;
         }
         // A mirror names the one interpreter that the input reaches, and it has run there.
@@ -192,6 +215,21 @@ impl Accusation {
         };
         !is_in_headers || self.matched.is_empty() || !self.matched.iter().all(is_elsewhere)
     }
+}
+
+/// Why the request may be an attack even if each of its inputs is data, with the input that shows it.
+fn doubt_about_whole(
+    alert: &Alert,
+    inputs: &[&Candidate],
+) -> Option<(Unaccounted, Option<Candidate>)> {
+    if let Some(input) = excess::first_excessive(inputs) {
+        return Some((Unaccounted::Excess, Some(input.clone())));
+    }
+    let request = alert.request.as_ref()?;
+    if request.body.as_deref().is_some_and(excess::nests_deeply) {
+        return Some((Unaccounted::Excess, None));
+    }
+    ambiguity::has_ambiguous_headers(request).then_some((Unaccounted::Ambiguous, None))
 }
 
 /// The inputs, less the further readings of decoded binary data. Those run its stretches of text

@@ -46,7 +46,9 @@ fn is_flagged(path: &str, accusation: &Accusation, inputs: &[&Candidate]) -> boo
     if elsewhere > 0 && elsewhere == accusation.matched.len() {
         return false;
     }
-    if files::is_private(path) || may_be_for_operators(path) {
+    if files::is_private(path)
+        || (may_be_for_operators(path) && !is_call_to_an_api(path, accusation, inputs))
+    {
         return true;
     }
     if inputs.iter().any(|input| could_name_a_file(input)) {
@@ -54,6 +56,21 @@ fn is_flagged(path: &str, accusation: &Accusation, inputs: &[&Candidate]) -> boo
     }
     // A rule that matched the URL, and nothing in its query, matched the path.
     !accusation.matched.is_empty() || !(accusation.has_query || is_route_in_use(path, inputs))
+}
+
+/// Whether a client that holds a token sends parameters or a record's id to a deep route.
+fn is_call_to_an_api(path: &str, accusation: &Accusation, inputs: &[&Candidate]) -> bool {
+    let has_token = inputs.iter().any(|input| {
+        input.location.header_name() == Some("authorization")
+            && pattern!(r"(?i)^(bearer|token) \S{20}").is_match(&input.text)
+    });
+    let has_body = inputs
+        .iter()
+        .any(|input| input.location.as_str().starts_with("body"));
+    let names_a_record = pattern!("/[0-9]{4,}(/|$)").is_match(path);
+    has_token
+        && (accusation.has_query || has_body || names_a_record)
+        && path.matches('/').count() > 3
 }
 
 /// Whether a parameter or a cookie could be what a rule about files means.
@@ -76,7 +93,7 @@ fn is_route_in_use(path: &str, inputs: &[&Candidate]) -> bool {
         let place = input.location.as_str();
         place.starts_with("body") || place == "header.authorization"
     };
-    let number = pattern!(r"/([0-9]{2,}|[0-9][0-9.-]{5,})(/|\.json$|\.html?$|$)");
+    let number = pattern!(r"/([0-9]{2,}|[0-9][0-9.-]{5,})(/|\.json$|\.html?$|$)|/[0-9]$");
     let mut long_words = pattern!("[[:word:]-]{10,}").find_iter(path);
     let has_id = long_words.any(|word| pattern!("[0-9][A-Za-z]|[0-9]{3}").is_match(word.as_str()));
     number.is_match(path) || has_id || inputs.iter().any(is_sent_by_a_client)
@@ -86,8 +103,9 @@ fn is_route_in_use(path: &str, inputs: &[&Candidate]) -> bool {
 fn is_static_asset(path: &str) -> bool {
     let asset = pattern!(
         r"(?ix)^/?$
-        | ^[^;?\#\\]*\.(css|m?js|png|jpe?g|gif|svg|ico|webp|avif|woff2?|ttf|otf|eot|mp[34]|webm|pdf)(:[a-z]+)?$
-        | ^/(robots\.txt|sitemap\.xml|\.well-known/security\.txt)$"
+        | ^[^;?\#\\]*\.(css|m?js|png|jpe?g|gif|svg|ico|webp|avif|woff2?|ttf|otf|eot|mp[34]|webm|pdf
+            |bmp|ogg|wav|m4[asv]|m3u8|vtt|wasm|webmanifest)(:[a-z]+)?$
+        | ^/((robots|ads|humans)\.txt|index\.html?|manifest\.json|sitemap\.xml|\.well-known/security\.txt)$"
     );
     asset.is_match(path) && !has_step_to_internals(path)
 }
@@ -103,9 +121,20 @@ fn has_step_to_internals(path: &str) -> bool {
         r"(?ix)/(actuator|jolokia|heapdump|threaddump|pprof|server-(status|info)|cgi-bin|phpunit
             |php_?info|phpmyadmin|adminer|(jmx|web|h2)-console|_(profiler|ignition|debugbar|cat|cluster|nodes)
             |[a-z]+\.axd|\.(git|svn|hg))([/.;]|$)
-        | /\.*;"
+        | /\.+;"
     );
-    step.is_match(path)
+    step.is_match(path) || has_nameless_segment(path)
+}
+
+/// Whether a segment has parameters and no name, so that a proxy and a server may route it apart.
+fn has_nameless_segment(path: &str) -> bool {
+    // A parameter's value may be an address that ends in a slash, and a servlet appends its session.
+    let ordinary_end = pattern!(r";[[:word:]]+=https?://|;jsessionid=[[:alnum:].]{16,}$");
+    let route = match ordinary_end.find(path) {
+        Some(end) if !may_be_for_operators(&path.replace(';', "/")) => &path[..end.start()],
+        _ => path,
+    };
+    route.contains("/;")
 }
 
 /// Whether its words are those of setting up, running or inspecting a site, and not of using it.

@@ -120,6 +120,7 @@ fn a_label_doubts_what_would_be_data_under_another() {
         ("cmdi", "Get-Service", CommandLine),
         ("sqli", "Pause(900)", Code),
         ("sqli", "4 for json auto", Code),
+        ("sqli", "4 top 2 name from staff", Code),
         ("xss", "a.src=location.search", Code),
         ("sqli", "4 and rownum<3", Code),
         ("sqli", "size eq 4 or 2 gt 1", Code),
@@ -217,6 +218,8 @@ fn where_the_log_names_no_input_a_path_must_be_a_route_in_use() {
     let rule = json!({"class": "lfi"});
     assert_eq!(of_path(rule.clone(), "/frobnicate/state"), Some(Probe));
     assert_eq!(of_path(rule.clone(), "/orders/1042"), None);
+    assert_eq!(of_path(rule.clone(), "/orders/7"), None);
+    assert_eq!(of_path(rule.clone(), "/index.html"), None);
     let with_query = json!({"path": "/orders", "query": "recent"});
     assert_eq!(of_request(rule.clone(), with_query), None);
     assert_eq!(of_path(rule, "/api/v1/secrets"), Some(Probe));
@@ -262,13 +265,122 @@ fn a_record_s_key_in_a_path_is_no_call() {
 }
 
 #[test]
-fn a_graphql_rule_may_mean_a_document_s_size() {
+fn a_graphql_document_s_size_counts_under_any_label() {
     let aliases =
         |count| Vec::from_iter((0..count).map(|n| format!("a{n}: me {{ id }}"))).join(" ");
-    let of = |fields: String| of_value("graphql", "query", &format!("{{ {fields} }}"));
-    assert_eq!(of(aliases(2)), None);
-    assert_eq!(of(aliases(20)), Some(Code));
-    assert_eq!(of("a { ".repeat(9) + "id" + &" }".repeat(9)), Some(Code));
+    for label in ["graphql", "sqli"] {
+        let of = |fields: String| of_value(label, "query", &format!("{{ {fields} }}"));
+        assert_eq!(of(aliases(2)), None);
+        assert_eq!(of(aliases(20)), Some(Excess));
+        assert_eq!(of("a { ".repeat(9) + "id" + &" }".repeat(9)), Some(Excess));
+    }
+}
+
+#[test]
+fn plain_values_may_attack_by_their_number_or_depth() {
+    let of = |body: String| of_request(json!({"class": "sqli"}), json!({"body": body}));
+    let batch = |count| json!(vec![json!({"query": "{ me { id } }"}); count]).to_string();
+    let guesses = |count| json!({"password": Vec::from_iter(0..count)}).to_string();
+    let lists = |depth| "[".repeat(depth) + "\"a\"" + &"]".repeat(depth);
+    let elements = |depth| "<a>".repeat(depth) + &"</a>".repeat(depth);
+    let call = |name| format!("<methodCall><methodName>{name}</methodName></methodCall>");
+    let filler = |length| format!("name={}", "z".repeat(length));
+    for (ordinary, excessive) in [
+        (batch(10), batch(11)),
+        (guesses(2), guesses(9)),
+        (lists(20), lists(200)),
+        (elements(20), elements(200)),
+        (call("blog.list"), call("system.multicall")),
+        (filler(50), filler(5000)),
+    ] {
+        assert_eq!(of(ordinary.clone()), None, "{ordinary:.40}");
+        assert_eq!(of(excessive), Some(Excess), "{ordinary:.40}");
+    }
+}
+
+#[test]
+fn plain_headers_may_attack_together() {
+    let of = |headers| of_request(json!({"class": "sqli"}), json!({"headers": headers}));
+    let chunked = ["Transfer-Encoding", "chunked"];
+    assert_eq!(of(json!([chunked, ["Range", "bytes=0-9,20-29"]])), None);
+    assert_eq!(
+        of(json!([["Range", "bytes=0-,1-,2-,3-,4-,5-"]])),
+        Some(Excess)
+    );
+    for headers in [
+        json!([chunked, ["Content-Length", "4"]]),
+        json!([["Transfer-Encoding", "xchunked"]]),
+        json!([["Content-Length", "0"], ["Content-Length", "4"]]),
+        json!([["Host", "a.example"], ["Host", "b.example"]]),
+    ] {
+        assert_eq!(of(headers), Some(Ambiguous));
+    }
+}
+
+#[test]
+fn a_program_s_name_is_data_where_a_column_or_a_language_is_chosen() {
+    assert_eq!(of_value("cmdi", "sort_by", "id"), None);
+    assert_eq!(of_value("cmdi", "shade", "ffffff"), None);
+    assert_eq!(of_value("cmdi", "a", "bearer -k3Vq81LmZr0Vb27H"), None);
+    assert_eq!(of_value("cmdi", "suite", "nwshopglobalprod"), None);
+    assert_eq!(of_value("cmdi", "sort_by", "whoami"), Some(CommandLine));
+    assert_eq!(of_value("cmdi", "host", "id"), Some(CommandLine));
+    let of = |name: &str, value: &str| {
+        of_request(
+            json!({"class": "cmdi"}),
+            json!({"headers": [[name, value]]}),
+        )
+    };
+    assert_eq!(of("X-Client-Language", "python"), None);
+    assert_eq!(of("X-Client-Language", "python a.py"), Some(CommandLine));
+    assert_eq!(of("X-Cmd", "id"), Some(CommandLine));
+}
+
+#[test]
+fn a_token_that_starts_with_a_dot_is_no_hidden_file() {
+    let token = format!(".{}", "eJwk3Vq81Lm".repeat(5));
+    assert_eq!(of_value("lfi", "session", &token), None);
+    assert_eq!(
+        of_value("lfi", "session", ".env.production.local"),
+        Some(File)
+    );
+}
+
+#[test]
+fn a_sentence_may_end_in_a_site_s_name() {
+    assert_eq!(of_value("cmdi", "q", "welcome to example.org"), None);
+    assert_eq!(
+        of_value("cmdi", "q", "wget the example.org"),
+        Some(CommandLine)
+    );
+}
+
+#[test]
+fn a_path_s_own_parameters_and_words_are_no_attack() {
+    let of = |path| of_path(json!({"class": "xss"}), path);
+    assert_eq!(of("/count;from=https://example.org/;n=1"), None);
+    assert_eq!(of("/shop/;jsessionid=0A1B2C3D4E5F6A7B"), None);
+    assert_eq!(of("/api/alert"), None);
+    for path in [
+        "/;a=b/orders",
+        "/admin/;jsessionid=0A1B2C3D4E5F6A7B",
+        "/a;b=http://c/..;/d",
+    ] {
+        assert_eq!(of(path), Some(Probe), "{path}");
+    }
+}
+
+#[test]
+fn an_operator_s_route_is_in_use_if_a_token_and_parameters_are_sent_to_it() {
+    let of = |query: &str, credentials: &str| {
+        let headers = [["Authorization", credentials]];
+        let request = json!({"path": "/api/v2/admin/reports", "query": query, "headers": headers});
+        of_request(json!({"class": "lfi"}), request)
+    };
+    let token = "Bearer 4f9c2a7e1b8d4c6a9e0f3b5d";
+    assert_eq!(of("page=2", token), None);
+    assert_eq!(of("", token), Some(Probe));
+    assert_eq!(of("page=2", "Basic YTpi"), Some(Probe));
 }
 
 #[test]

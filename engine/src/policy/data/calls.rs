@@ -4,7 +4,7 @@ use super::place::Place;
 use super::{idioms, pattern};
 
 /// Words that take brackets in the notations that carry data: a REST filter, CSS and a sum.
-const NOTATIONS: [&str; 42] = [
+const NOTATIONS: [&str; 45] = [
     "eq",
     "ne",
     "gt",
@@ -24,6 +24,9 @@ const NOTATIONS: [&str; 42] = [
     "substringof",
     "tolower",
     "toupper",
+    "year",
+    "month",
+    "day",
     "any",
     "all",
     "rgb",

@@ -26,6 +26,22 @@ pub fn as_words(text: &str) -> Cow<'_, str> {
             r"/Date\([0-9 +-]+\)/",
             // The made-up brand that browsers list, with any marks between its words.
             r"Not[[:punct:] ]A[[:punct:] ]Brand",
+            // A product's version or home page. No language takes either as an argument.
+            r"\((([A-Za-z][[:word:]-]*/v?|v)[0-9]+(\.[0-9]+){2,}|[0-9]+\.[0-9]+\.[0-9]+|[+ ]https?://[[:word:]./-]+)\)",
+            // A wiki's title, with the sense that it is meant in.
+            r"(^|/)[A-Z][[:word:]]*[[:alnum:]]_\([[:word:]-]+\)",
+            // A shape on a map.
+            r"(MULTI)?(POINT|LINESTRING|POLYGON) ?\({1,3}-?[0-9.]+ -?[0-9.]+(\)*, ?\(*-?[0-9.]+ -?[0-9.]+)*\){1,3}",
+            // A mention of a person or a channel in a chat.
+            r"<[@#][A-Z][A-Z0-9]{2,}(\|[[:word:]-]+)?>",
+            // The line that opens or closes a block of code in Markdown. What it holds is still checked.
+            r"(?m:^```[a-z]*\r?$)",
+            // The character set of a header's parameter.
+            r"\*=(?i:utf-8)''",
+            // The origin of a page that an app has bundled.
+            r"^file://$",
+            // A list of numbers and tokens in JSON, which a serialiser may have put between quotes.
+            r#"\[([0-9]+|"[[:word:]-]+")(,([0-9]+|null|"[[:word:]-]+"))+\]"#,
             // A spreadsheet's cell.
             r"\$[A-Z]{1,2}\$[0-9]+",
             // A name set as code between two words of a sentence.

@@ -3,7 +3,7 @@
 use super::pattern;
 
 /// Schemes that lead to a page or an app, and not into a server's files, services or runtime.
-const ORDINARY_SCHEMES: [&str; 16] = [
+const ORDINARY_SCHEMES: [&str; 17] = [
     "http",
     "https",
     "ws",
@@ -14,6 +14,7 @@ const ORDINARY_SCHEMES: [&str; 16] = [
     "market",
     "itms-apps",
     "capacitor",
+    "ionic",
     "chrome-extension",
     "moz-extension",
     "s3",

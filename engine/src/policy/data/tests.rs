@@ -105,6 +105,27 @@ fn a_glued_bracket_is_a_remark_or_a_notation_and_no_call() {
 }
 
 #[test]
+fn a_fixed_notation_is_data_only_in_its_own_shape() {
+    assert_told_apart(&[
+        ("myShop(client/2.10.1)", "myShop(client/2)"),
+        ("login.js(v1.4.2)", "login.js(v1)"),
+        (
+            "crawler(+https://example.org/a)",
+            "fetch(https://example.org/a)",
+        ),
+        ("/wiki/Crane_(bird)", "a.exec_(bird)"),
+        ("year(Born) eq 1990", "year(user()) eq 1990"),
+        ("Thanks <@U04AB>", "<@include a>"),
+        ("Here:\n```json\n[1]\n```", "Here:\n```js\nrun('a')\n```"),
+        ("inline; filename*=UTF-8''a.txt", "inline; filename=a''.txt"),
+        (r#"s:12:"[7,"k-1",60]";"#, r#"s:12:"[7,"k"+a,60]";"#),
+        ("file://", "file:///a"),
+    ]);
+    assert!(!is_bare_call("POLYGON((0 0, 4.5 0, 4 -4, 0 0))"));
+    assert!(is_bare_call("POLYGON(name)"));
+}
+
+#[test]
 fn markup_is_data_if_it_runs_nothing_and_holds_data() {
     assert_told_apart(&[
         ("<p class=a>Hi</p>", "<p onfoo=a>Hi</p>"),
