@@ -34,3 +34,8 @@ pub fn is_run_by_a_server(name: &str) -> bool {
     );
     run.is_match(name)
 }
+
+/// Whether it has a `..` step, which no browser puts in the name of an upload.
+pub fn climbs(name: &str) -> bool {
+    name.split(['/', '\\']).any(|step| step == "..")
+}

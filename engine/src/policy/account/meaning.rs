@@ -72,7 +72,7 @@ pub fn doubt_from_name(input: &Candidate) -> Option<Unaccounted> {
         return Some(Unaccounted::Code);
     }
     let is_upload = input.location.as_str().ends_with("@filename");
-    if is_upload && files::is_run_by_a_server(&input.text) {
+    if is_upload && (files::is_run_by_a_server(&input.text) || files::climbs(&input.text)) {
         return Some(Unaccounted::File);
     }
     None
