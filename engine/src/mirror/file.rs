@@ -96,6 +96,17 @@ mod tests {
     }
 
     #[test]
+    fn hosts_are_allowed_only_for_a_sink_that_takes_an_address() {
+        let parses = |sink: &str| {
+            let parameter = format!("{{sink = '{sink}', allowed_hosts = ['cdn.example.com']}}");
+            let file = format!("{HEAD}[routes.parameters]\n'query.page' = {parameter}");
+            Mirror::parse(&file).is_ok()
+        };
+        assert!(parses("remote_inclusion") && parses("ssrf") && parses("oauth_redirect"));
+        assert!(!parses("sqli"));
+    }
+
+    #[test]
     fn a_request_that_could_be_routed_elsewhere_has_no_mirror() {
         let mirror = Mirror::parse(HEAD).unwrap();
         let fits = |path: &str, header: (&str, &str)| {

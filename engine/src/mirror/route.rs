@@ -14,6 +14,8 @@ use super::sinks::Sink;
 const NOWHERE: &str = "nowhere";
 /// The sink of a parameter that is judged as if there were no mirror.
 pub const UNKNOWN: &str = "unknown";
+/// The classes whose fixtures read `allowed_hosts`.
+const SINKS_WITH_HOSTS: [&str; 3] = ["oauth_redirect", "remote_inclusion", "ssrf"];
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Route {
@@ -143,9 +145,7 @@ impl Parameter {
         {
             problems.push(format!("{sink} does not run on that interpreter"));
         }
-        if !self.allowed_hosts.is_empty()
-            && !interpreters.contains(&InterpreterName::new("url_parser"))
-        {
+        if !self.allowed_hosts.is_empty() && !SINKS_WITH_HOSTS.contains(&sink) {
             problems.push(format!("allowed_hosts means nothing to {sink}"));
         }
         problems
