@@ -15,6 +15,7 @@ pub fn fields(text: &str, source: &Source, was_decoded: bool) -> Vec<Field> {
     let pairs = text.split('&').filter(|pair| !pair.is_empty());
     for pair in pairs.take(MOST_INPUTS + 1) {
         let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let own_name = source.decoded(without_entity(name, pair), form_decoded);
         let name = source.decoded(name, form_decoded);
         let value = source.decoded(value, form_decoded);
         // An odd name may be no name at all, but the start of a text that holds an `=`.
@@ -24,7 +25,7 @@ pub fn fields(text: &str, source: &Source, was_decoded: bool) -> Vec<Field> {
         let values = values_by_name.entry(name.text.clone()).or_default();
         values.push(value.clone());
         fields.push(Field::value(&descend(".", &name.text), &name.text, value));
-        fields.push(Field::name("", name));
+        fields.push(Field::name("", own_name));
     }
     // ASP.NET joins the values of a repeated name.
     for (name, values) in &values_by_name {
@@ -44,6 +45,17 @@ pub fn fields(text: &str, source: &Source, was_decoded: bool) -> Vec<Field> {
         fields.push(whole.overlapping().with_role(Role::Document));
     }
     fields
+}
+
+/// A pair's name without the rest of an `&amp;`, which a link copied from markup has for its `&`.
+/// The pair is still replayed whole.
+fn without_entity<'a>(name: &'a str, pair: &str) -> &'a str {
+    let rest = name.trim_start_matches("amp;");
+    if pair.contains('=') && is_plain_name(rest) {
+        rest
+    } else {
+        name
+    }
 }
 
 fn joined_by_commas(values: &[InputText]) -> InputText {
@@ -94,4 +106,18 @@ pub fn query_in(text: &str) -> Option<&str> {
 pub fn is_plain_name(name: &str) -> bool {
     name.chars()
         .all(|c| c.is_alphanumeric() || "_-.[]$:".contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entity_is_no_part_of_a_name() {
+        let query = "a=1&amp;id=2&amp;who";
+        let found = fields(query, &Source::new(query, None), false);
+        let has = |text: &str| found.iter().any(|field| field.input.text == text);
+        assert!(has("id") && has("amp;id=2") && has("amp;who"));
+        assert!(!has("amp;id"));
+    }
 }
