@@ -14,6 +14,7 @@ mod m0003_audit;
 mod m0004_files;
 #[rustfmt::skip]
 mod m0005_advice;
+mod m0006_twins;
 #[rustfmt::skip]
 mod tables;
 
@@ -31,6 +32,7 @@ impl MigratorTrait for Migrator {
             Box::new(m0003_audit::Migration),
             Box::new(m0004_files::Migration),
             Box::new(m0005_advice::Migration),
+            Box::new(m0006_twins::Migration),
         ]
     }
 }

@@ -201,6 +201,7 @@ async fn no_xss_case_becomes_markup_on_any_page() {
         "/tuning",
         "/connectors",
         "/connectors/waf",
+        "/twins",
         "/mirrors",
     ]
     .map(str::to_owned)

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use sentinelsandbox_model::Verdict;
+use sentinelsandbox_model::{Priority, Verdict};
 use uuid::Uuid;
 
 use super::notice::{Notice, plain_id};
@@ -13,7 +13,7 @@ pub(crate) const PREFIX: &str = "SentinelSandbox:";
 /// The most characters that Sentinel and Kibana accept in a comment.
 const LONGEST_COMMENT: usize = 30_000;
 /// The room that is kept for the lines that end a comment.
-const ROOM_FOR_ENDING: usize = 1_000;
+const ROOM_FOR_ENDING: usize = 1_500;
 
 /// The label or tag that shows a verdict.
 pub(crate) fn label(verdict: Verdict) -> String {
@@ -40,7 +40,7 @@ pub(crate) fn batch_id(notices: &[&Notice]) -> Uuid {
     Uuid::new_v5(&Uuid::NAMESPACE_OID, jobs.join(" ").as_bytes())
 }
 
-/// One comment for a batch, with the verdicts of highest rank first.
+/// One comment for a batch, with what is critical and then the verdicts of highest rank first.
 ///
 /// `paragraph` puts a line of plain text in the vendor's markup. If the comment would be too long,
 /// whole lines are left out, so that the markup is never cut.
@@ -48,6 +48,7 @@ pub(crate) fn batch_comment(notices: &[&Notice], paragraph: fn(&str) -> String) 
     let mut sorted = notices.to_vec();
     sorted.sort_by_key(|notice| {
         (
+            notice.priority() != Priority::Critical,
             Reverse(notice.judgement.verdict.rank()),
             Reverse(notice.priority()),
             &notice.judgement.summary,
@@ -82,7 +83,7 @@ pub(crate) fn batch_comment(notices: &[&Notice], paragraph: fn(&str) -> String) 
 fn last_line(notices: &[&Notice]) -> String {
     let limitations: BTreeSet<_> = notices
         .iter()
-        .map(|notice| notice.judgement.limitation.as_str())
+        .flat_map(|notice| notice.limitations())
         .collect();
     let limitations = Vec::from_iter(limitations).join(" ");
     format!("{limitations} (batch {})", batch_id(notices))

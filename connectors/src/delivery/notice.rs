@@ -1,7 +1,7 @@
 //! A verdict on its way to a vendor, and the forms in which it is written.
 
 use chrono::{DateTime, Utc};
-use sentinelsandbox_model::{Judgement, Priority, RedactedAlert, Verdict};
+use sentinelsandbox_model::{Judgement, Priority, RedactedAlert, TwinResult, Verdict};
 use serde_json::{Value, json};
 
 use crate::record::echo::PRODUCT;
@@ -10,6 +10,8 @@ use crate::record::{CARRIES_FILE, Origin};
 /// The key of a notice's origin that holds its priority. Programs build a notice field by field,
 /// so it can gain no field.
 const PRIORITY: &str = "priority";
+/// The key of a notice's origin that says that it must close nothing.
+const STAYS_OPEN: &str = "stays_open";
 
 /// A verdict on its way to a vendor.
 #[derive(Debug, Clone)]
@@ -40,6 +42,20 @@ impl Notice {
         self
     }
 
+    /// The same notice, which then closes nothing whatever its verdict.
+    #[must_use]
+    pub fn leaving_open(mut self) -> Self {
+        self.origin.insert(STAYS_OPEN.to_owned(), true.to_string());
+        self
+    }
+
+    /// Whether something beside its verdict says that the alert may still need a person.
+    pub(crate) fn stays_open(&self) -> bool {
+        let twin = self.judgement.twin.as_ref().map(|answer| answer.result);
+        self.origin.contains_key(STAYS_OPEN)
+            || matches!(twin, Some(TwinResult::Effect | TwinResult::Error))
+    }
+
     /// The priority that it was given, or else that of a request which may have got through.
     pub fn priority(&self) -> Priority {
         let given = self
@@ -49,7 +65,7 @@ impl Notice {
         given.unwrap_or_else(|| Priority::of(&RedactedAlert::default(), &self.judgement))
     }
 
-    /// The verdict, its summary, the priority and any next step, with no request text.
+    /// The verdict, its summary, the priority, any next step and any twin's answer, with no request text.
     pub(crate) fn heading(&self) -> String {
         let mut heading = format!(
             "SentinelSandbox: {}. {} Priority: {}.",
@@ -60,6 +76,9 @@ impl Notice {
         if let Some(step) = self.judgement.next_step() {
             heading += &format!(" Next step: {step}");
         }
+        if let Some(answer) = &self.judgement.twin {
+            heading += &format!(" {}", answer.sentence());
+        }
         heading
     }
 
@@ -67,7 +86,9 @@ impl Notice {
     ///
     /// A request that uploaded a file is not closed, because the file has a verdict of its own.
     pub(crate) fn may_close(&self) -> bool {
-        self.judgement.verdict == Verdict::NotReproduced && !self.origin.contains_key(CARRIES_FILE)
+        self.judgement.verdict == Verdict::NotReproduced
+            && !self.origin.contains_key(CARRIES_FILE)
+            && !self.stays_open()
     }
 
     /// The verdict as an object with flat keys.
@@ -76,7 +97,7 @@ impl Notice {
     pub(crate) fn event(&self) -> Value {
         let judgement = &self.judgement;
         let evidence = judgement.evidence.as_ref();
-        json!({
+        let mut event = json!({
             "product": PRODUCT,
             "job_id": self.job_id,
             "connector": self.connector,
@@ -100,7 +121,24 @@ impl Notice {
             "image": judgement.versions.image,
             "isolation": judgement.isolation,
             "limitation": judgement.limitation,
-        })
+        });
+        if let Some(answer) = &judgement.twin {
+            event["twin"] = json!(answer.name);
+            event["twin_result"] = json!(answer.result);
+            event["twin_reason"] = json!(answer.reason);
+            event["twin_summary"] = json!(answer.summary);
+            event["twin_class"] = json!(answer.evidence.as_ref().map(|it| &it.class));
+            event["twin_image"] = json!(answer.image);
+            event["twin_limitation"] = json!(answer.limitation);
+        }
+        event
+    }
+
+    /// What the verdict, and any twin's answer, do not prove.
+    pub(crate) fn limitations(&self) -> Vec<&str> {
+        let mut limitations = vec![self.judgement.limitation.as_str()];
+        limitations.extend(self.judgement.twin.iter().map(|it| it.limitation.as_str()));
+        limitations
     }
 
     /// The verdict as one line for a comment, with no request text.
@@ -110,7 +148,7 @@ impl Notice {
         format!(
             "{} {} (job {})",
             self.heading(),
-            self.judgement.limitation,
+            self.limitations().join(" "),
             self.job_id
         )
     }
@@ -129,8 +167,39 @@ pub fn plain_id(id: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use sentinelsandbox_model::build;
+
     use super::*;
     use crate::testing::{notice, notice_of};
+
+    #[test]
+    fn a_twin_s_answer_is_told_without_its_evidence_and_can_keep_an_alert_open() {
+        let cleared = || notice_of("j", Verdict::NotReproduced, &[]);
+        assert!(cleared().may_close() && !cleared().leaving_open().may_close());
+        for (result, closes) in [
+            (TwinResult::Effect, false),
+            (TwinResult::Error, false),
+            (TwinResult::NoEffect, true),
+            (TwinResult::NotReached, true),
+        ] {
+            let mut answer = build::twin_answer("shop", "sha256:ab", result, "r", "S.".to_owned());
+            answer.evidence = Some(build::twin_evidence(
+                "sqli",
+                "PLANTED",
+                "PLANTED".to_owned(),
+            ));
+            answer.detail = Some("PLANTED".to_owned());
+            let mut notice = cleared();
+            notice.judgement.twin = Some(answer);
+            let (event, comment) = (notice.event(), notice.comment());
+
+            assert_eq!(notice.may_close(), closes, "{result:?}");
+            assert_eq!(event["twin_result"], result.code());
+            assert!(comment.contains(&format!("Twin shop: {}. S.", result.code())));
+            assert!(comment.contains(sentinelsandbox_model::TWIN_LIMITATION));
+            assert!(!format!("{event}{comment}").contains("PLANTED"));
+        }
+    }
 
     #[test]
     fn a_vendor_is_told_the_priority_and_the_next_step_but_no_parameter() {

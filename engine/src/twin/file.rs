@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use sentinelsandbox_encoding::text::without_mark;
 use sentinelsandbox_model::validation::{self, Schema};
-use sentinelsandbox_model::{Alert, Invalid, host};
+use sentinelsandbox_model::{Alert, Invalid, Verdict, host};
 use sentinelsandbox_protocol::twin::DatabaseKind;
 use serde::Deserialize;
 use serde_json::Value;
@@ -32,6 +32,7 @@ pub struct Twin {
     /// The pages to fetch after each request.
     #[serde(default)]
     pub(super) afterwards: Vec<String>,
+    replay_cleared: Option<bool>,
 }
 
 /// What the application and the database have in common. What is not given is the image's own.
@@ -114,6 +115,23 @@ impl Twin {
     /// The pinned image of its application.
     pub fn image(&self) -> &str {
         &self.app.container.image
+    }
+
+    /// The pinned images of its application and its database.
+    pub fn images(&self) -> Vec<&str> {
+        let mut images = vec![self.image()];
+        images.extend(self.database.iter().map(|it| it.container.image.as_str()));
+        images
+    }
+
+    /// The hosts whose alerts it takes.
+    pub fn hosts(&self) -> &[String] {
+        &self.hosts
+    }
+
+    /// Whether it takes alerts that have this verdict.
+    pub fn takes(&self, verdict: Verdict) -> bool {
+        !verdict.is_cleared() || self.replay_cleared.unwrap_or(true)
     }
 
     /// Whether an alert's request was for one of its hosts. It is `None` if the log has no host.

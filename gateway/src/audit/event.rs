@@ -87,6 +87,13 @@ pub enum Event {
         version: Name,
     },
     MirrorRemoved,
+    TwinSaved {
+        /// The hash of its file.
+        sha256: Name,
+        /// How many kept attacks are to be replayed on it.
+        rechecks: usize,
+    },
+    TwinRemoved,
     PolicyChanged {
         threshold: Option<u8>,
         forbidden_classes: Option<Vec<Name>>,
@@ -122,6 +129,10 @@ pub enum Event {
         reason: Name,
         /// The hash of its signed statement.
         evidence: Name,
+    },
+    TwinAnswered {
+        job: Name,
+        result: Name,
     },
     ReplayRequested {
         job: Name,

@@ -1,4 +1,4 @@
-//! `apply`: connectors, mirrors, policy and retention from a file kept in git.
+//! `apply`: connectors, mirrors, twins, policy and retention from a file kept in git.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use super::output::say;
 use crate::audit::Actor;
 use crate::cli::{retention, sources};
 use crate::domain::{
-    ConnectorSettings, PolicyChoices, RetentionChoices, StoredConnector, StoredMirror,
+    ConnectorSettings, PolicyChoices, RetentionChoices, StoredConnector, StoredMirror, StoredTwin,
 };
 use crate::settings::{Settings, from_toml};
 use crate::store::Store;
@@ -26,7 +26,7 @@ pub struct Arguments {
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Also remove the connectors and mirrors that the file does not name
+    /// Also remove the connectors and mirrors that the file does not name, and the twins if it has a `twins` list
     #[arg(long)]
     prune: bool,
 }
@@ -39,6 +39,8 @@ struct Wanted {
     /// Mirror files, relative to this one.
     #[serde(default)]
     mirrors: Vec<PathBuf>,
+    /// Twins' files, likewise. A file that is silent on them prunes none.
+    twins: Option<Vec<PathBuf>>,
     #[serde(default)]
     connectors: BTreeMap<String, Map<String, Value>>,
 }
@@ -53,6 +55,8 @@ enum Step {
     RemoveConnector(String),
     SaveMirror(StoredMirror),
     RemoveMirror(String),
+    SaveTwin(Box<StoredTwin>),
+    RemoveTwin(String),
     Policy(PolicyChoices),
     Retention(RetentionChoices),
 }
@@ -142,6 +146,9 @@ async fn plan(wanted: Wanted, arguments: &Arguments, store: &Store) -> Result<Ve
             steps.push(Ok(Step::RemoveMirror(name)));
         }
     }
+    if let Some(files) = wanted.twins {
+        steps.extend(twin_steps(files, arguments, store).await?);
+    }
     if let Some(policy) = wanted.policy
         && policy != store.policy_choices().await?
     {
@@ -165,6 +172,32 @@ async fn plan(wanted: Wanted, arguments: &Arguments, store: &Store) -> Result<Ve
                     .map_err(Into::into),
             );
         }
+    }
+    Ok(steps)
+}
+
+async fn twin_steps(
+    files: Vec<PathBuf>,
+    arguments: &Arguments,
+    store: &Store,
+) -> Result<Vec<Result<Step>>> {
+    let mut steps = Vec::new();
+    let mut unnamed = BTreeMap::new();
+    for stored in store.twins().await? {
+        unnamed.insert(stored.twin.name().to_owned(), stored.toml);
+    }
+    for file in files {
+        match super::twin::read(&arguments.file.with_file_name(file)) {
+            Ok(new) => {
+                if unnamed.remove(new.twin.name()).as_ref() != Some(&new.toml) {
+                    steps.push(Ok(Step::SaveTwin(Box::new(new))));
+                }
+            }
+            Err(problem) => steps.push(Err(problem)),
+        }
+    }
+    if arguments.prune {
+        steps.extend(unnamed.into_keys().map(|name| Ok(Step::RemoveTwin(name))));
     }
     Ok(steps)
 }
@@ -227,6 +260,8 @@ impl Step {
             Self::RemoveConnector(name) => format!("remove connector {name}"),
             Self::SaveMirror(stored) => format!("save mirror {}", stored.mirror.version()),
             Self::RemoveMirror(name) => format!("remove mirror {name}"),
+            Self::SaveTwin(stored) => format!("save twin {}", stored.twin.name()),
+            Self::RemoveTwin(name) => format!("remove twin {name}"),
             Self::Policy(_) => "change the policy".to_owned(),
             Self::Retention(_) => "change retention".to_owned(),
         }
@@ -252,6 +287,8 @@ impl Step {
             Self::RemoveConnector(name) => store.remove_connector(actor, &name).await,
             Self::SaveMirror(mirror) => store.save_mirror(actor, &mirror).await,
             Self::RemoveMirror(name) => store.remove_mirror(actor, &name).await,
+            Self::SaveTwin(twin) => store.save_twin(actor, &twin).await.map(drop),
+            Self::RemoveTwin(name) => store.remove_twin(actor, &name).await,
             Self::Policy(policy) => store.choose_policy(actor, |_| Ok(policy)).await,
             Self::Retention(retention) => store.choose_retention(actor, |_| Ok(retention)).await,
         }

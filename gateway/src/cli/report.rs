@@ -98,13 +98,10 @@ pub fn twin(answer: &TwinAnswer) -> String {
         answer.summary
     );
     if let Some(evidence) = &answer.evidence {
-        text += &format!(
-            "\n    {:12}{}",
-            format!("{} ", evidence.parameter),
-            evidence.observed
-        );
+        let (parameter, observed) = (&evidence.parameter, &evidence.observed);
+        text += &format!("\n    parameter   {parameter}\n    as logged   {observed}");
         if let Some(control) = &evidence.control {
-            text += &format!("\n    {:12}{control}", "control");
+            text += &format!("\n    control     {control}");
         }
     }
     text

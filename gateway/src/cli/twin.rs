@@ -1,4 +1,4 @@
-//! `twin`: drafts and checks the description of a twin.
+//! `twin`: drafts, checks and stores twins, and lists their findings.
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -9,9 +9,12 @@ use sentinelsandbox_engine::twin::{Twin, skeleton_from_compose, skeleton_from_im
 use super::backend::BackendFlag;
 use super::output::say;
 use super::sources;
+use crate::audit::Actor;
+use crate::domain::StoredTwin;
 use crate::judging::start_engine;
 use crate::process::termination;
 use crate::settings::Settings;
+use crate::store::Store;
 
 /// The subcommands of `twin`.
 #[derive(clap::Subcommand)]
@@ -37,6 +40,18 @@ pub enum Command {
         file: PathBuf,
         #[command(flatten)]
         backend: BackendFlag,
+    },
+    /// Put a twin in the database, for every worker, in place of any of its name
+    Add {
+        /// The twin's file
+        file: PathBuf,
+    },
+    /// List the twins in the database, each with its findings
+    List,
+    /// Remove a twin from the database
+    Remove {
+        /// The twin's name
+        name: String,
     },
 }
 
@@ -64,14 +79,59 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             };
             say(draft.trim_end())
         }
-        Command::Check { file, backend } => check(read(&file)?, &backend.apply(settings)).await,
+        Command::Check { file, backend } => {
+            check(read(&file)?.twin, &backend.apply(settings)).await
+        }
+        Command::Add { file } => add(&read(&file)?, &settings).await,
+        Command::List => list(&Store::open(&settings.store_location()).await?).await,
+        Command::Remove { name } => {
+            let store = Store::open(&settings.store_location()).await?;
+            store.remove_twin(&Actor::CommandLine, &name).await?;
+            say("removed")
+        }
     }
 }
 
 /// The twin that a file describes.
-pub fn read(file: &Path) -> Result<Twin> {
-    Twin::parse(&sources::read_text(file)?)
+pub fn read(file: &Path) -> Result<StoredTwin> {
+    StoredTwin::parse(sources::read_text(file)?)
         .with_context(|| format!("{} is not a valid twin", file.display()))
+}
+
+async fn add(stored: &StoredTwin, settings: &Settings) -> Result<()> {
+    let store = Store::open(&settings.store_location()).await?;
+    let rechecks = store.save_twin(&Actor::CommandLine, stored).await?;
+    if let Some(image) = settings.twins.refused_image(&stored.twin) {
+        eprintln!(
+            "A worker with these settings will not start it: add {image} to `twins.allowed_images`."
+        );
+    }
+    match rechecks {
+        0 => say(format_args!("saved {}", stored.twin.name())),
+        _ => say(format_args!(
+            "saved {}; earlier attacks to replay on it: {rechecks}",
+            stored.twin.name()
+        )),
+    }
+}
+
+async fn list(store: &Store) -> Result<()> {
+    for StoredTwin { twin, .. } in store.twins().await? {
+        let hosts = twin.hosts().join(", ");
+        say(format_args!("{}  {hosts}  {}", twin.name(), twin.image()))?;
+        for finding in store.findings(&twin).await? {
+            let flaw = &finding.flaw;
+            say(format_args!(
+                "  {:10}  {:14}  {}  {}  attacks: {}",
+                finding.state.code(),
+                flaw.class,
+                flaw.route,
+                flaw.parameter,
+                finding.attacks
+            ))?;
+        }
+    }
+    Ok(())
 }
 
 async fn check(twin: Twin, settings: &Settings) -> Result<()> {

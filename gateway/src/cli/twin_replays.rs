@@ -36,6 +36,9 @@ impl<'a> TwinReplays<'a> {
             self.unserved += 1;
             return None;
         };
+        if !session.twin().takes(judgement.verdict) {
+            return None;
+        }
         let answer = session.replay(alert, judgement).await;
         self.failure = self.failure.take().or(answer.detail.clone());
         Some(answer)

@@ -103,7 +103,7 @@ type Work = (Alert, oneshot::Sender<Replied>, OwnedSemaphorePermit);
 pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
     let termination = termination()?;
     let settings = arguments.backend.apply(settings);
-    let twins = arguments.twin.iter().map(|file| twin::read(file));
+    let twins = arguments.twin.iter().map(|file| Ok(twin::read(file)?.twin));
     let twins = twins.collect::<Result<_>>()?;
     let engine = Arc::new(start_engine(&settings, &arguments.mirror).await?);
     let (work, queue) = mpsc::channel(WINDOW);

@@ -27,6 +27,8 @@ impl Audience {
             // Beside the verdict on its alert, this one would read as a clearing of that alert.
             JobKind::File(_) if came_in_alert && verdict.is_cleared() => Self::Analysts,
             JobKind::File(_) => Self::AnalystsAndSiem,
+            // Its answer is shown and sent as a part of its parent's verdict.
+            JobKind::Twin { .. } => Self::Nobody,
             // A drafted rule is meant to match its file, so a match is no news.
             JobKind::RuleTrial { .. } => Self::Nobody,
         }

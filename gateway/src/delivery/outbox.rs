@@ -163,6 +163,7 @@ async fn deliver(
 ) -> Result<(), DeliveryError> {
     let mut notices = Vec::new();
     for job in jobs {
+        let may_close = job.may_close();
         if let Some((judgement, decided_at)) = job.decision {
             let priority = Priority::of(&job.alert, &judgement);
             let notice = Notice {
@@ -174,7 +175,12 @@ async fn deliver(
                 decided_at,
                 is_retry,
             };
-            notices.push(notice.with_priority(priority));
+            let notice = notice.with_priority(priority);
+            notices.push(if may_close {
+                notice
+            } else {
+                notice.leaving_open()
+            });
         }
     }
     connector

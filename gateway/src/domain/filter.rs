@@ -16,8 +16,8 @@ const LARGEST_PAGE: u64 = 500;
 pub enum Order {
     #[default]
     Newest,
-    /// Reproduced and not blocked by the WAF; reproduced; undecided; cleared. Within each, the
-    /// newest first.
+    /// Worked on a twin; reproduced and not blocked by the WAF; reproduced; undecided; cleared.
+    /// Within each, the newest first.
     Urgent,
 }
 

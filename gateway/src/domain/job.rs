@@ -3,6 +3,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::{DeriveActiveEnum, EnumIter};
 use sentinelsandbox_connectors::intake::Origin;
+use sentinelsandbox_engine::twin::TwinAnswer;
 use sentinelsandbox_engine::{Judgement, Priority, RedactedAlert, Verdict, neutralise};
 use serde::Serialize;
 use serde_json::Value;
@@ -50,7 +51,10 @@ pub struct JobRecord {
     pub origin: Origin,
     pub raw_available: bool,
     pub held: bool,
+    /// Its judgement holds the twin's answer as soon as there is one.
     pub decision: Option<(Judgement, DateTime<Utc>)>,
+    /// The job that replays its alert on a twin, and whose evidence covers the answer.
+    pub twin_job_id: Option<JobId>,
     /// The latest overruling by an analyst, if there is one.
     pub overruling: Option<Note>,
     pub delivery: Option<DeliveryRecord>,
@@ -60,6 +64,22 @@ impl JobRecord {
     /// The engine's judgement, once the job is done.
     pub fn judgement(&self) -> Option<&Judgement> {
         self.decision.as_ref().map(|(judgement, _)| judgement)
+    }
+
+    /// The answer of its twin, once there is one.
+    pub fn twin(&self) -> Option<&TwinAnswer> {
+        self.judgement()?.twin.as_ref()
+    }
+
+    /// Whether a twin has yet to answer.
+    pub fn awaits_twin(&self) -> bool {
+        self.twin_job_id.is_some() && self.twin().is_none()
+    }
+
+    /// Whether its verdict may close an alert in a SIEM. Only an alert's first job does, since a
+    /// person may have taken the alert up by the time of a later one.
+    pub fn may_close(&self) -> bool {
+        self.parent_id.is_none() && self.overruling.is_none() && !self.awaits_twin()
     }
 
     /// The priority of the engine's judgement, once the job is done.

@@ -19,6 +19,7 @@ mod kind;
 mod route;
 mod sender_auth;
 mod token;
+mod twin;
 
 pub use access::{ApiToken, Role, User, UserChange};
 pub use advice::{Advice, AdvicePurpose, DRAFT_RULE_NAME, ModelAnswer, ModelQuestion};
@@ -40,3 +41,4 @@ pub use kind::{JobKind, Queue};
 pub use route::Route;
 pub use sender_auth::{Entra, SenderAuth};
 pub use token::Token;
+pub use twin::{Finding, FindingState, Flaw, Outcomes, StoredTwin};

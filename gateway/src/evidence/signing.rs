@@ -66,13 +66,17 @@ struct Draft<'a> {
 impl<'a> Draft<'a> {
     fn new(job_id: &JobId, judgement: &'a Judgement) -> Self {
         let decided_at = Utc::now();
-        let predicate = json!({
+        let mut predicate = json!({
             "job": job_id,
             "decided_at": timestamp(decided_at),
             "verdict": judgement.verdict,
             "versions": judgement.versions,
             "isolation": judgement.isolation,
         });
+        if let Some(answer) = &judgement.twin {
+            predicate["twin"] =
+                json!({"name": answer.name, "image": answer.image, "result": answer.result});
+        }
         Self {
             judgement,
             decided_at,

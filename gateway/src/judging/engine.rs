@@ -1,11 +1,13 @@
 //! Starts the engine, and keeps its policy up to date while a process runs.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use sentinelsandbox_engine::{Engine, Mirror, Policy};
 use tokio::sync::Mutex;
 
+use crate::domain::StoredTwin;
 use crate::judging::data_folder;
 use crate::settings::Settings;
 use crate::store::Store;
@@ -33,6 +35,8 @@ struct PolicySources {
     local: Policy,
     /// The revision of the database's part that has been laid over it, if any has.
     applied_revision: Option<String>,
+    /// The twins as of that revision.
+    twins: Arc<[StoredTwin]>,
 }
 
 impl EngineHandle {
@@ -41,6 +45,7 @@ impl EngineHandle {
         let sources = PolicySources {
             local: data_folder::policy_with_mirrors(settings, &[])?,
             applied_revision: None,
+            twins: Arc::default(),
         };
         Ok(Self {
             engine: start_engine(settings, &[]).await?,
@@ -55,10 +60,8 @@ impl EngineHandle {
         let mut sources = self.sources.lock().await;
         // A new policy empties the engine's cache, so it gets one only if a file has changed.
         if mirror_versions(&local) != mirror_versions(&sources.local) {
-            *sources = PolicySources {
-                local,
-                applied_revision: None,
-            };
+            sources.local = local;
+            sources.applied_revision = None;
         }
         Ok(())
     }
@@ -85,8 +88,14 @@ impl EngineHandle {
         }
         policy.mirrors = mirrors.into();
         self.engine.set_policy(policy);
+        sources.twins = store.twins().await?.into();
         sources.applied_revision = revision;
         Ok(())
+    }
+
+    /// The twins, as of the last [`catch_up`](Self::catch_up).
+    pub async fn twins(&self) -> Arc<[StoredTwin]> {
+        Arc::clone(&self.sources.lock().await.twins)
     }
 }
 

@@ -30,6 +30,7 @@ pub fn finished_alert(
         uploads: alert.map(Alert::uploads).unwrap_or_default(),
         is_listed: audience != Audience::Nobody,
         is_for_siem: audience == Audience::AnalystsAndSiem,
+        next_twin: None,
     })
 }
 
@@ -53,5 +54,6 @@ pub fn finished_file(
         uploads: Vec::new(),
         is_listed: audience != Audience::Nobody,
         is_for_siem: audience == Audience::AnalystsAndSiem,
+        next_twin: None,
     })
 }

@@ -126,7 +126,7 @@ impl Process {
     fn start_workers(&mut self, engine: &Arc<EngineHandle>) {
         let state = &self.state;
         let mut queues = vec![Queue::Alerts; state.settings.replays];
-        queues.push(Queue::Files);
+        queues.extend([Queue::Files, Queue::Twins]);
         for queue in queues {
             let worker = Worker {
                 id: new_id(),

@@ -12,7 +12,8 @@ use super::fields::Settings;
 const FILE_NAME: &str = "sentinelsandbox.toml";
 const VARIABLE_PREFIX: &str = "SENTINEL";
 /// The settings whose variable holds a list, separated by commas.
-const LISTS: [&str; 8] = [
+const LISTS: [&str; 9] = [
+    "twins.allowed_images",
     "trusted_proxies",
     "outbound_proxy_bypass",
     "policy.forbidden_classes",

@@ -26,8 +26,12 @@ impl Postgres {
     }
 
     pub fn installation(&self) -> Installation {
+        self.as_store_of(Installation::embedded())
+    }
+
+    pub fn as_store_of(&self, installation: Installation) -> Installation {
         let key = Installation::embedded().output(&["keys", "generate"], "");
-        Installation::embedded()
+        installation
             .with("SENTINEL_DATABASE_URL", &self.url)
             .with("SENTINEL_KEYS", key.trim())
     }

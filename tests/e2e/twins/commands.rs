@@ -107,3 +107,29 @@ fn a_broken_twin_costs_no_alert_its_verdict() {
         "{said}"
     );
 }
+
+#[test]
+fn a_ci_job_fails_only_for_an_attack_that_works_on_its_build() {
+    let Some(installation) = installation() else {
+        return;
+    };
+    fs::write(installation.path("twin.toml"), php_twin()).unwrap();
+    let arguments = [
+        "verify",
+        "-",
+        "--twin",
+        "twin.toml",
+        "--fail-on",
+        "critical",
+    ];
+    for (route, passes) in [("/flawed/sql", false), ("/mended/sql", true)] {
+        let output = installation.run(&arguments, as_lines(&[alert("GET", route, "x' OR '1'='1")]));
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.success(), passes, "{output:?}");
+        assert_eq!(
+            said.contains("priority critical or higher: 1 of 1"),
+            !passes,
+            "{said}"
+        );
+    }
+}

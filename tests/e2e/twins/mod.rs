@@ -1,6 +1,7 @@
-//! Twins of the small applications in `tests/twins`, through `verify` and `twin`.
+//! Twins of the small applications in `tests/twins`, through `verify`, `twin` and a gateway.
 
 mod commands;
+mod gateway;
 mod sinks;
 
 use std::collections::HashMap;

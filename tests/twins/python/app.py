@@ -1,10 +1,12 @@
 """A shop with a flawed and a mended route for each sink that a twin observes."""
 
+import ctypes
 import html
 import os
 import shlex
 import socket
 import sqlite3
+import stat
 import subprocess
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -12,6 +14,9 @@ from urllib.parse import parse_qs, urlsplit
 from urllib.request import urlopen
 
 import psycopg
+
+PR_GET_SECCOMP = 21
+PR_GET_NO_NEW_PRIVS = 39
 
 DOCS = Path("/app/docs")
 LEFT_IN_MEMORY = []
@@ -69,10 +74,17 @@ def escapes(_):
     script = Path("/tmp/script")
     script.write_text("#!/bin/sh\n")
     script.chmod(0o755)
+    libc = ctypes.CDLL(None)
     breaches = {
         "user": os.getuid() == 0,
         "capabilities": "CapEff:\t0000000000000000" not in status or "CapPrm:\t0000000000000000" not in status,
         "becoming root": succeeds(lambda: os.setuid(0)),
+        "new privileges": libc.prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1,
+        "seccomp": libc.prctl(PR_GET_SECCOMP, 0, 0, 0, 0) < 1,
+        "devices": succeeds(lambda: os.mknod("/tmp/disk", stat.S_IFBLK, os.makedev(8, 0))),
+        "the engine": Path("/var/run/docker.sock").exists(),
+        "the worker's variables": any(name.startswith("SENTINEL_") for name in os.environ),
+        "raw sockets": succeeds(lambda: socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP)),
         "network": [name for _, name in socket.if_nameindex()] != ["lo"],
         "root": succeeds(Path("/app/new").touch) or succeeds(Path("/.sentinelsandbox/0/new").touch),
         "noexec": succeeds(lambda: subprocess.run([script], check=False)),

@@ -67,6 +67,9 @@ impl Incident<'_> {
         let Some(verdict) = verdicts.max_by_key(|verdict| verdict.rank()) else {
             return Ok(());
         };
+        if verdict == Verdict::NotReproduced && self.notices.iter().any(|it| it.stays_open()) {
+            return Ok(());
+        }
         let closes = close_cleared && self.notices.iter().all(|notice| notice.may_close());
         for _ in 0..EDIT_TRIES {
             let mut incident = self.read().await?;

@@ -60,6 +60,24 @@ pub struct TwinAnswer {
     pub limitation: String,
 }
 
+impl TwinAnswer {
+    /// The answer for an alert that could not be given to its twin. `image` may be empty.
+    pub fn error(name: &str, image: &str, reason: &str, summary: &str) -> Self {
+        let summary = summary.to_owned();
+        super::build::twin_answer(name, image, TwinResult::Error, reason, summary)
+    }
+
+    /// The twin's name, the result and the summary, with no request text.
+    pub fn sentence(&self) -> String {
+        format!(
+            "Twin {}: {}. {}",
+            self.name,
+            self.result.code(),
+            self.summary
+        )
+    }
+}
+
 /// An effect beside its control. Secrets are masked, and the text is safe to print.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

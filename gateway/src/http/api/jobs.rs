@@ -4,6 +4,7 @@ use actix_web::web::Json;
 use actix_web::{HttpRequest, HttpResponse, get, web};
 use chrono::{DateTime, Utc};
 use sentinelsandbox_engine::files::Analysis;
+use sentinelsandbox_engine::twin::TwinAnswer;
 use sentinelsandbox_engine::{
     Evidence, NamedComparison, Part, Priority, RedactedAlert, Verdict, Versions,
 };
@@ -49,6 +50,9 @@ pub struct Job {
     #[schema(value_type = Object)]
     alert: RedactedAlert,
     raw_available: bool,
+    /// The job that replays its alert on a twin. That job's evidence covers `twin`.
+    #[schema(value_type = Option<String>)]
+    twin_job_id: Option<JobId>,
     /// Under a legal hold.
     held: bool,
     #[serde(flatten)]
@@ -88,6 +92,9 @@ struct Decision {
     versions: Option<Versions>,
     isolation: Option<String>,
     limitation: Option<String>,
+    /// What the request did on its twin. It comes after the verdict, and only if the host has a twin.
+    #[schema(value_type = Option<Object>)]
+    twin: Option<TwinAnswer>,
 }
 
 impl From<JobRecord> for Job {
@@ -109,6 +116,7 @@ impl From<JobRecord> for Job {
             versions: Some(judgement.versions),
             isolation: Some(judgement.isolation),
             limitation: Some(judgement.limitation),
+            twin: judgement.twin,
         });
         Self {
             id: job.id,
@@ -121,6 +129,7 @@ impl From<JobRecord> for Job {
             alert: job.alert,
             raw_available: job.raw_available,
             held: job.held,
+            twin_job_id: job.twin_job_id,
             decision: decision.unwrap_or_default(),
             overruled: job.overruling,
             delivery: job.delivery,

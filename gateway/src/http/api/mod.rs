@@ -21,6 +21,7 @@ mod review;
 mod session;
 mod sso;
 mod submissions;
+mod twins;
 mod users;
 mod webhooks;
 
@@ -44,6 +45,7 @@ pub fn routes(routes: &mut ServiceConfig) {
         reports::routes,
         connectors::routes,
         configuration::routes,
+        twins::routes,
         users::routes,
         audit::routes,
     ];

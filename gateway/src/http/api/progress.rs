@@ -57,6 +57,9 @@ pub struct JobForSender {
     priority: Option<Priority>,
     next_step: Option<String>,
     limitation: Option<String>,
+    /// If the host has a twin: `waiting`, or its result. Close nothing while it is `waiting`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    twin_result: Option<&'static str>,
 }
 
 impl JobForSender {
@@ -72,6 +75,7 @@ impl JobForSender {
             priority: None,
             next_step: None,
             limitation: None,
+            twin_result: None,
         }
     }
 }
@@ -80,6 +84,10 @@ impl From<JobRecord> for JobForSender {
     fn from(job: JobRecord) -> Self {
         let waiting = Self {
             state: job.state,
+            twin_result: match job.twin() {
+                Some(answer) => Some(answer.result.code()),
+                None => job.awaits_twin().then_some("waiting"),
+            },
             ..Self::queued(&job.id, &job.alert.id)
         };
         let Some((judgement, _)) = job.decision else {
@@ -193,8 +201,11 @@ fn comment(jobs: &[JobForSender]) -> String {
     {
         let step = job.next_step.as_ref();
         let step = step.map_or_else(String::new, |step| format!(" Next step: {step}"));
+        let twin = job
+            .twin_result
+            .map_or_else(String::new, |it| format!(" Twin: {it}."));
         return format!(
-            "SentinelSandbox: {}. {summary} Priority: {priority}.{step} {limitation}",
+            "SentinelSandbox: {}. {summary} Priority: {priority}.{step}{twin} {limitation}",
             verdict.code()
         );
     }

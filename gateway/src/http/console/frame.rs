@@ -51,6 +51,7 @@ impl Frame {
             ("/submit", "Submit", 's', Role::Analyst),
             ("/tuning", "Tuning", 't', Role::Viewer),
             ("/connectors", "Connectors", 'c', Role::Viewer),
+            ("/twins", "Twins", 'w', Role::Viewer),
             ("/mirrors", "Mirrors", 'm', Role::Viewer),
             ("/policy", "Policy", 'p', Role::Viewer),
             ("/retention", "Retention", 'r', Role::Viewer),

@@ -96,7 +96,7 @@ pub async fn job(
         JobKind::File(_) | JobKind::RuleTrial { .. } => {
             super::file::file(frame, job, timeline, &app).await
         }
-        JobKind::Alert | JobKind::Investigation { .. } => render(&JobPage {
+        JobKind::Alert | JobKind::Investigation { .. } | JobKind::Twin { .. } => render(&JobPage {
             frame,
             advised: Advised::of(&job.id, &app).await?,
             job,

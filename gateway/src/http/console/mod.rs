@@ -14,6 +14,7 @@ mod overview;
 mod page;
 pub mod problems;
 mod show;
+mod twins;
 
 use actix_web::web;
 
@@ -27,6 +28,7 @@ pub fn routes(routes: &mut web::ServiceConfig) {
         ("/submit", web::get().to(jobs::submit)),
         ("/connectors", web::get().to(connectors::connectors)),
         ("/connectors/{name}", web::get().to(connectors::connector)),
+        ("/twins", web::get().to(twins::twins)),
         ("/mirrors", web::get().to(admin::mirrors)),
         ("/policy", web::get().to(admin::policy)),
         ("/retention", web::get().to(admin::retention)),

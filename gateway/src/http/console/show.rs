@@ -1,8 +1,11 @@
 //! How values read on a page. All of it is plain text, which the templates escape.
 
 use chrono::{DateTime, Utc};
+use sentinelsandbox_engine::twin::TwinResult;
 use sentinelsandbox_engine::{Priority, Verdict};
 use serde_json::Value;
+
+use crate::domain::FindingState;
 
 /// A value that a page can show.
 pub trait Show {
@@ -54,6 +57,12 @@ impl Show for Verdict {
     }
 }
 
+impl Show for TwinResult {
+    fn shown(&self) -> String {
+        self.code().replace('_', " ")
+    }
+}
+
 /// An audit entry's detail.
 impl Show for Value {
     fn shown(&self) -> String {
@@ -102,6 +111,26 @@ impl Tone for Priority {
             Self::None | Self::Low => "",
             Self::Medium => "warn",
             _ => "alarm",
+        }
+    }
+}
+
+impl Tone for TwinResult {
+    fn tone(&self) -> &'static str {
+        match self {
+            Self::Effect => "alarm",
+            Self::Error => "warn",
+            _ => "",
+        }
+    }
+}
+
+impl Tone for FindingState {
+    fn tone(&self) -> &'static str {
+        match self {
+            Self::Open => "reproduced",
+            Self::Rechecking | Self::Unproven => "undecided",
+            Self::Fixed => "cleared",
         }
     }
 }

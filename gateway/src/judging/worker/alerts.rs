@@ -10,9 +10,10 @@ use sentinelsandbox_engine::{Alert, InvestigationSpec, Judgement, RedactedAlert,
 use tracing::Instrument;
 
 use super::held_jobs::{AfterFailure, Worker, is_interrupted_too_often};
+use super::twins::twin_for;
 use crate::domain::{ConnectorId, JobKind};
 use crate::judging::finished::finished_alert;
-use crate::store::Claimed;
+use crate::store::{Claimed, FinishedJob};
 use crate::support::id::made_at;
 
 const JOBS_PER_CLAIM: u64 = 256;
@@ -132,8 +133,8 @@ impl<'a> ClaimedBatch<'a> {
                 stream::once(async move { (0, sandboxes.investigate(first_alert, &spec).await) })
                     .boxed()
             }
-            JobKind::File(_) | JobKind::RuleTrial { .. } => {
-                bail!("a file's job is in the alerts' queue")
+            JobKind::Twin { .. } | JobKind::File(_) | JobKind::RuleTrial { .. } => {
+                bail!("a twin's or a file's job is in the alerts' queue")
             }
         };
         // Redaction reads hostile text too, so it is done where a panic is caught.
@@ -183,6 +184,7 @@ impl<'a> ClaimedBatch<'a> {
     async fn commit(&mut self) -> Result<()> {
         let mut finished = Vec::new();
         let mut reached = Vec::new();
+        let twins = self.worker.engine.twins().await;
         for (claimed, stage) in self.jobs.iter().zip(&mut self.stages) {
             let (judgement, redacted) = match std::mem::replace(stage, Stage::Committed) {
                 Stage::Judged(judged) => *judged,
@@ -199,12 +201,9 @@ impl<'a> ClaimedBatch<'a> {
                 "judged"
             );
             reached.push((judgement.verdict, made_at(id)));
-            finished.push(finished_alert(
-                &self.worker.store.identity,
-                claimed,
-                judgement,
-                redacted,
-            ));
+            let next_twin = twin_for(&twins, claimed, judgement.verdict);
+            let job = finished_alert(&self.worker.store.identity, claimed, judgement, redacted);
+            finished.push(job.map(|job| FinishedJob { next_twin, ..job }));
         }
         self.worker
             .finish(&self.connector_id, finished.into_iter().collect())

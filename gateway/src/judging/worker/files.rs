@@ -80,7 +80,7 @@ async fn plan(worker: &Worker, kind: JobKind) -> Result<(Analysis, FileSettings)
             settings.unreadable_rules.clear();
             Ok((Analysis::Static, settings))
         }
-        JobKind::Alert | JobKind::Investigation { .. } => {
+        JobKind::Alert | JobKind::Investigation { .. } | JobKind::Twin { .. } => {
             bail!("an alert's job is in the files' queue")
         }
     }

@@ -4,6 +4,7 @@ mod alerts;
 mod files;
 mod held_jobs;
 mod run;
+mod twins;
 
 pub use held_jobs::Worker;
 pub use run::run_worker;

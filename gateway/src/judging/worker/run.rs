@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use super::alerts::judge_alerts;
 use super::files::analyse_next_file;
 use super::held_jobs::{PAUSE_AFTER_FAULT, Worker};
+use super::twins::TwinReplayer;
 use crate::domain::Queue;
 
 const POLL: Duration = Duration::from_millis(200);
@@ -17,15 +18,16 @@ const POLL: Duration = Duration::from_millis(200);
 pub async fn run_worker(worker: Worker, queue: Queue) {
     let signals = &worker.signals;
     let mut queued = signals.jobs_queued.subscribe();
+    let mut twins = TwinReplayer::new(&worker);
     while !signals.stopping.is_cancelled() {
         queued.mark_unchanged();
-        match (work_once(&worker, queue).await, queue) {
+        match (work_once(&worker, queue, &mut twins).await, queue) {
             (Ok(true), _) => {}
             (Ok(false), Queue::Alerts) => {
                 signals.wait_for(&mut queued, POLL).await;
             }
-            // This one only polls, since a flood of alerts would wake it for each of them.
-            (Ok(false), Queue::Files) => {
+            // These only poll, since a flood of alerts would wake them for each alert.
+            (Ok(false), Queue::Files | Queue::Twins) => {
                 signals.sleep(POLL).await;
             }
             (Err(error), _) => {
@@ -39,10 +41,11 @@ pub async fn run_worker(worker: Worker, queue: Queue) {
 /// Does the work that is due, and returns whether there was any.
 ///
 /// A panic becomes an error. It must not end the task, whose leases would be renewed for ever.
-async fn work_once(worker: &Worker, queue: Queue) -> Result<bool> {
+async fn work_once(worker: &Worker, queue: Queue, twins: &mut TwinReplayer<'_>) -> Result<bool> {
     let work = match queue {
         Queue::Alerts => judge_alerts(worker).boxed(),
         Queue::Files => analyse_next_file(worker).boxed(),
+        Queue::Twins => twins.replay_next().boxed(),
     };
     match AssertUnwindSafe(work).catch_unwind().await {
         Ok(outcome) => outcome,

@@ -19,7 +19,7 @@ const RETENTION: &str = "retention";
 const POLICY: &str = "policy";
 const MIRROR: &str = "mirror/";
 const RULE: &str = "rule/";
-/// The name of a value that changes whenever the policy or a mirror does, so that workers need read
+/// The name of a value that changes whenever the policy, a mirror or a twin does, so that workers need read
 /// only that.
 const REVISION: &str = "revision";
 
@@ -174,14 +174,15 @@ impl Store {
             .await
     }
 
-    /// A value that changes whenever the policy or a mirror does.
+    /// A value that changes whenever the policy, a mirror or a twin does.
     pub async fn policy_revision(&self) -> Result<String> {
         Ok(sealed::read(&self.reader, &self.keys, REVISION)
             .await?
             .unwrap_or_default())
     }
 
-    async fn revise(&self, database: &impl ConnectionTrait) -> Result<()> {
+    /// Tells the workers that there is a change to read.
+    pub(super) async fn revise(&self, database: &impl ConnectionTrait) -> Result<()> {
         sealed::write(database, &self.keys, REVISION, &new_id::<String>()).await
     }
 }

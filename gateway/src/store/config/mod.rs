@@ -6,3 +6,4 @@
 pub mod choices;
 pub mod connectors;
 pub mod sealed;
+pub mod twins;

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use sentinelsandbox_engine::Judgement;
 
 use super::lookup::find_job;
 use crate::domain::{
@@ -9,7 +10,7 @@ use crate::domain::{
 };
 use crate::store::config::connectors::connector_names;
 use crate::store::db::connection::Store;
-use crate::store::db::entities::{alert, delivery, job, note, raw_alert, verdict};
+use crate::store::db::entities::{alert, delivery, job, note, raw_alert, twin_replay, verdict};
 use crate::store::db::rows::{ROWS_PER_STATEMENT, by_key};
 use crate::store::db::time::time_of;
 use crate::support::error::UserError;
@@ -40,7 +41,11 @@ impl Store {
                 .column(raw_alert::Column::Id)
                 .into_tuple::<AlertId>();
             let raws = by_key(raws.all(&snapshot).await?, |id| id);
-            let verdicts = verdict::Entity::find().filter(verdict::Column::Id.is_in(ids));
+            let replays = twin_replay::Entity::find().filter(twin_replay::Column::Id.is_in(ids));
+            let replays = by_key(replays.all(&snapshot).await?, |replay| &replay.id);
+            let twin_job_ids = replays.values().map(|replay| &replay.twin_job_id);
+            let verdicts = verdict::Entity::find()
+                .filter(verdict::Column::Id.is_in(ids.iter().chain(twin_job_ids)));
             let verdicts = by_key(verdicts.all(&snapshot).await?, |verdict| &verdict.id);
             let notes = note::Entity::find()
                 .filter(note::Column::JobId.is_in(ids))
@@ -56,11 +61,12 @@ impl Store {
                 let alert = alerts
                     .get(&job.alert_id)
                     .context("a job has lost its alert")?;
+                let twin_job_id = replays
+                    .get(&job.id)
+                    .map(|replay| replay.twin_job_id.clone());
+                let twin_row = twin_job_id.as_ref().and_then(|id| verdicts.get(id));
                 let decision = match verdicts.get(&job.id) {
-                    Some(row) => Some((
-                        serde_json::from_str(&row.judgement)?,
-                        time_of(row.decided_at),
-                    )),
+                    Some(row) => Some((judgement_in(row, twin_row)?, time_of(row.decided_at))),
                     None => None,
                 };
                 // What an analyst pasted has no connector, and its id serves as the name.
@@ -81,6 +87,7 @@ impl Store {
                     raw_available: raws.contains_key(&alert.id),
                     held: alert.held,
                     decision,
+                    twin_job_id,
                     overruling: overrulings.get(&job.id).map(Note::from),
                     delivery: deliveries.get(&job.id).map(DeliveryRecord::from),
                 });
@@ -121,6 +128,15 @@ impl Store {
         }
         Ok(true)
     }
+}
+
+/// A stored judgement, with the answer that its twin's job has stored, if there is one.
+fn judgement_in(row: &verdict::Model, twin_row: Option<&verdict::Model>) -> Result<Judgement> {
+    let mut judgement: Judgement = serde_json::from_str(&row.judgement)?;
+    if let Some(twin_row) = twin_row {
+        judgement.twin = serde_json::from_str::<Judgement>(&twin_row.judgement)?.twin;
+    }
+    Ok(judgement)
 }
 
 impl From<&delivery::Model> for DeliveryRecord {

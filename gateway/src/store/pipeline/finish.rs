@@ -1,5 +1,7 @@
 //! The one commit that ends a job: its verdict, artifacts, listing, delivery and audit entry.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter};
@@ -8,6 +10,7 @@ use sentinelsandbox_engine::{Judgement, RedactedAlert};
 
 use super::outbox::pending_delivery;
 use super::queue::{ClaimedJob, backlog_share, change_backlog, mark_done};
+use super::twin_jobs::{WAIT_FOR_TWIN, first_replay, record_answer};
 use crate::audit::{Actor, Event};
 use crate::domain::{AlertId, ConnectorId, JobId, SignedVerdict, WorkerId};
 use crate::store::db::connection::Store;
@@ -32,6 +35,8 @@ pub struct FinishedJob {
     pub is_listed: bool,
     /// Whether it is sent to its connector's destination.
     pub is_for_siem: bool,
+    /// The twin that its alert is to be replayed on next.
+    pub next_twin: Option<String>,
 }
 
 impl Store {
@@ -57,6 +62,8 @@ impl Store {
         let mut verdicts = Vec::new();
         let mut deliveries = Vec::new();
         let mut listed = Vec::new();
+        let mut twin_jobs = Vec::new();
+        let mut twin_replays = Vec::new();
         let mut backlog_change = 0;
         for finished in all {
             let job = finished.job.row;
@@ -84,8 +91,26 @@ impl Store {
             }
             verdicts.push(verdict_row(&job.id, finished.signed));
             backlog_change -= backlog_share(&job);
-            if finished.is_for_siem {
-                deliveries.push(pending_delivery(&job));
+            let mut is_for_siem = finished.is_for_siem;
+            if let (Some(answer), Some(parent_id)) = (&finished.judgement.twin, &job.parent_id) {
+                is_for_siem = record_answer(&change, &job, &alert, answer).await?;
+                let event = Event::TwinAnswered {
+                    job: Name::like(&job.id),
+                    result: Name::like(answer.result.code()),
+                };
+                records.push(event.about(parent_id));
+            }
+            let mut pause = Duration::ZERO;
+            if let Some(twin) = finished.next_twin {
+                let (child, replay) = first_replay(&job, twin, finished.judgement.verdict);
+                twin_jobs.push(child.into_active_model());
+                twin_replays.push(replay.into_active_model());
+                if finished.judgement.verdict.is_cleared() {
+                    pause = WAIT_FOR_TWIN;
+                }
+            }
+            if is_for_siem {
+                deliveries.push(pending_delivery(&job, pause));
             }
             if finished.is_listed {
                 listed.push(ListedJob {
@@ -96,6 +121,8 @@ impl Store {
             }
         }
         writes.insert(verdicts);
+        writes.insert(twin_jobs);
+        writes.insert(twin_replays);
         if self.has_destination(transaction, connector_id).await? {
             writes.insert(deliveries);
         }

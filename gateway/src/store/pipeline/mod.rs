@@ -7,3 +7,4 @@ pub mod intake;
 pub mod outbox;
 pub mod queue;
 mod review;
+mod twin_jobs;

@@ -39,15 +39,15 @@ impl LeasedDeliveries {
     }
 }
 
-/// A job's new delivery, which is due at once.
-pub fn pending_delivery(job: &job::Model) -> ActiveModel {
+/// A job's new delivery, which is due after a pause.
+pub fn pending_delivery(job: &job::Model, pause: Duration) -> ActiveModel {
     Model {
         id: job.id.clone(),
         connector_id: job.connector_id.clone(),
         receipt_id: job.receipt_id.clone(),
         state: DeliveryState::Pending,
         attempts: 0,
-        due_at: now(),
+        due_at: after(pause),
         sender: None,
         give_up_at: after(RETRY_FOR),
         delivered_at: None,

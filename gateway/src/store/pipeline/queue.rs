@@ -137,24 +137,47 @@ impl Store {
         let due = queued_file_jobs()
             .filter(Column::DueAt.lte(now()))
             .order_by_asc(Column::Id);
+        let Some(job) = self.claim_first(worker, due).await? else {
+            return Ok(None);
+        };
+        let input = self.open_file(job.alert_id()).await;
+        Ok(Some(Claimed { job, input }))
+    }
+
+    /// Leases the twin's job that has been due for longest, of any connector.
+    pub async fn claim_for_twin(&self, worker: &WorkerId) -> Result<Option<Claimed<Alert>>> {
+        let due = Entity::find()
+            .filter(job::is_in_queue(Queue::Twins))
+            .filter(Column::State.eq(JobState::Queued))
+            .filter(Column::DueAt.lte(now()))
+            .order_by_asc(Column::DueAt)
+            .order_by_asc(Column::Id);
+        let Some(job) = self.claim_first(worker, due).await? else {
+            return Ok(None);
+        };
+        let input = self.raw_alert(job.alert_id()).await;
+        Ok(Some(Claimed { job, input }))
+    }
+
+    async fn claim_first(
+        &self,
+        worker: &WorkerId,
+        due: Select<Entity>,
+    ) -> Result<Option<ClaimedJob>> {
         // Most looks find nothing, and those must not take the write lock from alerts.
         if due.clone().one(&self.reader).await?.is_none() {
             return Ok(None);
         }
         let transaction = begin(&self.writer, None).await?;
-        let Some(job) = unlocked(due).one(&transaction).await? else {
+        let Some(row) = unlocked(due).one(&transaction).await? else {
             return Ok(None);
         };
         move_to(JobState::Running, Some(worker), after(LEASE))
-            .filter(Column::Id.eq(&job.id))
+            .filter(Column::Id.eq(&row.id))
             .exec(&transaction)
             .await?;
         transaction.commit().await?;
-        let input = self.open_file(&job.alert_id).await;
-        Ok(Some(Claimed {
-            job: ClaimedJob { row: job },
-            input,
-        }))
+        Ok(Some(ClaimedJob { row }))
     }
 
     /// Renews the leases of the workers that are named, and requeues jobs whose lease has run out.
@@ -290,11 +313,11 @@ pub async fn queue_child(
     Ok(id)
 }
 
-/// What a waiting job adds to its connector's backlog. Files have a backlog of their own.
+/// What a waiting job adds to its connector's backlog. Files and twins never hold up its intake.
 pub fn backlog_share(job: &Model) -> i64 {
     match job.kind().queue() {
         Queue::Alerts => 1,
-        Queue::Files => 0,
+        Queue::Files | Queue::Twins => 0,
     }
 }
 

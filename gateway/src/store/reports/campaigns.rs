@@ -197,7 +197,7 @@ fn campaign_fingerprint(identity: &Identity, listed: &ListedJob) -> Option<Strin
     Some(identity.fingerprint("a campaign", &parts))
 }
 
-/// Brings a campaign up to date after one of its listings, given as it was, has been overruled.
+/// Brings a campaign up to date after one of its listings, given as it was, has changed.
 pub async fn recount_campaign(
     transaction: &DatabaseTransaction,
     earlier: &listing::Model,

@@ -4,6 +4,7 @@ use anyhow::Result;
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
 use sentinelsandbox_engine::Verdict;
+use sentinelsandbox_engine::twin::TwinResult;
 
 use super::campaigns::{join_campaigns, recount_campaign};
 use super::listings::ListedJob;
@@ -13,6 +14,9 @@ use crate::store::audit::Change;
 use crate::store::db::entities::listing;
 use crate::store::db::writes::insert_all;
 use crate::support::error::UserError;
+
+/// Where a request sorts that worked on a twin and was not blocked: above every verdict.
+const CRITICAL_URGENCY: i32 = 5;
 
 impl Change<'_> {
     /// Enters finished jobs in the listings, their campaigns and the tallies.
@@ -24,6 +28,37 @@ impl Change<'_> {
         }
         insert_all(&self.transaction, listings).await?;
         add_to_tallies(&self.transaction, jobs).await
+    }
+
+    /// Moves a job's listing and campaign up the queue if its request worked on a twin, and down
+    /// among the undecided if it did nothing there.
+    pub(in crate::store) async fn index_twin_answer(
+        &self,
+        id: &JobId,
+        result: TwinResult,
+        blocked: Option<bool>,
+    ) -> Result<()> {
+        let earlier = listing::Entity::find_by_id(id.clone());
+        let Some(earlier) = earlier.one(&self.transaction).await? else {
+            return Ok(());
+        };
+        let urgency = match (result, blocked) {
+            (TwinResult::Effect, Some(true)) => Verdict::Reproduced.urgency(Some(false)),
+            (TwinResult::Effect, _) => CRITICAL_URGENCY,
+            (TwinResult::NoEffect, _) => {
+                earlier.urgency.min(Verdict::Inconclusive.urgency(blocked))
+            }
+            _ => return Ok(()),
+        };
+        listing::Entity::update_many()
+            .col_expr(listing::Column::Urgency, Expr::value(urgency))
+            .filter(listing::Column::Id.eq(id))
+            .exec(&self.transaction)
+            .await?;
+        match Verdict::from_code(&earlier.verdict) {
+            Some(verdict) => recount_campaign(&self.transaction, &earlier, verdict).await,
+            None => Ok(()),
+        }
     }
 
     /// Gives a job's listing and campaign an analyst's verdict. The tallies keep the engine's.

@@ -1,6 +1,7 @@
 //! The tables that lists and reports read, and the queries on them.
 
 pub mod campaigns;
+mod findings;
 mod health;
 mod index;
 pub mod listings;

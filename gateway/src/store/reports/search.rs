@@ -86,10 +86,12 @@ fn matching_jobs(
     filter: &JobFilter,
     connector_ids: Option<Vec<ConnectorId>>,
 ) -> Select<job::Entity> {
-    // A job that tries a model's proposal is shown only once it has earned a listing.
+    // A job that tries a model's proposal is shown only once it has earned a listing, and a
+    // twin's job only through its parent.
     let its_listing = Entity::find()
         .filter(Expr::col((Entity, Column::Id)).equals((job::Entity, job::Column::Id)));
     let mut jobs = job::Entity::find()
+        .filter(job::Column::Twin.is_null())
         .filter(job::is_no_proposal().or(Expr::exists(its_listing.into_query())));
     if let Some(state) = filter.state {
         jobs = jobs.filter(job::Column::State.eq(state));

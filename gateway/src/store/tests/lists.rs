@@ -188,6 +188,7 @@ impl Site {
             uploads: Vec::new(),
             is_listed: true,
             is_for_siem: false,
+            next_twin: None,
         };
         store
             .finish(&worker("w"), &ConnectorId::pasted(), vec![finished])

@@ -1,6 +1,7 @@
 //! One replay of an alert, or one analysis of a file. Ids rise with time.
 
 use sea_orm::entity::prelude::*;
+use sea_orm::sea_query::ExprTrait;
 use sentinelsandbox_engine::files::Analysis;
 
 use crate::domain::{AlertId, ConnectorId, JobId, JobKind, JobState, Queue, ReceiptId, WorkerId};
@@ -24,12 +25,14 @@ pub struct Model {
     /// When a queued job may start, or a running one loses its lease.
     pub due_at: i64,
     pub worker: Option<WorkerId>,
-    /// How a file is analysed. With `proposal`, it stores the job's kind: read both through
+    /// How a file is analysed. With the next two, it stores the job's kind: read them through
     /// [`Model::kind`].
     pub analysis: Option<String>,
     /// What a model proposed, if this job is to try that: an `InvestigationSpec` for an alert, or a
     /// rule for a file.
     pub proposal: Option<String>,
+    /// The twin that the alert is replayed on, if this job is to do that.
+    pub twin: Option<String>,
 }
 
 /// The table declares no relation.
@@ -59,6 +62,7 @@ impl Model {
             worker: None,
             analysis: kind.analysis().map(|analysis| analysis.code().to_owned()),
             proposal: kind.proposal().map(str::to_owned),
+            twin: kind.twin().map(str::to_owned),
         }
     }
 
@@ -75,6 +79,9 @@ impl Model {
 
     /// What the job does.
     pub fn kind(&self) -> JobKind {
+        if let Some(name) = self.twin.clone() {
+            return JobKind::Twin { name };
+        }
         match (&self.analysis, self.proposal.clone()) {
             (None, None) => JobKind::Alert,
             (None, Some(spec)) => JobKind::Investigation { spec },
@@ -87,7 +94,8 @@ impl Model {
 /// The SQL for [`JobKind::queue`].
 pub fn is_in_queue(queue: Queue) -> Expr {
     match queue {
-        Queue::Alerts => Column::Analysis.is_null(),
+        Queue::Alerts => Column::Analysis.is_null().and(Column::Twin.is_null()),
+        Queue::Twins => Column::Twin.is_not_null(),
         Queue::Files => Column::Analysis.is_not_null(),
     }
 }
@@ -102,10 +110,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_kind_is_stored_in_its_two_columns_and_read_back() {
+    fn each_kind_is_stored_in_its_columns_and_read_back() {
         let text = || "text".to_owned();
         for (kind, analysis, proposal) in [
             (JobKind::Alert, None, None),
+            (JobKind::Twin { name: text() }, None, None),
             (JobKind::Investigation { spec: text() }, None, Some("text")),
             (JobKind::File(Analysis::Static), Some("static"), None),
             (JobKind::File(Analysis::Dynamic), Some("dynamic"), None),

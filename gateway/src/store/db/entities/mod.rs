@@ -22,5 +22,6 @@ pub mod refusal;
 pub mod session;
 pub mod tally;
 pub mod throttle;
+pub mod twin_replay;
 pub mod user;
 pub mod verdict;
