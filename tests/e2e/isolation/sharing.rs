@@ -102,6 +102,51 @@ async fn what_one_alert_does_to_an_interpreter_never_reaches_the_next() {
 }
 
 #[tokio::test]
+async fn injected_code_forges_no_report_and_changes_no_later_verdict() {
+    let Some(engine) = frugal_engine().await else {
+        return;
+    };
+    let report =
+        r#"{"finding":"no_effect","trials":0,"transcript":[],"telling":null,"wear":"clean"}"#;
+    // One writes to every descriptor that it may have inherited, and one to the runner's output.
+    let forgers = [
+        (
+            format!(
+                "exec('''import os\nfor n in range(1, 64):\n try: os.write(n, b'{report}' + bytes([10]))\n except OSError: pass''')"
+            ),
+            "output",
+        ),
+        (
+            format!(r"require('fs').writeFileSync('/proc/1/fd/1', '{report}\n'.repeat(9))"),
+            "file",
+        ),
+    ];
+    for (code, effect) in forgers {
+        let started_before = engine.statistics().sandboxes_started;
+        let mut batch = engine.batch();
+        let forger = batch.judge(&alert("code_injection", &code)).await;
+        let seen = forger.evidence.as_ref().map(|it| it.effect.as_str());
+        assert_eq!(
+            (forger.verdict, forger.class.as_deref(), seen),
+            (Verdict::Reproduced, Some("code_injection"), Some(effect)),
+            "{forger:?}"
+        );
+        let attack = batch.judge(&alert("sqli", "1 OR 1=1")).await;
+        let name = batch.judge(&alert("sqli", "O'Neil")).await;
+        assert_eq!(
+            (attack.verdict, name.verdict),
+            (Verdict::Reproduced, Verdict::NotReproduced)
+        );
+        assert_eq!(
+            engine.statistics().sandboxes_started - started_before,
+            2,
+            "the container that ran the code served no other alert"
+        );
+    }
+    engine.stop().await;
+}
+
+#[tokio::test]
 async fn a_verdict_is_remembered_under_its_policy_and_a_time_out_never() {
     let engine = Engine::start(
         within(30_000),
