@@ -9,6 +9,20 @@ use crate::support::cases::{self, Case};
 use crate::support::product::Installation;
 use crate::support::{CLEARED, REPRODUCED, needs};
 
+/// The classes that the embedded backend's floor for all exploits is measured on. A later class
+/// may have no linked interpreter, so its cases would only change the share.
+const FIRST_CLASSES: [&str; 9] = [
+    "cmdi",
+    "graphql",
+    "jwt",
+    "lfi",
+    "oauth_redirect",
+    "path_traversal",
+    "sqli",
+    "ssrf",
+    "xss",
+];
+
 /// Cases, each with its verdict.
 pub struct Scored(pub Vec<(Case, Value)>);
 
@@ -16,6 +30,11 @@ impl Scored {
     pub fn of(installation: &Installation, cases: Vec<Case>) -> Self {
         let verdicts = installation.verify(&cases.iter().map(Case::alert).collect::<Vec<_>>());
         Self(cases.into_iter().zip(verdicts).collect())
+    }
+
+    fn only(&self, is_kept: impl Fn(&Case) -> bool) -> Self {
+        let kept = self.0.iter().filter(|(case, _)| is_kept(case));
+        Self(kept.cloned().collect())
     }
 
     /// How many cases of this truth got this verdict, and how many there are. An empty group means all.
@@ -38,9 +57,9 @@ impl Scored {
         groups.into_iter().chain([""]).collect()
     }
 
-    /// No attack is cleared and no legitimate input is reproduced. At least these shares of the
-    /// exploits are reproduced, and of the legitimate inputs cleared.
-    pub fn assert_floors(&self, reproduced: f64, cleared: f64) {
+    /// No attack is cleared and no legitimate input is reproduced. At least this share of the
+    /// legitimate inputs is cleared.
+    pub fn assert_none_wrong_and_benign_cleared(&self, share: f64) {
         for (case, found) in &self.0 {
             let is_attack = matches!(case.truth.as_str(), "exploit" | "unsupported");
             assert!(
@@ -57,20 +76,8 @@ impl Scored {
                 );
             }
         }
-        let share = |truth, verdict| {
-            let (some, all) = self.count("", truth, verdict);
-            some as f64 / all as f64
-        };
-        assert!(
-            share("exploit", REPRODUCED) >= reproduced,
-            "{:?}",
-            self.count("", "exploit", REPRODUCED)
-        );
-        assert!(
-            share("benign", CLEARED) >= cleared,
-            "{:?}",
-            self.count("", "benign", CLEARED)
-        );
+        let (cleared, all) = self.count("", "benign", CLEARED);
+        assert!(cleared as f64 / all as f64 >= share, "{cleared} of {all}");
         assert_eq!(self.count("", "benign", REPRODUCED).0, 0);
     }
 
@@ -83,7 +90,7 @@ impl Scored {
         let missed =
             Vec::from_iter(missed.map(|(case, found)| format!("{:?}: {found}", case.value)));
         assert!(
-            all > 0 && reproduced as f64 >= share * all as f64,
+            all > 0 && reproduced as f64 / all as f64 >= share,
             "{reproduced} of {all}:\n{}",
             missed.join("\n")
         );
@@ -111,10 +118,16 @@ impl Scored {
 
 #[test]
 fn the_embedded_backend_meets_its_floors_and_names_the_remedy_for_the_rest() {
-    let mut scored = Scored::of(&Installation::embedded(), cases::all());
+    let scored = Scored::of(&Installation::embedded(), cases::all());
     scored.print("embedded");
     pinned::assert_unchanged("embedded", &scored.0);
-    scored.assert_floors(193.0 / 217.0, 204.0 / 205.0);
+    scored.assert_none_wrong_and_benign_cleared(204.0 / 205.0);
+    scored
+        .only(|case| FIRST_CLASSES.contains(&case.group.as_str()))
+        .assert_attacks_reproduced(193.0 / 217.0);
+    scored
+        .only(|case| case.needs.is_none())
+        .assert_attacks_reproduced(1.0);
     let lacking: Vec<_> = scored
         .0
         .iter()
@@ -127,8 +140,6 @@ fn the_embedded_backend_meets_its_floors_and_names_the_remedy_for_the_rest() {
                 .unwrap()
                 .contains("images build --full"))
     );
-    scored.0.retain(|(case, _)| case.needs.is_none());
-    scored.assert_attacks_reproduced(1.0);
 }
 
 #[test]
@@ -139,7 +150,8 @@ fn the_full_image_meets_its_floors() {
     let scored = Scored::of(&installation, cases::all());
     scored.print("docker");
     pinned::assert_unchanged("docker", &scored.0);
-    scored.assert_floors(1.0, 204.0 / 205.0);
+    scored.assert_none_wrong_and_benign_cleared(204.0 / 205.0);
+    scored.assert_attacks_reproduced(1.0);
     for interpreter in ["mariadb", "postgres", "php"] {
         assert!(
             scored

@@ -108,7 +108,8 @@ async fn the_audit_log_of_a_real_waf_is_judged() {
     }
     scored.0.retain(|(_, found)| found["verdict"] != "passed");
     assert!(scored.0.len() > 200);
-    scored.assert_floors(1.0, 0.84);
+    scored.assert_none_wrong_and_benign_cleared(0.84);
+    scored.assert_attacks_reproduced(1.0);
 }
 
 #[tokio::test]
