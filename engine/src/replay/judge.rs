@@ -196,10 +196,12 @@ impl Judge<'_> {
     }
 
     fn unsupported(&self, class: &str) -> Judgement {
-        let summary = format!(
-            "The alert shows signs of {}, which no fixture can run.",
-            class.replace('_', " ")
-        );
+        let name = class.replace('_', " ");
+        let summary = if classes::contract(class).is_some() {
+            format!("The alert shows signs of {name}, in a form that its fixture cannot judge.")
+        } else {
+            format!("The alert shows signs of {name}, which no fixture can run.")
+        };
         self.no_fixture("unsupported_class", Some(class), &summary)
     }
 
