@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::output::say;
 use crate::audit::Actor;
-use crate::cli::{retention, sources};
+use crate::cli::{named_file, retention};
 use crate::domain::{
     ConnectorSettings, PolicyChoices, RetentionChoices, StoredConnector, StoredMirror, StoredTwin,
 };
@@ -63,7 +63,7 @@ enum Step {
 
 /// Runs `apply`.
 pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
-    let wanted: Wanted = from_toml(&sources::read_text(&arguments.file)?)
+    let wanted: Wanted = from_toml(&named_file::read_text(&arguments.file)?)
         .with_context(|| format!("cannot apply {}", arguments.file.display()))?;
     ensure!(
         !arguments.prune || !wanted.connectors.is_empty(),

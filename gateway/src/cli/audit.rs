@@ -10,7 +10,7 @@ use sentinelsandbox_encoding::text;
 
 use super::output::say;
 use crate::audit::{AuditEntry, Verified, Verifier};
-use crate::cli::sources;
+use crate::cli::named_file;
 use crate::settings::Settings;
 use crate::store::Store;
 
@@ -72,7 +72,7 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
 
 fn verify_export(file: &Path, key: VerifyingKey) -> Result<Verified> {
     let mut verifier = Verifier::new(key);
-    for (line, number) in BufReader::new(text::stream(sources::open(file)?)?)
+    for (line, number) in BufReader::new(text::stream(named_file::open(file)?)?)
         .lines()
         .zip(1..)
     {

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::output::say;
 use crate::audit::Actor;
-use crate::cli::sources;
+use crate::cli::named_file;
 use crate::connector::{Connector, ConnectorView, Playbook};
 use crate::domain::{ConnectorSettings, DEFAULT_RATE_LIMIT, StoredConnector};
 use crate::settings::Settings;
@@ -121,7 +121,7 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             Ok(())
         }
         Command::Set { name, file } => {
-            let changes: Value = serde_json::from_str(&sources::read_text(&file)?)
+            let changes: Value = serde_json::from_str(&named_file::read_text(&file)?)
                 .context("the settings are not JSON")?;
             let changed = store
                 .change_connector(actor, &named(&store, &name).await?.name, &changes)
@@ -168,7 +168,7 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             let connector = Connector::new(named(&store, &name).await?, None)?;
             say(format_args!(
                 "{:#}",
-                json!(connector.preview(&sources::read_whole(&file)?)?)
+                json!(connector.preview(&named_file::read_whole(&file)?)?)
             ))
         }
         Command::Playbook { name, url, out } => {

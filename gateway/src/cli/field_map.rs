@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use sentinelsandbox_connectors::intake::Reading;
 use serde_json::Value;
 
-use super::sources;
+use super::named_file;
 
 /// A field map, for records in a shape of the user's own.
 #[derive(Clone, clap::Args)]
@@ -43,7 +43,7 @@ fn part_and_name(flag: &str) -> Result<(String, String)> {
 fn map_in(file: &Path) -> Result<BTreeMap<String, String>> {
     let not_a_map = || format!("{} is not a field map in JSON", file.display());
     let document: Value =
-        serde_json::from_str(&sources::read_text(file)?).with_context(not_a_map)?;
+        serde_json::from_str(&named_file::read_text(file)?).with_context(not_a_map)?;
     let map = document.get("field_map").unwrap_or(&document);
     serde_json::from_value(map.clone()).with_context(not_a_map)
 }

@@ -7,7 +7,7 @@ use sentinelsandbox_engine::skeleton_from_openapi;
 
 use super::output::say;
 use crate::audit::Actor;
-use crate::cli::sources;
+use crate::cli::named_file;
 use crate::domain::StoredMirror;
 use crate::judging::data_folder;
 use crate::settings::Settings;
@@ -46,7 +46,7 @@ pub enum Command {
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
     match command {
         Command::Skeleton { file, name, host } => {
-            let description = sources::read_text(&file)?;
+            let description = named_file::read_text(&file)?;
             let skeleton = skeleton_from_openapi(&description, &name, host.as_deref());
             say(skeleton
                 .with_context(|| format!("cannot make a mirror from {}", file.display()))?
@@ -90,6 +90,6 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
 
 /// Reads and checks a mirror file.
 pub fn read(file: &Path) -> Result<StoredMirror> {
-    StoredMirror::parse(sources::read_text(file)?)
+    StoredMirror::parse(named_file::read_text(file)?)
         .with_context(|| format!("the mirror {} is not valid", file.display()))
 }

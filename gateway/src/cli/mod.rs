@@ -16,6 +16,7 @@ mod images;
 mod keys;
 mod lab;
 mod mirror;
+mod named_file;
 mod output;
 mod policy;
 mod report;

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::field_map::FieldMapFlags;
 use super::output::say;
-use super::sources;
+use super::{named_file, sources};
 use crate::process::termination;
 use crate::settings::Settings;
 use crate::shipping::{Positions, Sender, Shipper};
@@ -94,14 +94,14 @@ pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
 }
 
 fn sender(arguments: &Arguments, settings: &Settings) -> Result<Sender> {
-    let secret = sources::read_text(&arguments.secret_file)?;
+    let secret = named_file::read_text(&arguments.secret_file)?;
     let key = SigningKey::parse(secret.trim()).context(
         "the secret file must hold only the connector's secret, which starts with whsec_",
     )?;
     let client = match arguments.url.scheme() {
         "http" => HttpClient::plain()?,
         "https" => {
-            let ca_pem = arguments.ca_file.as_deref().map(sources::read_text);
+            let ca_pem = arguments.ca_file.as_deref().map(named_file::read_text);
             let trust = Trust::authorities(ca_pem.transpose()?, "--ca-file");
             HttpClient::new(&trust, settings.proxy().as_ref())?
         }

@@ -1,16 +1,14 @@
 //! The files that `verify` and `normalize` read, and `normalize` itself.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use indicatif::ProgressBar;
 use sentinelsandbox_connectors::files::{self, FileFormat};
-use sentinelsandbox_encoding::text;
 use sentinelsandbox_engine::{Alert, neutralise};
 
 use super::field_map::FieldMapFlags;
+use super::named_file;
 use super::output::say;
 
 /// The logs to read.
@@ -51,35 +49,6 @@ impl From<Format> for FileFormat {
     }
 }
 
-/// Opens a file that was named on the command line. `-` is standard input.
-pub fn open(path: &Path) -> Result<Box<dyn Read>> {
-    if path == Path::new("-") {
-        return Ok(Box::new(io::stdin()));
-    }
-    ensure!(
-        !path.is_dir(),
-        "{} is a folder; name the files in it",
-        path.display()
-    );
-    Ok(Box::new(File::open(path).with_context(|| {
-        format!("cannot read {}", path.display())
-    })?))
-}
-
-/// A named file's exact bytes.
-pub fn read_whole(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    open(path)?
-        .read_to_end(&mut bytes)
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(bytes)
-}
-
-/// A named file's text, as any editor may have saved it.
-pub fn read_text(path: &Path) -> Result<String> {
-    text::read(open(path)?).with_context(|| format!("cannot read {}", path.display()))
-}
-
 impl Arguments {
     /// Passes on every alert in order, reports each record or file that cannot be read, and counts
     /// those.
@@ -95,7 +64,7 @@ impl Arguments {
             progress.suspend(|| eprintln!("{}", neutralise(&problem)));
         };
         for path in &self.files {
-            let file = match open(path) {
+            let file = match named_file::open(path) {
                 Ok(file) => file,
                 Err(error) => {
                     report(format!("{error:#}"));

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use sentinelsandbox_engine::twin::{Twin, skeleton_from_compose, skeleton_from_image};
 
 use super::backend::BackendFlag;
+use super::named_file;
 use super::output::say;
-use super::sources;
 use crate::audit::Actor;
 use crate::domain::StoredTwin;
 use crate::judging::start_engine;
@@ -70,7 +70,7 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
                     skeleton_from_compose(
                         sandbox,
                         &name,
-                        &sources::read_text(&file)?,
+                        &named_file::read_text(&file)?,
                         service.as_deref(),
                     )
                     .await?
@@ -94,7 +94,7 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
 
 /// The twin that a file describes.
 pub fn read(file: &Path) -> Result<StoredTwin> {
-    StoredTwin::parse(sources::read_text(file)?)
+    StoredTwin::parse(named_file::read_text(file)?)
         .with_context(|| format!("{} is not a valid twin", file.display()))
 }
 

@@ -1,6 +1,6 @@
 //! Inputs that are only well-formed syntax around other values. Those values are replayed instead.
 
-use super::candidates::Candidate;
+use super::candidate::Candidate;
 use super::field::{Field, InputKind};
 use super::text::Source;
 use super::{graphql, structured};

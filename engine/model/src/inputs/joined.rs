@@ -7,12 +7,10 @@ use std::collections::BTreeMap;
 
 use sentinelsandbox_protocol::replay::Role;
 
-use super::candidates::Candidate;
+use super::candidate::Candidate;
 use super::field::InputKind;
 use super::text::InputText;
 
-/// The step that stands last in a joined input's decodings.
-pub const STEP: &str = "joined";
 /// The parts whose values an application puts side by side.
 const AREAS: [&str; 3] = ["query", "body", "fragment"];
 /// The containers whose values it does.

@@ -4,6 +4,7 @@
 //! then becomes a [`Candidate`], and so does all that [`decoders`] and containers make of it.
 
 mod body;
+mod candidate;
 mod candidates;
 mod certificate;
 pub mod decoders;
@@ -26,6 +27,7 @@ mod structured;
 pub(crate) mod text;
 mod xml;
 
-pub use candidates::{Candidate, DEEPEST_WRAPPING, Inputs, Overflow};
+pub use candidate::Candidate;
+pub use candidates::{DEEPEST_WRAPPING, Inputs, Overflow};
 pub use field::{InputKind, MOST_INPUTS};
 pub use headers::is_matched_header;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::names::{is_secret_name, is_vague};
-use super::secrets::MASK;
+use super::placeholder::MASK;
 
 /// The longest name of an object that is read again with each name inside it.
 const LONGEST_OBJECT_NAME: usize = 64;

@@ -3,12 +3,13 @@
 mod assignments;
 mod hostile;
 mod names;
+mod placeholder;
 mod quoting;
 mod secrets;
 mod view;
 
 pub use hostile::neutralise;
 pub use names::is_secret_name;
+pub use placeholder::MASK;
 pub use quoting::may_be_quoted;
-pub use secrets::MASK;
 pub use view::{MOST_INPUTS_SHOWN, RedactedAlert, redact};

@@ -1,7 +1,8 @@
 //! Decides whether an input can be shown, when a secret may lie in another reading of its text.
 
 use super::names::is_secret_name;
-use super::secrets::{MASK, mask};
+use super::placeholder::MASK;
+use super::secrets::mask;
 use crate::inputs::{Candidate, InputKind};
 
 /// A shorter secret would be found in other inputs by chance.

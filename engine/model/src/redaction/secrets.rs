@@ -5,10 +5,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::assignments;
+use super::placeholder::MASK;
 use crate::pattern::{self, Pattern};
-
-/// What is shown in place of a secret.
-pub const MASK: &str = "[masked]";
 
 /// A secret inside other text. Each pattern captures the text before the secret, which is kept.
 static SECRET_SHAPE: LazyLock<Regex> = LazyLock::new(|| {

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::hostile::{addresses_a_model, neutralise};
 use super::names::is_secret_name;
+use super::placeholder::MASK;
 use super::quoting::wraps_a_secret;
-use super::secrets::{MASK, mask};
+use super::secrets::mask;
 use crate::alert::{Alert, host};
 use crate::inputs::{Candidate, Inputs};
 

@@ -5,7 +5,8 @@
 
 use sentinelsandbox_model::inputs::{Candidate, InputKind};
 
-use super::{Unaccounted, code, commands, files};
+use super::unaccounted::Unaccounted;
+use super::{code, commands, files};
 use crate::policy::data::{self, pattern};
 
 /// What a rule is about. Several classes may share one subject.

@@ -4,6 +4,7 @@
 //! accounted for only if it is recognised as data, or if a real interpreter read it harmlessly.
 //! That holds for every input, wherever the WAF points: its label only adds to what is doubted.
 
+mod accusation;
 mod ambiguity;
 mod code;
 mod commands;
@@ -14,17 +15,18 @@ mod meaning;
 mod probe;
 #[cfg(test)]
 mod tests;
+mod unaccounted;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 
 use sentinelsandbox_model::inputs::{Candidate, InputKind};
-use sentinelsandbox_model::{Alert, Location};
 use sentinelsandbox_protocol::replay::{Binding, Role};
 
+pub use self::accusation::Accusation;
 use self::meaning::Subject;
+pub use self::unaccounted::Unaccounted;
 use super::data;
-use super::labels::class_named_by;
 
 /// Decodings that the text itself calls for. Any other is a guess, and mostly gives noise.
 const CERTAIN_DECODINGS: [&str; 14] = [
@@ -48,75 +50,6 @@ const SHORTEST_DELIBERATE_TEXT: usize = 10;
 /// The most punctuation in all of an alert's inputs. Each mark takes time outside any sandbox.
 const MOST_MARKS: usize = 1_000_000;
 
-/// Why an input is not accounted for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unaccounted {
-    /// It has none of the shapes of data.
-    NotData,
-    CommandLine,
-    /// It is a call, a placeholder or a statement, under a rule about the language that runs those.
-    Code,
-    /// It names a class for a deserialiser to make.
-    ClassName,
-    /// It names a file that a site keeps private, or would run.
-    File,
-    /// The path itself may be the attack.
-    Probe,
-    /// The inputs have more punctuation than there is time to check.
-    TooMuch,
-    /// It repeats or nests so much that its size may be the attack.
-    Excess,
-    /// Two servers may read the headers as different requests.
-    Ambiguous,
-}
-
-impl Unaccounted {
-    /// A sentence for a verdict. It holds no text from the request.
-    pub fn summary(self) -> &'static str {
-        match self {
-            Self::NotData => {
-                "Nothing had an effect, but an input is not recognised as data, and no interpreter read it harmlessly."
-            }
-            Self::CommandLine => {
-                "Nothing had an effect, but an input may be a command line, which the application could run as it is."
-            }
-            Self::Code => {
-                "Nothing had an effect, but an input is code that could act on what the application defines."
-            }
-            Self::ClassName => {
-                "Nothing had an effect, but an input names a class, which the application could load."
-            }
-            Self::File => {
-                "Nothing had an effect, but an input names a file that a site would keep private or run."
-            }
-            Self::TooMuch => "Nothing had an effect, but the inputs are too long to check as data.",
-            Self::Excess => {
-                "Nothing had an effect, but the request repeats or nests so much that its size may be the attack."
-            }
-            Self::Ambiguous => {
-                "Nothing had an effect, but the headers disagree on the request's length or host."
-            }
-            Self::Probe => {
-                "Nothing had an effect, but the path itself may be the attack, and only the application knows what it serves there."
-            }
-        }
-    }
-}
-
-/// What an alert says of its inputs, beside their text.
-pub struct Accusation {
-    /// What the rules that fired are about.
-    subjects: Vec<Subject>,
-    /// The places that they matched. Empty if the log does not say.
-    matched: Vec<Location<'static>>,
-    is_route_mirrored: bool,
-    /// Whether the request asks the server to store its body at its path.
-    is_put: bool,
-    has_query: bool,
-    /// What is wrong with the request as a whole, whatever its inputs are one by one.
-    doubt_about_whole: Option<(Unaccounted, Option<Candidate>)>,
-}
-
 /// An input of a plan, with what is known of it.
 pub struct Replayed<'a> {
     pub input: &'a Candidate,
@@ -125,31 +58,6 @@ pub struct Replayed<'a> {
 }
 
 impl Accusation {
-    /// `likely_class` stands in for the label of a rule that names no class.
-    pub fn new(
-        alert: &Alert,
-        inputs: &[&Candidate],
-        likely_class: Option<&str>,
-        is_route_mirrored: bool,
-    ) -> Self {
-        let rule = &alert.rule;
-        let labels = rule.class.iter().chain(&rule.other_classes);
-        let classes = labels
-            .filter_map(|label| class_named_by(label))
-            .chain(likely_class.map(str::to_owned));
-        let request = alert.request.as_ref();
-        let method = request.and_then(|request| request.method.as_deref());
-        let query = request.and_then(|request| request.query.as_deref());
-        Self {
-            subjects: classes.filter_map(|class| Subject::of(&class)).collect(),
-            matched: rule.matched.iter().cloned().map(Location::parse).collect(),
-            is_route_mirrored,
-            doubt_about_whole: doubt_about_whole(alert, inputs),
-            has_query: query.is_some_and(|query| !query.is_empty()),
-            is_put: method.is_some_and(|method| method.eq_ignore_ascii_case("PUT")),
-        }
-    }
-
     /// Why each input that is not accounted for is not, with that input.
     pub fn all_unaccounted<'a>(
         &'a self,
@@ -204,32 +112,6 @@ impl Accusation {
         let mut subjects = self.subjects.iter();
         subjects.find_map(|subject| subject.doubt_about(input))
     }
-
-    /// Whether a rule may have matched this input. Logs spell names in many ways, so only headers
-    /// and cookies are ever ruled out, and only by a log that names other places.
-    fn may_point_at(&self, input: &Candidate) -> bool {
-        let place = input.location.as_str();
-        let is_in_headers = place.starts_with("header") || place.starts_with("cookie");
-        let is_elsewhere = |matched: &Location| {
-            matched.collection_mentions(&["arg", "query", "body", "path", "uri", "url"])
-        };
-        !is_in_headers || self.matched.is_empty() || !self.matched.iter().all(is_elsewhere)
-    }
-}
-
-/// Why the request may be an attack even if each of its inputs is data, with the input that shows it.
-fn doubt_about_whole(
-    alert: &Alert,
-    inputs: &[&Candidate],
-) -> Option<(Unaccounted, Option<Candidate>)> {
-    if let Some(input) = excess::first_excessive(inputs) {
-        return Some((Unaccounted::Excess, Some(input.clone())));
-    }
-    let request = alert.request.as_ref()?;
-    if request.body.as_deref().is_some_and(excess::nests_deeply) {
-        return Some((Unaccounted::Excess, None));
-    }
-    ambiguity::has_ambiguous_headers(request).then_some((Unaccounted::Ambiguous, None))
 }
 
 /// The inputs, less the further readings of decoded binary data. Those run its stretches of text

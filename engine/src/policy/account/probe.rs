@@ -5,8 +5,9 @@
 use sentinelsandbox_model::inputs::{Candidate, InputKind};
 use sentinelsandbox_protocol::replay::Role;
 
+use super::accusation::Accusation;
+use super::files;
 use super::meaning::Subject;
-use super::{Accusation, files};
 use crate::policy::data::pattern;
 
 /// Whether the path asks for something private, or is what a rule about files flagged.

@@ -1,0 +1,76 @@
+//! What the rules that fired, and the request as a whole, say about an alert's inputs.
+
+use sentinelsandbox_model::inputs::Candidate;
+use sentinelsandbox_model::{Alert, Location};
+
+use super::meaning::Subject;
+use super::unaccounted::Unaccounted;
+use super::{ambiguity, excess};
+use crate::policy::labels::class_named_by;
+
+/// What an alert says of its inputs, beside their text.
+pub struct Accusation {
+    /// What the rules that fired are about.
+    pub(super) subjects: Vec<Subject>,
+    /// The places that they matched. Empty if the log does not say.
+    pub(super) matched: Vec<Location<'static>>,
+    pub(super) is_route_mirrored: bool,
+    /// Whether the request asks the server to store its body at its path.
+    pub(super) is_put: bool,
+    pub(super) has_query: bool,
+    /// What is wrong with the request as a whole, whatever its inputs are one by one.
+    pub(super) doubt_about_whole: Option<(Unaccounted, Option<Candidate>)>,
+}
+
+impl Accusation {
+    /// `likely_class` stands in for the label of a rule that names no class.
+    pub fn new(
+        alert: &Alert,
+        inputs: &[&Candidate],
+        likely_class: Option<&str>,
+        is_route_mirrored: bool,
+    ) -> Self {
+        let rule = &alert.rule;
+        let labels = rule.class.iter().chain(&rule.other_classes);
+        let classes = labels
+            .filter_map(|label| class_named_by(label))
+            .chain(likely_class.map(str::to_owned));
+        let request = alert.request.as_ref();
+        let method = request.and_then(|request| request.method.as_deref());
+        let query = request.and_then(|request| request.query.as_deref());
+        Self {
+            subjects: classes.filter_map(|class| Subject::of(&class)).collect(),
+            matched: rule.matched.iter().cloned().map(Location::parse).collect(),
+            is_route_mirrored,
+            doubt_about_whole: doubt_about_whole(alert, inputs),
+            has_query: query.is_some_and(|query| !query.is_empty()),
+            is_put: method.is_some_and(|method| method.eq_ignore_ascii_case("PUT")),
+        }
+    }
+
+    /// Whether a rule may have matched this input. Logs spell names in many ways, so only headers
+    /// and cookies are ever ruled out, and only by a log that names other places.
+    pub(super) fn may_point_at(&self, input: &Candidate) -> bool {
+        let place = input.location.as_str();
+        let is_in_headers = place.starts_with("header") || place.starts_with("cookie");
+        let is_elsewhere = |matched: &Location| {
+            matched.collection_mentions(&["arg", "query", "body", "path", "uri", "url"])
+        };
+        !is_in_headers || self.matched.is_empty() || !self.matched.iter().all(is_elsewhere)
+    }
+}
+
+/// Why the request may be an attack even if each of its inputs is data, with the input that shows it.
+fn doubt_about_whole(
+    alert: &Alert,
+    inputs: &[&Candidate],
+) -> Option<(Unaccounted, Option<Candidate>)> {
+    if let Some(input) = excess::first_excessive(inputs) {
+        return Some((Unaccounted::Excess, Some(input.clone())));
+    }
+    let request = alert.request.as_ref()?;
+    if request.body.as_deref().is_some_and(excess::nests_deeply) {
+        return Some((Unaccounted::Excess, None));
+    }
+    ambiguity::has_ambiguous_headers(request).then_some((Unaccounted::Ambiguous, None))
+}
