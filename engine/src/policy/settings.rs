@@ -13,7 +13,7 @@ use crate::mirror::Mirror;
 ///
 /// It must never go back, or one version would stand for two sets of rules. Verdicts with revision
 /// 2 already exist, so the next is 3.
-const REVISION: u32 = 1;
+const REVISION: u32 = 3;
 
 /// What an admin lets the engine do.
 #[derive(Clone, Serialize, Deserialize)]
