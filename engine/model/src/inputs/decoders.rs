@@ -335,12 +335,24 @@ fn plus_as_space(bytes: &[u8]) -> Vec<u8> {
     bytes.iter().map(replace).collect()
 }
 
-/// Undoes HTML's entities. As in a browser, one that gives a number needs no `;`.
+/// Undoes HTML's entities. As in a browser, one that gives a number needs no `;`. As in many
+/// libraries, that number may be a control character's.
 pub(super) fn without_entities(text: &str) -> String {
-    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new("(&#(?:[0-9]+|[xX][[:xdigit:]]+));?").expect("a valid pattern")
+    static ENTITY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("&#(?:([0-9]+)|[xX]([[:xdigit:]]+));?|&[[:alnum:]]+;").expect("a valid pattern")
     });
-    html_escape::decode_html_entities(&NUMBERED.replace_all(text, "$1;")).into_owned()
+    let replace = |found: &Captures| {
+        let number = match (found.get(1), found.get(2)) {
+            (Some(decimal), _) => decimal.as_str().parse().ok(),
+            (_, Some(hex)) => u32::from_str_radix(hex.as_str(), 16).ok(),
+            _ => return html_escape::decode_html_entities(&found[0]).into_owned(),
+        };
+        match number.and_then(char::from_u32) {
+            Some(character) => character.to_string(),
+            None => found[0].to_owned(),
+        }
+    };
+    ENTITY.replace_all(text, replace).into_owned()
 }
 
 /// An escape. The first three groups capture a character's number, and the fourth a short escape.
@@ -470,6 +482,12 @@ mod tests {
             ("nul_removed", "a\0b", "ab", "ab"),
             ("base64", "PGE ", "<a>", "lamp"),
             ("hex", "0x3c613e", "<a>", "3c613e"),
+            (
+                "html_entities",
+                "a&#0;&#x5;&#38;lt;",
+                "a\0\u{5}&lt;",
+                "&#xd800;",
+            ),
             ("html_entities", "&#60a&#x3e", "<a>", "a &# b"),
             (
                 "base64",
