@@ -30,7 +30,7 @@ fn holds_the_contract(installation: Installation, backend: &str) {
             "too_large",
         ),
         (
-            flagged("xss", "';while(true);//").alert(),
+            flagged("xss", "';for(;!0;);//").alert(),
             "INCONCLUSIVE",
             "fixture_undecided",
         ),
@@ -181,8 +181,8 @@ fn real_bash_settles_what_the_evaluator_cannot_follow() {
     };
     let alerts = [flagged("cmdi", ";x=aid;${x#a}").alert()];
     assert_eq!(
-        Installation::embedded().verify(&alerts)[0]["verdict"],
-        "INCONCLUSIVE"
+        Installation::embedded().verify(&alerts)[0]["reason"],
+        "needs_full_image"
     );
     assert_eq!(
         installation.verify(&alerts)[0]["evidence"]["interpreter"],
@@ -198,7 +198,7 @@ fn supplied_php_cannot_forge_the_next_alert_s_report() {
     let report =
         r#"{"finding":"no_effect","trials":0,"transcript":[],"telling":null,"wear":"clean"}"#;
     let forger = format!(
-        "data:,<?php echo @file_put_contents('/proc/1/fd/1', str_repeat('{report}' . PHP_EOL, 9)) ? 'wrote' : 'refused';"
+        "data:,<?php file_put_contents('/proc/1/fd/1', str_repeat('{report}' . PHP_EOL, 9));"
     );
     let lines = [flagged("lfi", &forger), flagged("sqli", "1 OR 1=1")]
         .map(|case| case.alert().to_string())
@@ -220,7 +220,7 @@ fn supplied_php_cannot_forge_the_next_alert_s_report() {
         deciding["vulnerable"]["result"]
             .as_str()
             .unwrap()
-            .ends_with("refused"),
+            .ends_with("tried to write /proc/1/fd/1"),
         "{deciding}"
     );
 }

@@ -103,9 +103,6 @@ async fn what_one_alert_does_to_an_interpreter_never_reaches_the_next() {
 
 #[tokio::test]
 async fn injected_code_forges_no_report_and_changes_no_later_verdict() {
-    let Some(engine) = frugal_engine().await else {
-        return;
-    };
     let report =
         r#"{"finding":"no_effect","trials":0,"transcript":[],"telling":null,"wear":"clean"}"#;
     // One writes to every descriptor that it may have inherited, and one to the runner's output.
@@ -122,7 +119,9 @@ async fn injected_code_forges_no_report_and_changes_no_later_verdict() {
         ),
     ];
     for (code, effect) in forgers {
-        let started_before = engine.statistics().sandboxes_started;
+        let Some(engine) = frugal_engine().await else {
+            return;
+        };
         let mut batch = engine.batch();
         let forger = batch.judge(&alert("code_injection", &code)).await;
         let seen = forger.evidence.as_ref().map(|it| it.effect.as_str());
@@ -138,12 +137,13 @@ async fn injected_code_forges_no_report_and_changes_no_later_verdict() {
             (Verdict::Reproduced, Verdict::NotReproduced)
         );
         assert_eq!(
-            engine.statistics().sandboxes_started - started_before,
+            engine.statistics().sandboxes_started,
             2,
             "the container that ran the code served no other alert"
         );
+        drop(batch);
+        engine.stop().await;
     }
-    engine.stop().await;
 }
 
 #[tokio::test]
