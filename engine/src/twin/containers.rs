@@ -89,7 +89,7 @@ impl Containers {
             pool,
             &twin.app.container,
             twin.app.port,
-            Service::Application(site),
+            Service::Application(Box::new(site)),
             settings,
         );
         let database = async {
