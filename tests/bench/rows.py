@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import applications
+
 import alerts
 import baselines
 import load
@@ -23,6 +25,7 @@ REFILL_SECONDS = 0.5
 MOST_MEGABYTES = 150
 # How much longer an alert may take at ten times the backlog, for that time to count as flat.
 FLAT = 1.5
+FRESH_TWIN_MS = 5000
 LISTED_JOBS = 100_000
 # A filter that matches nothing must read the most.
 LISTS = (
@@ -153,7 +156,19 @@ def lists(product: Product) -> Iterator[Row]:
     yield Row(f"Slowest of {len(LISTS)} lists, {LISTED_JOBS:,} jobs", "", found, "Under 100 ms", times[slowest] < 0.1)
 
 
-ROWS: list[Callable[[Product], Iterator[Row]]] = [latency, docker, intake, embedded, backlog, lists]
+def twin(product: Product) -> Iterator[Row]:
+    small, wordpress = applications.small(), applications.wordpress()
+    for name, application, most_ms in (("PHP and MariaDB", small, 50), ("WordPress", wordpress, 1000)):
+        ms = applications.times(product, application)
+        found = f"{ms.pair:,.0f} ms, of which {ms.sending:,.0f} to send both"
+        yield Row(
+            f"Control and attack on a running twin, {name}", "", found, f"Under {most_ms:,} ms", ms.pair < most_ms
+        )
+        found = f"{ms.fresh / 1000:.1f} s; {ms.restart / 1000:.1f} s to restart it between alerts"
+        yield Row(f"A fresh twin, {name}", "", found, "Under 5 s", ms.fresh < FRESH_TWIN_MS)
+
+
+ROWS: list[Callable[[Product], Iterator[Row]]] = [latency, docker, intake, embedded, backlog, lists, twin]
 
 
 def main() -> None:

@@ -77,6 +77,7 @@ impl TwinSession<'_> {
         if self.is_fresh {
             return Ok(());
         }
+        let (started, is_new) = (Instant::now(), self.containers.is_none());
         // They are kept only if they have started.
         let mut containers = match self.containers.take() {
             Some(containers) => containers,
@@ -90,6 +91,7 @@ impl TwinSession<'_> {
             .collect();
         self.containers = Some(containers);
         self.is_fresh = true;
+        tracing::debug!(ms = started.elapsed().as_millis(), is_new, "a twin started");
         Ok(())
     }
 
@@ -153,6 +155,7 @@ impl TwinSession<'_> {
     /// Sends the control and then the request, and has both examined.
     async fn run(&mut self, plan: &ReplayPlan) -> Result<Replayed, TwinError> {
         self.is_fresh = false;
+        let started = Instant::now();
         let containers = self.containers.as_mut().ok_or(TwinError::Unfinished)?;
         // With no suspect the control would be the request itself, so it is not sent.
         let control = if plan.markers.is_empty() {
@@ -168,7 +171,10 @@ impl TwinSession<'_> {
             attack: containers.visit(&plan.attack).await?,
             deadline_ms: EXAMINATION_MS,
         };
+        let sending_ms = started.elapsed().as_millis();
         let mut conclusion = self.examine(&examination).await?;
+        let ms = started.elapsed().as_millis();
+        tracing::debug!(ms, sending_ms, "a twin took a control and a request");
 
         // What the control wrote may have turned the request away, as a check for floods does.
         let status_of = |visit: &Visit| visit.response.as_ref().map(|page| page.status);

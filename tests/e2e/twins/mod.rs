@@ -3,6 +3,7 @@
 mod commands;
 mod gateway;
 mod sinks;
+mod wordpress;
 
 use std::collections::HashMap;
 use std::fs;
@@ -25,6 +26,11 @@ fn installation() -> Option<Installation> {
 
 /// The id of the image that a folder of `tests/twins` describes.
 fn image(folder: &'static str) -> String {
+    image_on(BASE_IMAGE, folder)
+}
+
+/// The same, on another base.
+fn image_on(base: &str, folder: &'static str) -> String {
     static BUILT: Mutex<Option<HashMap<&str, String>>> = Mutex::new(None);
     let mut built = BUILT.lock().unwrap();
     let id = built
@@ -34,7 +40,7 @@ fn image(folder: &'static str) -> String {
             let context = format!("{}/../tests/twins/{folder}", env!("CARGO_MANIFEST_DIR"));
             let (tag, base) = (
                 format!("sentinelsandbox-test-twin:{folder}"),
-                format!("BASE={BASE_IMAGE}"),
+                format!("BASE={base}"),
             );
             needs::docker(&[
                 "build",
