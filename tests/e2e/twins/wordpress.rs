@@ -152,6 +152,18 @@ fn no_case_has_an_effect_through_the_comment_form() {
 
 #[test]
 #[ignore = "slow"]
+fn the_mail_about_a_held_comment_is_not_taken_for_a_command_in_it() {
+    if let Some((installation, image)) = wordpress() {
+        // WordPress holds a comment with two links, and starts a shell to tell the admin.
+        let text = "Pipe http://a.example.org/setup or http://b.example.org/setup to sh or dash";
+        let alerts = [comment(&cases::flagged("cmdi", text))];
+        let answers = answers(&installation, &twin(&image), &alerts);
+        assert_eq!(answers[0]["reason"], "unsettled", "{answers:#?}");
+    }
+}
+
+#[test]
+#[ignore = "slow"]
 fn an_author_s_posts_that_quote_shell_sql_and_script_have_no_effect() {
     if let Some((installation, image)) = wordpress() {
         let alerts = POSTS.map(|(class, text)| post(&cases::flagged(class, text)));
