@@ -6,7 +6,7 @@ use sentinelsandbox_protocol::{InterpreterName, released};
 use super::basis::Basis;
 use super::code::Verdict;
 use super::judgement::{Evidence, Judgement, LIMITATION, NamedComparison, Versions};
-use super::twin::{TWIN_LIMITATION, TwinAnswer, TwinEvidence, TwinResult};
+use super::twin::{TwinAnswer, TwinEvidence, TwinResult};
 use crate::inputs::Candidate;
 use crate::location::Location;
 use crate::redaction::redact;
@@ -100,17 +100,7 @@ pub fn twin_answer(
     reason: &str,
     summary: String,
 ) -> TwinAnswer {
-    TwinAnswer {
-        name: name.to_owned(),
-        result,
-        reason: reason.to_owned(),
-        summary,
-        image: image.to_owned(),
-        status: None,
-        evidence: None,
-        detail: None,
-        limitation: TWIN_LIMITATION.to_owned(),
-    }
+    TwinAnswer::new(name, image, result, reason, summary)
 }
 
 /// The evidence of an effect on a twin, with no control. The parameter is redacted here.

@@ -61,10 +61,30 @@ pub struct TwinAnswer {
 }
 
 impl TwinAnswer {
+    pub(super) fn new(
+        name: &str,
+        image: &str,
+        result: TwinResult,
+        reason: &str,
+        summary: String,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            result,
+            reason: reason.to_owned(),
+            summary,
+            image: image.to_owned(),
+            status: None,
+            evidence: None,
+            detail: None,
+            limitation: TWIN_LIMITATION.to_owned(),
+        }
+    }
+
     /// The answer for an alert that could not be given to its twin. `image` may be empty.
     pub fn error(name: &str, image: &str, reason: &str, summary: &str) -> Self {
         let summary = summary.to_owned();
-        super::build::twin_answer(name, image, TwinResult::Error, reason, summary)
+        Self::new(name, image, TwinResult::Error, reason, summary)
     }
 
     /// The twin's name, the result and the summary, with no request text.
