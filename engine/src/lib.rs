@@ -40,7 +40,7 @@ pub mod twin;
 
 /// Another name for [`file_analysis`].
 pub use file_analysis as files;
-pub use mirror::{MIRROR_SCHEMA, Mirror, skeleton_from_openapi};
+pub use mirror::{MIRROR_SCHEMA, Mirror, MirrorDraft, skeleton_from_openapi};
 pub use policy::Policy;
 pub use replay::{Batch, Engine, Explanation, InvestigationSpec, Statistics};
 pub use sandbox::executable::serve_if_runner;
@@ -50,9 +50,9 @@ pub use sandbox::{
 };
 pub use sentinelsandbox_fixtures::{CONTRACT_SCHEMA, Contract, contracts};
 pub use sentinelsandbox_model::{
-    ALERT_SCHEMA, Alert, Basis, Comparison, Concern, Evidence, Fidelity, Invalid, Judgement,
-    LIMITATION, NamedComparison, Part, Priority, RedactedAlert, Request, Rule, VERDICT_SCHEMA,
-    Verdict, Versions, neutralise,
+    ALERT_SCHEMA, Alert, Basis, Comparison, Concern, Evidence, Fidelity, FiredRule, Invalid,
+    Judgement, LIMITATION, NamedComparison, Part, Priority, RedactedAlert, Request, Rule,
+    VERDICT_SCHEMA, Verdict, Versions, neutralise,
 };
 pub use sentinelsandbox_protocol::InterpreterName;
 #[expect(deprecated, reason = "the release exported it")]

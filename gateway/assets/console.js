@@ -11,9 +11,10 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 // Forms
 
 /** A form's fields as JSON. `a.b` nests. An empty field is null, which restores a default; nested, it is left out. */
-function fieldsOf(form) {
+function fieldsOf(form, button) {
   const body = {};
-  for (const field of all("[name]", form)) {
+  for (const field of form.elements) {
+    if (!field.name || (field.matches("button") && field !== button)) continue;
     const [outer, inner] = field.name.split(".");
     const value = valueOf(field, body[outer]);
     if (!inner) body[outer] = value;
@@ -31,11 +32,11 @@ function valueOf(field, soFar) {
   return kind === "json" ? JSON.parse(field.value) : field.value;
 }
 
-async function call(request, form) {
+async function call(request, form, button) {
   const [method, path] = request.split(" ");
   const whole = form.dataset.body && form.elements[form.dataset.body];
   const parts = "multipart" in form.dataset ? new FormData(form) : null;
-  const body = parts ?? (whole ? (whole.files?.[0] ?? whole.value) : JSON.stringify(fieldsOf(form)));
+  const body = parts ?? (whole ? (whole.files?.[0] ?? whole.value) : JSON.stringify(fieldsOf(form, button)));
   const headers = { "X-CSRF-Token": one("[data-csrf]")?.dataset.csrf ?? "" };
   if (!parts) headers["Content-Type"] = "application/json";
   const response = await fetch(path, { method, headers, body: method === "GET" ? null : body });
@@ -80,15 +81,16 @@ async function send(form, button) {
   output?.replaceChildren();
   form.ariaBusy = "true";
   try {
-    const reply = await call(request, form);
-    const next = "submission" in form.dataset ? pageOfSubmission(reply) : form.dataset.go && filled(form.dataset.go, reply);
+    const reply = await call(request, form, button);
+    const go = button?.dataset.go ?? form.dataset.go;
+    const next = "submission" in form.dataset ? pageOfSubmission(reply) : go && filled(go, reply);
     const template = all("template", form).find((template) => (template.dataset.for ?? request) === request);
     if (next) {
       location.assign(next);
     } else if (template) {
       output.replaceChildren(instance(template, reply));
     } else {
-      sessionStorage.setItem("toast", "Done");
+      sessionStorage.setItem("toast", filled(form.dataset.done ?? "Done", reply));
       location.reload();
     }
   } catch (error) {
@@ -109,6 +111,7 @@ function toast(text) {
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
+  if (form.hasAttribute("action")) return;
   event.preventDefault();
   if (form.dataset.send) send(form, event.submitter);
   else location.search = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
@@ -116,6 +119,7 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-filter] select")) target.form.requestSubmit();
+  if (target.matches("[data-tick-all]")) for (const box of all("td [type=checkbox]", target.closest("table"))) box.checked = target.checked;
 });
 
 document.addEventListener("click", async ({ target }) => {
@@ -127,7 +131,7 @@ document.addEventListener("click", async ({ target }) => {
     toast(navigator.clipboard ? "Copied" : "Selected: press Ctrl+C");
   } else if (target.matches("button[data-theme]")) {
     localStorage.setItem("theme", document.documentElement.classList.toggle("light") ? "light" : "dark");
-  } else if (!target.closest("a, button, form") && getSelection().isCollapsed) {
+  } else if (!target.closest("a, button, form, .tick") && getSelection().isCollapsed) {
     target.closest("tr")?.querySelector("[data-row]")?.click();
   }
 });
@@ -144,10 +148,11 @@ function fetchPage() {
   });
 }
 
-/** Nothing is replaced under someone who is selecting its text, or using one of its forms. */
+/** Nothing is replaced under someone who is selecting its text or its rows, or using one of its forms. */
 function isInUse(part) {
   const isSelected = !getSelection().isCollapsed && getSelection().containsNode(part, true);
-  return isSelected || part.contains(document.activeElement.closest("form")) || one("output:not(:empty)", part);
+  const isChosen = one("td :checked[type=checkbox]", part) || (one("[form=bulk]", part) && one("#bulk [name=all]:checked"));
+  return isSelected || isChosen || part.contains(document.activeElement.closest("form")) || one("output:not(:empty)", part);
 }
 
 async function refresh() {
@@ -196,6 +201,8 @@ document.addEventListener("keydown", (event) => {
     all("[data-key]").find((link) => link.dataset.key === event.key)?.click();
   } else if (event.key === "j" || event.key === "k") {
     rows[Math.max(0, rows.indexOf(document.activeElement) + (event.key === "j" ? 1 : -1))]?.focus();
+  } else if (event.key === "x") {
+    document.activeElement.closest("tr")?.querySelector(".tick input")?.click();
   } else if (event.key === "/") {
     event.preventDefault();
     (one("[type=search]") ?? { focus: () => location.assign("/jobs") }).focus();

@@ -15,6 +15,7 @@ mod m0004_files;
 #[rustfmt::skip]
 mod m0005_advice;
 mod m0006_twins;
+mod m0007_triage;
 #[rustfmt::skip]
 mod tables;
 
@@ -33,6 +34,7 @@ impl MigratorTrait for Migrator {
             Box::new(m0004_files::Migration),
             Box::new(m0005_advice::Migration),
             Box::new(m0006_twins::Migration),
+            Box::new(m0007_triage::Migration),
         ]
     }
 }

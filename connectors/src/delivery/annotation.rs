@@ -32,10 +32,7 @@ pub(crate) fn verdict_of(text: &str) -> Option<Verdict> {
 /// It is the same for the same jobs in any order, so a later try can find what an earlier one
 /// wrote.
 pub(crate) fn batch_id(notices: &[&Notice]) -> Uuid {
-    let mut jobs: Vec<&str> = notices
-        .iter()
-        .map(|notice| notice.job_id.as_str())
-        .collect();
+    let mut jobs: Vec<String> = notices.iter().map(|notice| notice.message_id()).collect();
     jobs.sort_unstable();
     Uuid::new_v5(&Uuid::NAMESPACE_OID, jobs.join(" ").as_bytes())
 }
@@ -64,7 +61,8 @@ pub(crate) fn batch_comment(notices: &[&Notice], paragraph: fn(&str) -> String) 
             lines += &paragraph(&heading);
         }
         let alert_id = plain_id(&notice.alert_id);
-        lines += &paragraph(&format!("Alert {alert_id} (job {})", notice.job_id));
+        let link = notice.link().unwrap_or_default();
+        lines += &paragraph(format!("Alert {alert_id} {} {link}", notice.reference()).trim_end());
 
         if comment.len() + lines.len() > LONGEST_COMMENT - ROOM_FOR_ENDING {
             let left_out = sorted.len() - shown;

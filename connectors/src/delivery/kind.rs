@@ -1,5 +1,7 @@
 //! What a vendor implements so that verdicts can be written to its product.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -18,6 +20,12 @@ pub trait Destination: Send + Sync {
     /// If not, each goes alone.
     fn groups(&self) -> bool {
         false
+    }
+
+    /// The least time between two messages, if it makes one message of all the verdicts that are
+    /// given to it together.
+    fn digest_period(&self) -> Option<Duration> {
+        None
     }
 
     /// Shows these verdicts.

@@ -1,17 +1,26 @@
-//! A verdict on its way to a vendor, and the forms in which it is written.
+//! A verdict on its way to a vendor.
+
+use std::net::IpAddr;
 
 use chrono::{DateTime, Utc};
 use sentinelsandbox_model::{Judgement, Priority, RedactedAlert, TwinResult, Verdict};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use crate::record::echo::PRODUCT;
-use crate::record::{CARRIES_FILE, Origin};
+use crate::record::{Origin, event_time};
 
-/// The key of a notice's origin that holds its priority. Programs build a notice field by field,
-/// so it can gain no field.
+// Programs build a notice field by field, so it can gain no field. What it has gained since its
+// release is kept in its origin, under these keys.
 const PRIORITY: &str = "priority";
-/// The key of a notice's origin that says that it must close nothing.
 const STAYS_OPEN: &str = "stays_open";
+const FACTS: &str = "facts";
+const LINK: &str = "link";
+const OVERRULED_BY: &str = "overruled_by";
+const ORIGINAL_VERDICT: &str = "original_verdict";
+const PRIORITY_SENT: &str = "priority_sent";
+
+const LONGEST_HOST: usize = 253;
+const LONGEST_RULE_ID: usize = 100;
 
 /// A verdict on its way to a vendor.
 #[derive(Debug, Clone)]
@@ -32,21 +41,80 @@ pub struct Notice {
     pub is_retry: bool,
 }
 
+/// What may be told of an alert. Each value has parsed as what it is, so none is free text.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Facts {
+    pub source_ip: Option<IpAddr>,
+    pub request_host: Option<String>,
+    pub rule_ids: Vec<String>,
+    pub http_status: Option<u16>,
+    pub blocked: Option<bool>,
+    pub event_time: Option<DateTime<Utc>>,
+}
+
 impl Notice {
     /// The same notice with its alert's priority, which also depends on the WAF's action and on the
     /// response's status.
     #[must_use]
-    pub fn with_priority(mut self, priority: Priority) -> Self {
-        self.origin
-            .insert(PRIORITY.to_owned(), priority.code().to_owned());
-        self
+    pub fn with_priority(self, priority: Priority) -> Self {
+        self.with(PRIORITY, priority)
+    }
+
+    /// The same notice with its alert's source, host, rules, status and time.
+    #[must_use]
+    pub fn about(self, alert: &RedactedAlert) -> Self {
+        let rule_ids = alert.rules().into_iter().map(|rule| rule.id);
+        let facts = Facts {
+            source_ip: alert.source_ip.as_ref().and_then(|it| it.parse().ok()),
+            request_host: alert.host.clone().filter(|it| is_word(it, LONGEST_HOST)),
+            rule_ids: rule_ids.filter(|it| is_word(it, LONGEST_RULE_ID)).collect(),
+            http_status: alert.status,
+            blocked: alert.blocked,
+            event_time: alert.time.as_deref().and_then(event_time),
+        };
+        self.with(FACTS, json!(facts))
+    }
+
+    /// The same notice with the address of its job's page.
+    #[must_use]
+    pub fn with_link(self, link: &str) -> Self {
+        self.with(LINK, link)
     }
 
     /// The same notice, which then closes nothing whatever its verdict.
     #[must_use]
-    pub fn leaving_open(mut self) -> Self {
-        self.origin.insert(STAYS_OPEN.to_owned(), true.to_string());
+    pub fn leaving_open(self) -> Self {
+        self.with(STAYS_OPEN, true)
+    }
+
+    /// The same notice, whose verdict an analyst has put in place of the `original`. It closes
+    /// nothing.
+    #[must_use]
+    pub fn overruling(self, original: Verdict, analyst: &str) -> Self {
+        self.with(ORIGINAL_VERDICT, original.code())
+            .with(OVERRULED_BY, plain_id(analyst))
+            .leaving_open()
+    }
+
+    /// The same overruling, whose original went out with this priority and may have closed the alert.
+    #[must_use]
+    pub fn after_sending(self, original: Priority) -> Self {
+        self.with(PRIORITY_SENT, original)
+    }
+
+    fn with(mut self, key: &str, value: impl ToString) -> Self {
+        self.origin.insert(key.to_owned(), value.to_string());
         self
+    }
+
+    fn get(&self, key: &str) -> Option<&str> {
+        self.origin.get(key).map(String::as_str)
+    }
+
+    /// The priority that it was given, or else that of a request which may have got through.
+    pub fn priority(&self) -> Priority {
+        let given = self.get(PRIORITY).and_then(Priority::from_code);
+        given.unwrap_or_else(|| Priority::of(&RedactedAlert::default(), &self.judgement))
     }
 
     /// Whether something beside its verdict says that the alert may still need a person.
@@ -56,162 +124,45 @@ impl Notice {
             || matches!(twin, Some(TwinResult::Effect | TwinResult::Error))
     }
 
-    /// The priority that it was given, or else that of a request which may have got through.
-    pub fn priority(&self) -> Priority {
-        let given = self
-            .origin
-            .get(PRIORITY)
-            .and_then(|code| Priority::from_code(code));
-        given.unwrap_or_else(|| Priority::of(&RedactedAlert::default(), &self.judgement))
-    }
-
-    /// The verdict, its summary, the priority, any next step and any twin's answer, with no request text.
-    pub(crate) fn heading(&self) -> String {
-        let mut heading = format!(
-            "SentinelSandbox: {}. {} Priority: {}.",
-            self.judgement.verdict.code(),
-            self.judgement.summary,
-            self.priority()
-        );
-        if let Some(step) = self.judgement.next_step() {
-            heading += &format!(" Next step: {step}");
+    /// The id by which a repeat is known. It is the job's, unless this is an overruling.
+    pub(crate) fn message_id(&self) -> String {
+        match self.overruled_by() {
+            Some(_) => format!("{}-{}", self.job_id, self.decided_at.timestamp_millis()),
+            None => self.job_id.clone(),
         }
-        if let Some(answer) = &self.judgement.twin {
-            heading += &format!(" {}", answer.sentence());
-        }
-        heading
     }
 
-    /// Whether it is enough to close an alert, for an admin who has opted in.
-    ///
-    /// A request that uploaded a file is not closed, because the file has a verdict of its own.
-    pub(crate) fn may_close(&self) -> bool {
-        self.judgement.verdict == Verdict::NotReproduced
-            && !self.origin.contains_key(CARRIES_FILE)
-            && !self.stays_open()
+    pub(crate) fn facts(&self) -> Facts {
+        let facts = self.get(FACTS).map(serde_json::from_str);
+        facts.and_then(Result::ok).unwrap_or_default()
     }
 
-    /// The verdict as an object with flat keys.
-    ///
-    /// It holds no request text, because some vendors render HTML and some evaluate templates.
-    pub(crate) fn event(&self) -> Value {
-        let judgement = &self.judgement;
-        let evidence = judgement.evidence.as_ref();
-        let mut event = json!({
-            "product": PRODUCT,
-            "job_id": self.job_id,
-            "connector": self.connector,
-            "alert_id": plain_id(&self.alert_id),
-            "decided_at": self.decided_at,
-            "verdict": judgement.verdict,
-            "reason": judgement.reason,
-            "class": judgement.class,
-            "summary": judgement.summary,
-            "priority": self.priority(),
-            "next_step": judgement.next_step(),
-            "effect": evidence.map(|evidence| &evidence.effect),
-            "basis": evidence.and_then(|evidence| evidence.basis),
-            "context": evidence.map(|evidence| &evidence.context),
-            "interpreter": evidence.map(|evidence| evidence.interpreter_name()),
-            "decoding": evidence.map(|evidence| &evidence.decoding),
-            "missing": judgement.missing,
-            "mirror": judgement.mirror,
-            "fixture_version": judgement.versions.fixture,
-            "policy_version": judgement.versions.policy,
-            "image": judgement.versions.image,
-            "isolation": judgement.isolation,
-            "limitation": judgement.limitation,
-        });
-        if let Some(answer) = &judgement.twin {
-            event["twin"] = json!(answer.name);
-            event["twin_result"] = json!(answer.result);
-            event["twin_reason"] = json!(answer.reason);
-            event["twin_summary"] = json!(answer.summary);
-            event["twin_class"] = json!(answer.evidence.as_ref().map(|it| &it.class));
-            event["twin_image"] = json!(answer.image);
-            event["twin_limitation"] = json!(answer.limitation);
-        }
-        event
+    pub(crate) fn link(&self) -> Option<&str> {
+        self.get(LINK)
     }
 
-    /// What the verdict, and any twin's answer, do not prove.
-    pub(crate) fn limitations(&self) -> Vec<&str> {
-        let mut limitations = vec![self.judgement.limitation.as_str()];
-        limitations.extend(self.judgement.twin.iter().map(|it| it.limitation.as_str()));
-        limitations
+    pub(crate) fn overruled_by(&self) -> Option<&str> {
+        self.get(OVERRULED_BY)
     }
 
-    /// The verdict as one line for a comment, with no request text.
-    ///
-    /// It ends in the job's id, by which a later try can find it.
-    pub(crate) fn comment(&self) -> String {
-        format!(
-            "{} {} (job {})",
-            self.heading(),
-            self.limitations().join(" "),
-            self.job_id
-        )
+    pub(crate) fn original_verdict(&self) -> Option<Verdict> {
+        self.get(ORIGINAL_VERDICT).and_then(Verdict::from_code)
+    }
+
+    /// The priority with which an overruled verdict went out, if it did.
+    pub(crate) fn priority_sent(&self) -> Option<Priority> {
+        self.get(PRIORITY_SENT).and_then(Priority::from_code)
     }
 }
 
-/// An event with no verdict in it, for a receiver that can be tested only by posting to it.
-pub(crate) fn test_event() -> Value {
-    json!({"product": PRODUCT, "test": true})
+/// Whether a text could be a host's name or a rule's id.
+fn is_word(text: &str, longest: usize) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
+    (1..=longest).contains(&text.len()) && text.chars().all(is_plain)
 }
 
 /// A sender's id for an alert, without any character that a page or a template could act on.
 pub fn plain_id(id: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.:@/=".contains(c);
     id.replace(|c| !is_plain(c), "_")
-}
-
-#[cfg(test)]
-mod tests {
-    use sentinelsandbox_model::build;
-
-    use super::*;
-    use crate::testing::{notice, notice_of};
-
-    #[test]
-    fn a_twin_s_answer_is_told_without_its_evidence_and_can_keep_an_alert_open() {
-        let cleared = || notice_of("j", Verdict::NotReproduced, &[]);
-        assert!(cleared().may_close() && !cleared().leaving_open().may_close());
-        for (result, closes) in [
-            (TwinResult::Effect, false),
-            (TwinResult::Error, false),
-            (TwinResult::NoEffect, true),
-            (TwinResult::NotReached, true),
-        ] {
-            let mut answer = build::twin_answer("shop", "sha256:ab", result, "r", "S.".to_owned());
-            answer.evidence = Some(build::twin_evidence(
-                "sqli",
-                "PLANTED",
-                "PLANTED".to_owned(),
-            ));
-            answer.detail = Some("PLANTED".to_owned());
-            let mut notice = cleared();
-            notice.judgement.twin = Some(answer);
-            let (event, comment) = (notice.event(), notice.comment());
-
-            assert_eq!(notice.may_close(), closes, "{result:?}");
-            assert_eq!(event["twin_result"], result.code());
-            assert!(comment.contains(&format!("Twin shop: {}. S.", result.code())));
-            assert!(comment.contains(sentinelsandbox_model::TWIN_LIMITATION));
-            assert!(!format!("{event}{comment}").contains("PLANTED"));
-        }
-    }
-
-    #[test]
-    fn a_vendor_is_told_the_priority_and_the_next_step_but_no_parameter() {
-        let mut doubted = notice_of("j", Verdict::Inconclusive, &[]).with_priority(Priority::Low);
-        doubted.judgement.reason = "input_unaccounted".to_owned();
-        doubted.judgement.doubted_parameter = Some("query.PLANTED".to_owned());
-        let step = doubted.judgement.next_step().unwrap();
-        let (event, comment) = (doubted.event(), doubted.comment());
-
-        assert_eq!([&event["priority"], &event["next_step"]], ["low", &step]);
-        assert!(comment.contains(&format!("Priority: low. Next step: {step}")));
-        assert!(!format!("{event}{comment}").contains("PLANTED"));
-        assert_eq!(notice().event()["priority"], "high");
-    }
 }

@@ -12,4 +12,4 @@ pub use self::received::Received;
 pub(crate) use self::received::{read_each, unless_echo};
 pub(crate) use self::vendor::{BareLogs, Intake};
 pub(crate) use self::webhook::receive;
-pub use crate::record::{CARRIES_FILE, Origin, Unreadable};
+pub use crate::record::{CARRIES_FILE, Origin, Unreadable, event_time};

@@ -3,7 +3,7 @@
 use sentinelsandbox_model::{Alert, Part, Request};
 
 use super::hit::{self, RuleHit};
-use super::{matched, values};
+use super::{copies, matched, values};
 use crate::record::{bytes, digest_id, headers, target};
 
 /// The most bytes that the alert schema allows in an id.
@@ -79,7 +79,10 @@ impl LogEntry {
     }
 
     /// The alert. `record_text` gives the text to make an id from, if the log has none.
-    pub fn into_alert(self, record_text: impl FnOnce() -> String) -> Alert {
+    pub fn into_alert(mut self, record_text: impl FnOnce() -> String) -> Alert {
+        if let Some(request) = &self.request {
+            copies::trace(&mut self.hits, request);
+        }
         let mut alert = Alert::default();
         alert.id = match self.id {
             Some(id) if id.len() <= LONGEST_ID && !NO_ID.contains(&id.as_str()) => id,

@@ -1,15 +1,11 @@
 //! The rules that fired on a request, and how they are summed up as an alert's one rule.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
-use sentinelsandbox_model::{Location, Rule};
+use sentinelsandbox_model::{FiredRule, Location, Rule, UNKNOWN_PLACE};
 
 use crate::record::class;
-
-/// The entry of `rule.matched` for a match whose place the log does not give.
-/// It names no part of a request, so every part must be whole before the alert is cleared.
-const UNKNOWN_LOCATION: &str = "unknown";
 
 /// One rule that fired.
 #[derive(Default)]
@@ -21,6 +17,11 @@ pub struct RuleHit {
     pub locations: Vec<String>,
     /// The values that it quoted, each after its location.
     pub quotes: Vec<(String, String)>,
+    /// The places that a chained rule's copies were taken from. They are shown and tuned by, but a
+    /// client can imitate them, so no verdict rests on them.
+    pub copied_from: Vec<String>,
+    /// The values of the copies that do not say where they were taken from.
+    pub copies: Vec<String>,
 }
 
 impl RuleHit {
@@ -59,7 +60,7 @@ impl RuleHit {
 
     /// Notes that it may also have matched somewhere that the log does not name.
     pub fn note_unknown_match(&mut self) {
-        self.locations.push(UNKNOWN_LOCATION.to_owned());
+        self.locations.push(UNKNOWN_PLACE.to_owned());
     }
 
     /// Notes a location that matched, and its value if the log quotes it.
@@ -72,6 +73,20 @@ impl RuleHit {
         if let Some(value) = value {
             self.quotes.push((location.to_owned(), value));
         }
+    }
+
+    /// The rule as an alert lists it. `None` if the log does not name it.
+    fn as_fired(&self) -> Option<FiredRule> {
+        if self.id.is_empty() && self.name.is_none() {
+            return None;
+        }
+        let mut fired = FiredRule::default();
+        fired.id.clone_from(&self.id);
+        fired.name.clone_from(&self.name);
+        fired.class.clone_from(&self.class);
+        let places = self.locations.iter().chain(&self.copied_from);
+        fired.matched = places.filter(|it| *it != UNKNOWN_PLACE).cloned().collect();
+        Some(fired)
     }
 
     /// Whether this is a protocol rule that matched the host, as the one against numeric hosts
@@ -94,6 +109,7 @@ fn class_of(id: &str, name: Option<&str>, labels: &[String]) -> Option<&'static 
 
 /// All the rules that fired, as one. It is named after the first rule of the prevailing class.
 pub fn summary(hits: Vec<RuleHit>) -> Rule {
+    let fired: Vec<_> = hits.iter().filter_map(RuleHit::as_fired).collect();
     let (totals, detections): (Vec<_>, Vec<_>) = hits
         .into_iter()
         .partition(|hit| class::only_totals(&hit.id));
@@ -121,14 +137,51 @@ pub fn summary(hits: Vec<RuleHit>) -> Rule {
     rule.matched = all_locations(&detections);
     rule.fragments = distinct(detections.into_iter().flat_map(|hit| hit.quotes));
     rule.fragments.retain(|(_, value)| !value.is_empty());
+    list_fired(&mut rule, fired);
     rule
+}
+
+/// Each rule that an alert's one rule sums up.
+pub fn fired_in(rule: &Rule) -> Vec<FiredRule> {
+    if !rule.fired.is_empty() {
+        return rule.fired.clone();
+    }
+    let only = RuleHit {
+        id: rule.id.clone(),
+        name: rule.name.clone(),
+        class: rule.class.clone(),
+        locations: rule.matched.clone(),
+        ..RuleHit::default()
+    };
+    Vec::from_iter(only.as_fired())
+}
+
+/// Lists the rules that fired, each once with all of its places, unless the summary says as much.
+pub fn list_fired(rule: &mut Rule, all: Vec<FiredRule>) {
+    let mut listed: Vec<FiredRule> = Vec::new();
+    let mut positions = HashMap::new();
+    for fired in all {
+        let identity = (fired.id.clone(), fired.name.clone());
+        let position = *positions.entry(identity).or_insert(listed.len());
+        match listed.get_mut(position) {
+            Some(earlier) => earlier.matched.extend(fired.matched),
+            None => listed.push(fired),
+        }
+    }
+    for fired in &mut listed {
+        fired.matched = distinct(std::mem::take(&mut fired.matched));
+    }
+    rule.fired.clear();
+    if listed != fired_in(rule) {
+        rule.fired = listed;
+    }
 }
 
 /// Everywhere that these rules matched. If only some of them say where, the rest count as unknown.
 fn all_locations(hits: &[RuleHit]) -> Vec<String> {
     let mut locations: Vec<_> = hits.iter().flat_map(|hit| hit.locations.clone()).collect();
     if !locations.is_empty() && hits.iter().any(|hit| hit.locations.is_empty()) {
-        locations.push(UNKNOWN_LOCATION.to_owned());
+        locations.push(UNKNOWN_PLACE.to_owned());
     }
     distinct(locations)
 }

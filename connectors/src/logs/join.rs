@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use sentinelsandbox_model::{Alert, Fidelity, Part, Request, Rule};
 
 use super::entry::LogEntry;
-use super::hit::RuleHit;
+use super::hit::{self, RuleHit};
 
 /// The most groups, and the most alerts in each, that an alert is compared with.
 /// It bounds the work when many alerts share an id.
@@ -75,10 +75,14 @@ fn merged(mut pieces: Vec<Alert>) -> Option<Alert> {
         request: most_faithful.request.clone(),
         ..LogEntry::default()
     };
+    let mut fired = Vec::new();
     for piece in pieces {
+        fired.extend(hit::fired_in(&piece.rule));
         whole.absorb(entry_of(piece));
     }
-    Some(whole.into_alert(|| id))
+    let mut alert = whole.into_alert(|| id);
+    hit::list_fired(&mut alert.rule, fired);
+    Some(alert)
 }
 
 /// The fidelity of each part of an alert's request. The lowest is the best.
@@ -113,6 +117,7 @@ fn hits_of(rule: Rule) -> Vec<RuleHit> {
         class: rule.class,
         locations: rule.matched.clone(),
         quotes: rule.fragments,
+        ..RuleHit::default()
     }];
     for class in rule.other_classes {
         hits.push(RuleHit {

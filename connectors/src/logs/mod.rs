@@ -5,6 +5,7 @@
 //! `exports` takes apart a document of many records, and `other_events` knows what is no alert.
 
 mod columns;
+mod copies;
 mod detect;
 mod entry;
 pub mod exports;

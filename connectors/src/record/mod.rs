@@ -14,6 +14,7 @@ pub mod json;
 mod origin;
 mod pattern;
 pub mod target;
+mod time;
 mod unreadable;
 pub mod wire;
 
@@ -22,4 +23,5 @@ pub use self::fields::{JsonFields, only};
 pub use self::id::{digest_id, ensure_id};
 pub use self::origin::{CARRIES_FILE, Origin};
 pub use self::pattern::pattern;
+pub use self::time::event_time;
 pub use self::unreadable::Unreadable;

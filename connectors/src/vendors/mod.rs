@@ -12,7 +12,7 @@ mod tests;
 
 use serde_json::Value;
 
-use crate::delivery::{Destination, DestinationKind};
+use crate::delivery::{Destination, DestinationKind, WithHeaders};
 use crate::intake::vendor::Vendor;
 use crate::intake::{self, Intake, Reading, Received, Unreadable};
 use crate::logfile::{self, BadRecord, FileFormat};
@@ -78,17 +78,20 @@ pub fn kinds_for(vendor: &str) -> Vec<&'static DestinationKind> {
 
 /// Makes the destination that an admin's settings describe: `{"kind": ..., ...}`.
 pub fn destination(mut settings: Value) -> Result<Box<dyn Destination>, String> {
-    let name = match &mut settings {
-        Value::Object(settings) => settings.remove("kind").unwrap_or_default(),
-        _ => Value::Null,
-    };
+    let mut take = |key| settings.as_object_mut()?.remove(key);
+    let name = take("kind").unwrap_or_default();
+    let headers = take("headers");
     let kinds: Vec<_> = VENDORS
         .iter()
         .flat_map(|vendor| vendor.destinations)
         .collect();
-    if let Some(kind) = kinds.iter().find(|kind| name == kind.name) {
-        return (kind.build)(settings);
+    let Some(kind) = kinds.iter().find(|kind| name == kind.name) else {
+        let names: Vec<_> = kinds.iter().map(|kind| kind.name).collect();
+        return Err(format!("`kind` must be one of: {}", names.join(", ")));
+    };
+    let destination = (kind.build)(settings)?;
+    match headers {
+        Some(headers) => Ok(Box::new(WithHeaders::new(destination, headers)?)),
+        None => Ok(destination),
     }
-    let names: Vec<_> = kinds.iter().map(|kind| kind.name).collect();
-    Err(format!("`kind` must be one of: {}", names.join(", ")))
 }

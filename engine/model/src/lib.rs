@@ -16,13 +16,14 @@ pub mod inputs;
 mod location;
 mod pattern;
 pub mod redaction;
+pub mod route;
 mod uploads;
 pub mod validation;
 mod verdict;
 
-pub use alert::{ALERT_SCHEMA, Alert, Fidelity, Part, Request, Rule, host};
+pub use alert::{ALERT_SCHEMA, Alert, Fidelity, FiredRule, Part, Request, Rule, host};
 pub use coverage::is_flagged_part_whole;
-pub use location::Location;
+pub use location::{Location, UNKNOWN_PLACE};
 pub use redaction::{RedactedAlert, neutralise};
 pub use uploads::Sample;
 pub use validation::Invalid;

@@ -3,6 +3,10 @@
 use std::borrow::Cow;
 use std::fmt;
 
+/// The entry of `rule.matched` for a match whose place the log does not give.
+/// It names no part of a request, so every part must be whole before the alert is cleared.
+pub const UNKNOWN_PLACE: &str = "unknown";
+
 /// A place in a request. It prints exactly as it was written.
 ///
 /// | Spelling | Examples | Who writes it |
@@ -105,6 +109,29 @@ impl Location<'_> {
         }
     }
 
+    /// Whether both name the same argument, cookie or header, however each is spelled.
+    pub fn is_same_field(&self, other: &Location) -> bool {
+        self.field()
+            .is_some_and(|field| Some(field) == other.field())
+    }
+
+    /// The kind of field that it names, and the field's name less what only one spelling has.
+    fn field(&self) -> Option<(&'static str, String)> {
+        let (word, name) = self.first_word_and_rest();
+        let kind = match self.area()? {
+            Area::Query | Area::Body | Area::Arguments => "argument",
+            Area::Headers if word.to_lowercase().contains("cookie") => "cookie",
+            Area::Headers => "header",
+            Area::Path | Area::Url => return None,
+        };
+        // ModSecurity writes `json.items.array_0.name` for an input's `items[].name`.
+        let name = name?.to_lowercase().replace("[]", "");
+        let steps = name.trim_start_matches("json.").split('.');
+        let is_index = |step: &&str| step.trim_start_matches("array_").parse::<u32>().is_ok();
+        let names: Vec<_> = steps.filter(|step| !is_index(step)).collect();
+        Some((kind, names.join(".")))
+    }
+
     /// What follows the last colon or dot: `name` for `ARGS:json.user.name`.
     pub fn last_word(&self) -> &str {
         match self.text.rsplit_once([':', '.']) {
@@ -161,7 +188,7 @@ impl Location<'_> {
         };
         let collection = self.collection().to_lowercase();
         match collection.trim_start_matches("request_") {
-            "args" | "args_get" | "args_post" | "query" => format!("ARGS:{name}"),
+            "args" | "args_get" | "args_post" | "query" | "body" => format!("ARGS:{name}"),
             "cookie" | "cookies" => format!("REQUEST_COOKIES:{name}"),
             "header" | "headers" => format!("REQUEST_HEADERS:{name}"),
             _ => self.to_string(),
@@ -227,6 +254,21 @@ impl fmt::Display for Location<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_field_is_known_in_any_spelling() {
+        for (one, other, expected) in [
+            ("ARGS:q", "query.q", true),
+            ("ARGS:json.items.array_0.name", "body.items[].name", true),
+            ("REQUEST_HEADERS:Referer", "header.referer", true),
+            ("ARGS:q", "cookie.q", false),
+            ("ARGS:q", "query.qq", false),
+            ("ARGS", "query", false),
+        ] {
+            let is_same = Location::parse(one).is_same_field(&Location::parse(other));
+            assert_eq!(is_same, expected, "{one} {other}");
+        }
+    }
 
     fn at(text: &str) -> Location<'_> {
         Location::parse(text)

@@ -3,13 +3,14 @@
 use std::sync::LazyLock;
 
 use sentinelsandbox_encoding::text::without_mark;
+use sentinelsandbox_model::inputs::Candidate;
 use sentinelsandbox_model::validation::{self, Schema};
 use sentinelsandbox_model::{Invalid, Request, host};
 use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::rerouting::may_be_rerouted;
+use super::rerouting::method_override;
 use super::route::Route;
 use super::sinks::MirroredRoute;
 
@@ -49,26 +50,55 @@ impl Mirror {
     pub fn version(&self) -> String {
         format!("{}@{}", self.name, self.digest)
     }
+}
 
-    /// The route that the request is sure to take, if this mirror describes it.
-    pub(crate) fn route_for(&self, request: &Request) -> Option<MirroredRoute> {
-        if may_be_rerouted(request) {
-            return None;
-        }
-        let host = host::of(request)?;
-        let method = request.method.as_deref()?;
-        let path = request.path.as_deref()?;
-        let fitting = self
-            .routes
-            .iter()
-            .filter(|route| route.fits(&host, method, path));
-        // As in a router, `/users/me` wins over `/users/{id}`.
-        let route = fitting.min_by_key(|route| route.placeholder_count())?;
-        Some(MirroredRoute {
-            mirror: self.version(),
-            sinks: route.sinks(),
-        })
+/// The route that a request is sure to take, in the first mirror that describes it. The error says
+/// why there is none though a mirror describes its host.
+pub fn route_in(
+    mirrors: &[Mirror],
+    request: &Request,
+    inputs: &[Candidate],
+) -> Result<Option<MirroredRoute>, &'static str> {
+    if mirrors.is_empty() {
+        return Ok(None);
     }
+    let host = host::of(request).ok_or("The log does not give exactly one plain Host header.")?;
+    let mut routes = Vec::new();
+    for mirror in mirrors {
+        let of_host = mirror.routes.iter().filter(|route| route.is_on(&host));
+        let mut of_host: Vec<_> = of_host.map(|route| (mirror, route)).collect();
+        // As in a router, `/users/me` wins over `/users/{id}`.
+        of_host.sort_by_key(|(_, route)| route.placeholder_count());
+        routes.extend(of_host);
+    }
+    if routes.is_empty() {
+        return Ok(None);
+    }
+    let (Some(method), Some(path)) = (&request.method, &request.path) else {
+        return Err("The log lacks the request's method or its path.");
+    };
+    let method_override = method_override(request, inputs)?;
+    routes.retain(|(_, route)| route.has_path(path));
+    if routes.is_empty() {
+        return Err("No route has this path, or a segment of it could lead to another route.");
+    }
+    routes.retain(|(_, route)| route.method == *method);
+    if routes.is_empty() {
+        return Err("The route is described only for other methods.");
+    }
+    let Some((mirror, route)) = routes
+        .iter()
+        .find(|(_, it)| it.method_override == method_override)
+    else {
+        return Err(
+            "The request's method override, or its lack of one, is not the route's `method_override`.",
+        );
+    };
+    Ok(Some(MirroredRoute {
+        mirror: mirror.version(),
+        sinks: route.sinks(),
+        settled_labels: route.settled_labels.clone(),
+    }))
 }
 
 #[cfg(test)]
@@ -76,6 +106,10 @@ mod tests {
     use super::*;
 
     const HEAD: &str = "version = 1\nname = 'shop'\n[[routes]]\nhost = 'shop.example.com'\nmethod = 'GET'\npath = '/item/{id}'\n";
+
+    fn applies(mirror: &Mirror, request: &Request) -> bool {
+        route_in(std::slice::from_ref(mirror), request, &[]).is_ok_and(|route| route.is_some())
+    }
 
     #[test]
     fn every_problem_is_reported_at_once() {
@@ -117,7 +151,7 @@ mod tests {
             request.path = Some(path.into());
             request.headers = Some(headers.into());
 
-            mirror.route_for(&request).is_some()
+            applies(&mirror, &request)
         };
         assert!(fits("/item/7", ("Accept", "*/*")));
         assert!(
@@ -141,7 +175,7 @@ mod tests {
             request.query = Some(query.into());
             request.headers = Some(vec![("Host".into(), "shop.example.com".into())]);
 
-            assert_eq!(mirror.route_for(&request).is_some(), fits, "{query}");
+            assert_eq!(applies(&mirror, &request), fits, "{query}");
         }
     }
 }

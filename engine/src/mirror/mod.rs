@@ -3,12 +3,15 @@
 //! A mirror narrows what is replayed, and so can help to clear an alert. It is therefore applied
 //! only to a request that is sure to take the route that it describes.
 
+mod draft;
 mod file;
 mod openapi;
 mod rerouting;
 mod route;
 mod sinks;
+mod skeleton;
 
-pub use file::{MIRROR_SCHEMA, Mirror};
+pub use draft::MirrorDraft;
+pub use file::{MIRROR_SCHEMA, Mirror, route_in};
 pub use openapi::skeleton_from_openapi;
 pub use sinks::{MirroredRoute, Sink};

@@ -8,7 +8,8 @@ use sentinelsandbox_model::validation::{Invalid, invalid};
 use serde_json::Value;
 
 use super::file::Mirror;
-use super::route::{UNKNOWN, placeholder};
+use super::route::placeholder;
+use super::skeleton::{opening, route_table};
 
 const METHODS: [&str; 7] = ["get", "put", "post", "delete", "patch", "head", "options"];
 /// How far a body's schema is followed. It needs a limit because it may refer to itself.
@@ -37,7 +38,7 @@ pub fn skeleton_from_openapi(
         return Err(invalid("it names no server; give the host yourself"));
     };
 
-    let mut file = format!("version = 1\nname = {}\n", quoted(name));
+    let mut file = opening(name);
     for (path, item) in paths {
         // Any other key is an extension.
         if !path.starts_with('/') {
@@ -55,7 +56,7 @@ pub fn skeleton_from_openapi(
                 )));
             };
             keys.retain(|key| can_be_mirrored(key, path));
-            file += &route_table(host, &method, &format!("{base_path}{path}"), &keys);
+            file += &route_table(host, &method, None, &format!("{base_path}{path}"), &keys);
         }
     }
     Mirror::parse(&file)?;
@@ -87,24 +88,6 @@ fn can_be_mirrored(key: &str, path: &str) -> bool {
             .any(|segment| placeholder(segment) == Some(name)),
         None => true,
     }
-}
-
-/// One route in TOML, with every sink unknown.
-fn route_table(host: &str, method: &str, path: &str, keys: &BTreeSet<String>) -> String {
-    let mut table = format!(
-        "\n[[routes]]\nhost = {}\nmethod = \"{method}\"\npath = {}\n\n[routes.parameters]\n",
-        quoted(host),
-        quoted(path)
-    );
-    for key in keys {
-        table += &format!("{} = {{ sink = \"{UNKNOWN}\" }}\n", quoted(key));
-    }
-    table
-}
-
-/// A TOML string. JSON's way of writing one is also TOML's.
-fn quoted(text: &str) -> String {
-    Value::from(text).to_string()
 }
 
 /// A mirror's key for each of an operation's parameters. `None` if one of them cannot be placed.

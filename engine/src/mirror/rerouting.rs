@@ -1,43 +1,75 @@
 //! The ways in which a request may take another route than its request line names.
 //!
-//! No mirror is applied to such a request, since the other route may use its inputs differently.
+//! The other route may use its inputs differently. So a mirror is applied to such a request only if
+//! it declares that very method override.
 
 use percent_encoding::percent_decode_str;
 use sentinelsandbox_model::Request;
+use sentinelsandbox_model::inputs::Candidate;
 
-/// Headers that frameworks take in place of the method or the path.
-const REROUTING_HEADERS: [&str; 6] = [
+/// Headers that frameworks take in place of the method.
+const METHOD_HEADERS: [&str; 3] = [
     "x-http-method-override",
     "x-http-method",
     "x-method-override",
-    "x-original-url",
-    "x-rewrite-url",
-    "x-original-uri",
 ];
+/// The parameter that they take likewise.
+const METHOD_PARAMETER: &str = "_method";
+/// Headers that they take in place of the path.
+const PATH_HEADERS: [&str; 3] = ["x-original-url", "x-rewrite-url", "x-original-uri"];
 
 /// What a server may take for the end of a segment: a slash or a backslash, encoded or not, a
 /// second layer of encoding, and Tomcat's `..;`.
 const HIDDEN_SEPARATORS: [&str; 5] = ["%2f", "%5c", "%25", "\\", "..;"];
 
-/// Whether the request's headers or parameters may override its method or its path.
-pub fn may_be_rerouted(request: &Request) -> bool {
-    has_rerouting_header(request) || has_method_parameter(request)
+/// The method that the request asks to be taken for, if any; or why its route cannot be known.
+pub fn method_override(
+    request: &Request,
+    inputs: &[Candidate],
+) -> Result<Option<String>, &'static str> {
+    let has_header = |name: &&str| request.header_values(name).next().is_some();
+    if PATH_HEADERS.iter().any(has_header) {
+        return Err("The request has a header that may replace its path.");
+    }
+    let mut methods = Vec::new();
+    for input in inputs.iter().filter(|input| input.is_given_value()) {
+        if matches!(input.location.as_str(), "query._method" | "body._method") {
+            methods.push(input.text.to_uppercase());
+        }
+    }
+    let is_hidden = mentions_of_method_parameter(request) > methods.len();
+    for name in METHOD_HEADERS {
+        methods.extend(
+            request
+                .header_values(name)
+                .map(|it| it.trim().to_uppercase()),
+        );
+    }
+    methods.dedup();
+    if is_hidden || methods.len() > 1 || !methods.iter().all(|method| is_method(method)) {
+        return Err("The request may override its method, and servers would differ on how.");
+    }
+    Ok(methods.pop())
 }
 
-fn has_rerouting_header(request: &Request) -> bool {
-    REROUTING_HEADERS
-        .iter()
-        .any(|name| request.header_values(name).next().is_some())
+/// Whether a mirror file could have this for a method.
+pub fn is_method(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_uppercase())
 }
 
-/// Whether the query or the body mentions `_method`, which many frameworks take for the method.
-fn has_method_parameter(request: &Request) -> bool {
-    let mut texts = [&request.query, &request.body].into_iter().flatten();
-    texts.any(|text| {
-        percent_decode_str(text)
-            .decode_utf8_lossy()
-            .contains("_method")
-    })
+/// How often the query and the body have the parameter's name, other than as the end of a longer
+/// one such as `payment_method`. A server may find it where our own reading does not.
+fn mentions_of_method_parameter(request: &Request) -> usize {
+    let mut mentions = 0;
+    for text in [&request.query, &request.body].into_iter().flatten() {
+        let text = percent_decode_str(text).decode_utf8_lossy();
+        for (start, _) in text.match_indices(METHOD_PARAMETER) {
+            if !text[..start].ends_with(|before: char| before.is_ascii_alphanumeric()) {
+                mentions += 1;
+            }
+        }
+    }
+    mentions
 }
 
 /// Whether a server might drop, resolve or split this segment of a path, and so reach another route.
@@ -52,32 +84,35 @@ pub fn may_leave_its_segment(segment: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use sentinelsandbox_model::Alert;
+    use sentinelsandbox_model::inputs::Inputs;
     use serde_json::json;
 
     use super::*;
 
     #[test]
-    fn every_rule_for_a_request_fits_its_examples() {
-        for (name, matches, misses) in [
+    fn a_request_s_override_is_known_only_if_it_has_one_plain_reading() {
+        let put = [["X-HTTP-Method-Override", "put"]];
+        for (request, expected) in [
+            (json!({"headers": [["X-Request-Id", "/admin"]]}), Ok(None)),
+            (json!({"query": "method=PUT&payment_method=card"}), Ok(None)),
+            (json!({"query": "%5Fmethod=PUT"}), Ok(Some("PUT"))),
+            (json!({"body": "a=1&_method=PUT"}), Ok(Some("PUT"))),
             (
-                "a rerouting header",
-                json!({"headers": [["X-Original-URL", "/admin"]]}),
-                json!({"headers": [["X-Request-Id", "/admin"]]}),
+                json!({"headers": put, "query": "_method=PUT"}),
+                Ok(Some("PUT")),
             ),
-            (
-                "a method in the query",
-                json!({"query": "%5Fmethod=PUT"}),
-                json!({"query": "method=PUT"}),
-            ),
-            (
-                "a method in the body",
-                json!({"body": "a=1&_method=PUT"}),
-                json!({"body": "a=1"}),
-            ),
+            (json!({"headers": put, "query": "_method=DELETE"}), Err(())),
+            (json!({"query": "_method=PUT%00"}), Err(())),
+            (json!({"query": "a=1;_method=PUT"}), Err(())),
+            (json!({"query": "_method[]=PUT"}), Err(())),
+            (json!({"headers": [["X-Original-URL", "/admin"]]}), Err(())),
         ] {
-            let applies = |request| may_be_rerouted(&serde_json::from_value(request).unwrap());
-            assert!(applies(matches), "{name}");
-            assert!(!applies(misses), "{name}");
+            let alert = Alert::from_json(json!({"id": "a", "request": request})).unwrap();
+            let inputs = Inputs::of(&alert).candidates;
+            let found = method_override(alert.request.as_ref().unwrap(), &inputs);
+            let found = found.as_ref().map(Option::as_deref).map_err(drop);
+            assert_eq!(found, expected, "{request}");
         }
     }
 

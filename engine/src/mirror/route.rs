@@ -14,13 +14,20 @@ use super::sinks::Sink;
 const NOWHERE: &str = "nowhere";
 /// The sink of a parameter that is judged as if there were no mirror.
 pub const UNKNOWN: &str = "unknown";
+/// The sinks of a parameter that the application keeps as data.
+const DATA_SINKS: [&str; 3] = ["bound_sql", "escaped_output", "stored_link"];
 /// The classes whose fixtures read `allowed_hosts`.
 const SINKS_WITH_HOSTS: [&str; 3] = ["oauth_redirect", "remote_inclusion", "ssrf"];
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Route {
     host: String,
-    method: String,
+    pub method: String,
+    /// The method that its requests ask to be taken for, in a header or in `_method`.
+    pub method_override: Option<String>,
+    /// The WAF's labels that have no fixture, and mean nothing on this route.
+    #[serde(default)]
+    pub settled_labels: Vec<String>,
     /// A template, in which a segment written `{name}` stands for any one segment.
     path: String,
     /// The parameters by location, such as `query.q` or `path.name`.
@@ -31,7 +38,7 @@ pub struct Route {
 /// What the file says of one parameter.
 #[derive(Debug, Clone, Deserialize)]
 struct Parameter {
-    /// A class, [`NOWHERE`] or [`UNKNOWN`].
+    /// A class, one of the [`DATA_SINKS`], [`NOWHERE`] or [`UNKNOWN`].
     sink: String,
     #[serde(default)]
     contexts: Vec<String>,
@@ -41,11 +48,12 @@ struct Parameter {
 }
 
 impl Route {
-    /// Whether a request for this host, method and path takes this route.
-    pub fn fits(&self, host: &str, method: &str, path: &str) -> bool {
-        if !self.host.eq_ignore_ascii_case(host) || self.method != method {
-            return false;
-        }
+    pub fn is_on(&self, host: &str) -> bool {
+        self.host.eq_ignore_ascii_case(host)
+    }
+
+    /// Whether a request's path is sure to be this route's.
+    pub fn has_path(&self, path: &str) -> bool {
         if self.path.split('/').count() != path.split('/').count() {
             return false;
         }
@@ -92,6 +100,16 @@ impl Route {
     /// A message for each mistake that the file's schema cannot see.
     pub fn problems(&self) -> Vec<String> {
         let mut messages = Vec::new();
+        for label in self
+            .settled_labels
+            .iter()
+            .filter(|it| classes::has_fixture(it))
+        {
+            messages.push(format!(
+                "{} {}: {label} has a fixture, so give its parameter a sink instead of settling it",
+                self.method, self.path
+            ));
+        }
         for (key, parameter) in &self.parameters {
             let mut problems = Vec::new();
             if let Some(name) = Location::parse(key).path_segment()
@@ -110,6 +128,9 @@ impl Route {
 
 impl Parameter {
     fn known_sink(&self) -> Option<Sink> {
+        if let Some(bindings) = data_sink(&self.sink) {
+            return Some(Sink::Data(bindings));
+        }
         match self.sink.as_str() {
             UNKNOWN => None,
             NOWHERE => Some(Sink::Nowhere),
@@ -127,7 +148,9 @@ impl Parameter {
         let sink = self.sink.as_str();
         let (contexts, interpreters) = match classes::contract(sink) {
             Some(contract) => (&contract.contexts[..], &contract.interpreters[..]),
-            None if sink == NOWHERE || sink == UNKNOWN => Default::default(),
+            None if sink == NOWHERE || sink == UNKNOWN || data_sink(sink).is_some() => {
+                Default::default()
+            }
             None => return vec![no_such_sink()],
         };
 
@@ -152,9 +175,27 @@ impl Parameter {
     }
 }
 
+/// Where a value with this sink is still replayed, if it is one of the [`DATA_SINKS`].
+fn data_sink(name: &str) -> Option<Vec<Binding>> {
+    let binding = |class: &str, contexts: &[&str]| Binding {
+        class: class.to_owned(),
+        contexts: contexts.iter().map(ToString::to_string).collect(),
+        interpreter: None,
+        allowed_hosts: Vec::new(),
+    };
+    // Any value may be logged, and one that is stored may be shown.
+    let logged = binding("jndi", &[]);
+    match name {
+        "bound_sql" => Some(vec![binding("xss", &[]), logged]),
+        "escaped_output" => Some(vec![logged]),
+        "stored_link" => Some(vec![binding("xss", &["url"]), logged]),
+        _ => None,
+    }
+}
+
 fn no_such_sink() -> String {
-    let contracts = classes::contracts().iter();
-    let names: Vec<&str> = contracts.map(|contract| contract.class.as_str()).collect();
+    let mut names = DATA_SINKS.to_vec();
+    names.extend(classes::contracts().iter().map(|it| it.class.as_str()));
     format!(
         "the sink must be {NOWHERE}, {UNKNOWN} or one of {}",
         names.join(", ")

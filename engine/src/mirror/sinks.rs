@@ -12,6 +12,19 @@ pub enum Sink {
     Nowhere,
     /// It reaches what this fixture stands for, and is replayed only there.
     Fixture(Binding),
+    /// It is kept as data, so how it looks raises no doubt. It is replayed only on these fixtures.
+    Data(Vec<Binding>),
+}
+
+impl Sink {
+    /// The fixtures that it is replayed on.
+    pub fn bindings(&self) -> &[Binding] {
+        match self {
+            Self::Nowhere => &[],
+            Self::Fixture(binding) => std::slice::from_ref(binding),
+            Self::Data(bindings) => bindings,
+        }
+    }
 }
 
 /// The route that a request took.
@@ -20,6 +33,8 @@ pub struct MirroredRoute {
     pub mirror: String,
     /// The sinks that the mirror knows, by the location of their inputs.
     pub(super) sinks: BTreeMap<Location<'static>, Sink>,
+    /// The labels with no fixture that raise no doubt here.
+    pub settled_labels: Vec<String>,
 }
 
 impl MirroredRoute {
@@ -33,8 +48,7 @@ impl MirroredRoute {
 
     /// Whether some parameter of the route ends up in this class's fixture.
     pub fn binds(&self, class: &str) -> bool {
-        self.sinks
-            .values()
-            .any(|sink| matches!(sink, Sink::Fixture(binding) if binding.class == class))
+        let mut bindings = self.sinks.values().flat_map(Sink::bindings);
+        bindings.any(|binding| binding.class == class)
     }
 }

@@ -12,7 +12,7 @@ use super::selection::{self, Selection};
 use super::settings::Policy;
 use super::unsupported::{location_of_sign, unsupported_class};
 use super::{flagged, labels};
-use crate::mirror::MirroredRoute;
+use crate::mirror::{MirroredRoute, route_in};
 
 /// Why an alert is not replayed at all.
 #[derive(Debug, PartialEq, Eq)]
@@ -43,8 +43,12 @@ pub struct Approved {
     pub location_of_sign: Option<Location<'static>>,
     /// The parts of the request that must be whole to clear it, and are not.
     pub missing: Vec<Part>,
-    /// The name and digest of the mirror that described the route.
-    pub mirror: Option<String>,
+    /// The route, if a mirror describes it.
+    pub route: Option<MirroredRoute>,
+    /// Why no mirror applies, though one describes the host.
+    pub mirror_not_applied: Option<&'static str>,
+    /// Whether the mirror says that the WAF's label means nothing here.
+    pub is_label_settled: bool,
     accusation: Accusation,
 }
 
@@ -69,14 +73,32 @@ impl Approved {
         turns.retain(|turn| !classes.contains(&turn.class.as_str()));
     }
 
+    /// Leaves only one parameter's inputs in the plan, and asks for a trial of the first. Returns
+    /// whether there is one.
+    pub fn narrow_to(&mut self, parameter: &str) -> bool {
+        let inputs = std::mem::take(&mut self.plan.inputs);
+        for (input, origin) in inputs.into_iter().zip(std::mem::take(&mut self.origins)) {
+            if self.candidates[origin].location.as_str() == parameter {
+                self.plan.inputs.push(input);
+                self.origins.push(origin);
+            }
+        }
+        self.plan.example_input = Some(0);
+        !self.origins.is_empty()
+    }
+
     /// Each reason why the alert cannot be cleared although nothing had an effect, with its
     /// input. `harmless` has the positions of the inputs that an interpreter read harmlessly.
     pub fn all_unaccounted(&self, harmless: &[usize]) -> Vec<(Unaccounted, Option<&Candidate>)> {
         let harmless: HashSet<&usize> = harmless.iter().collect();
         let mut inputs = Vec::new();
         for (position, (input, origin)) in self.plan.inputs.iter().zip(&self.origins).enumerate() {
+            let candidate = &self.candidates[*origin];
+            if !selection::is_used(candidate, self.route.as_ref()) {
+                continue;
+            }
             inputs.push(Replayed {
-                input: &self.candidates[*origin],
+                input: candidate,
                 binding: input.binding.as_ref(),
                 ran_harmlessly: harmless.contains(&position),
             });
@@ -94,7 +116,10 @@ impl Policy {
     /// Plans an alert's replay. With `explain`, the sandbox is asked to report its trials too.
     pub(crate) fn approve(&self, alert: &Alert, explain: bool) -> Result<Approved, PolicyRefusal> {
         let candidates = self.inputs_within_limits(alert)?;
-        let route = self.mirrored_route(alert);
+        let (route, mirror_not_applied) = match self.mirrored_route(alert, &candidates) {
+            Ok(route) => (route, None),
+            Err(why) => (None, Some(why)),
+        };
         let used: Vec<&Candidate> = candidates
             .iter()
             .filter(|input| selection::is_used(input, route.as_ref()))
@@ -113,6 +138,9 @@ impl Policy {
             return Err(PolicyRefusal::Forbidden(class.to_owned()));
         }
 
+        let settled = route.as_ref().map_or(&[][..], |it| &it.settled_labels);
+        let unsupported = unsupported_class(rule, &used, settled);
+        let suspect_places = flagged::places(rule, unsupported.as_deref());
         let Selection { inputs, origins } = selection::select(&candidates, route.as_ref());
         let plan = Plan {
             turns: self.turns(&ranked, rule),
@@ -120,9 +148,13 @@ impl Policy {
             host: alert.request.as_ref().and_then(host::of),
             deadline_ms: self.deadline_ms,
             explain,
-            example_input: flagged::likeliest_input(rule, likely_class, &candidates, &origins),
+            example_input: flagged::likeliest_input(
+                suspect_places,
+                likely_class,
+                &candidates,
+                &origins,
+            ),
         };
-        let unsupported = unsupported_class(rule, &used);
         Ok(Approved {
             plan,
             likely_class: likely_class.map(str::to_owned),
@@ -130,7 +162,9 @@ impl Policy {
             unsupported,
             missing: alert.missing_parts(),
             accusation: Accusation::new(alert, &used, likely_class, route.is_some()),
-            mirror: route.map(|route| route.mirror),
+            is_label_settled: labelled_class.is_some_and(|class| settled.contains(&class)),
+            route,
+            mirror_not_applied,
             candidates,
             origins,
         })
@@ -151,11 +185,15 @@ impl Policy {
         }
     }
 
-    fn mirrored_route(&self, alert: &Alert) -> Option<MirroredRoute> {
-        let request = alert.request.as_ref()?;
-        self.mirrors
-            .iter()
-            .find_map(|mirror| mirror.route_for(request))
+    fn mirrored_route(
+        &self,
+        alert: &Alert,
+        inputs: &[Candidate],
+    ) -> Result<Option<MirroredRoute>, &'static str> {
+        match &alert.request {
+            Some(request) => route_in(&self.mirrors, request, inputs),
+            None => Ok(None),
+        }
     }
 
     /// A turn for every class that is not forbidden, whatever its score: the label is only a hint.

@@ -25,16 +25,26 @@ struct Suspicion {
     length: usize,
 }
 
+/// The places that the log names. If the rule that keeps the alert from being cleared is known by its
+/// `unsupported` class, they are that rule's.
+pub fn places<'a>(rule: &'a Rule, unsupported: Option<&str>) -> &'a [String] {
+    let mut fired = rule.fired.iter().filter(|it| !it.matched.is_empty());
+    match fired.find(|it| unsupported.is_some() && it.class.as_deref() == unsupported) {
+        Some(deciding) => &deciding.matched,
+        None => &rule.matched,
+    }
+}
+
 /// The position in the plan of the likeliest input that may be shown.
 ///
 /// `origins` has the position in `all` of each of the plan's inputs.
 pub fn likeliest_input(
-    rule: &Rule,
+    places: &[String],
     likely_class: Option<&str>,
     all: &[Candidate],
     origins: &[usize],
 ) -> Option<usize> {
-    let matched: Vec<Location> = rule.matched.iter().map(Location::parse).collect();
+    let matched: Vec<Location> = places.iter().map(Location::parse).collect();
     let planned = origins.iter().map(|origin| &all[*origin]);
     let mut ranked: Vec<(usize, &Candidate)> = planned.enumerate().collect();
     // What became of framing is shown by its values, and no WAF saw a joined input.

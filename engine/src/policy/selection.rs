@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use sentinelsandbox_model::inputs::{Candidate, InputKind};
-use sentinelsandbox_protocol::replay::Input;
+use sentinelsandbox_protocol::replay::{Binding, Input};
 
 use super::labels::is_plain_word;
 use crate::mirror::{MirroredRoute, Sink};
@@ -19,9 +19,9 @@ pub struct Selection {
     pub origins: Vec<usize>,
 }
 
-/// Whether the application may use this input. Only a mirror can say that it does not.
+/// Whether the application may interpret this input. Only a mirror can say that it does not.
 pub fn is_used(input: &Candidate, route: Option<&MirroredRoute>) -> bool {
-    !matches!(sink_of(input, route), Some(Sink::Nowhere))
+    !matches!(sink_of(input, route), Some(Sink::Nowhere | Sink::Data(_)))
 }
 
 /// Every candidate that could act, each only once.
@@ -30,16 +30,15 @@ pub fn select(candidates: &[Candidate], route: Option<&MirroredRoute>) -> Select
     let mut origins = Vec::new();
     let mut first_bytes = HashMap::new();
     let mut other_bytes = HashSet::new();
-    for (position, candidate) in candidates.iter().enumerate() {
-        if is_ordinary_name(candidate) {
-            continue;
-        }
-        let binding = match sink_of(candidate, route) {
-            Some(Sink::Nowhere) => continue,
-            Some(Sink::Fixture(binding)) => Some(binding),
-            None => None,
-        };
-        let identity = (&candidate.name, &candidate.text, candidate.role, binding);
+    for (position, candidate, binding) in with_bindings(candidates, route) {
+        let is_used = is_used(candidate, route);
+        let identity = (
+            &candidate.name,
+            &candidate.text,
+            candidate.role,
+            binding,
+            is_used,
+        );
         let is_new = match first_bytes.entry(identity) {
             Entry::Vacant(entry) => {
                 entry.insert(&candidate.bytes);
@@ -63,6 +62,23 @@ pub fn select(candidates: &[Candidate], route: Option<&MirroredRoute>) -> Select
         });
     }
     Selection { inputs, origins }
+}
+
+/// Each candidate after its position: once for each fixture that a mirror binds it to, or once for all.
+fn with_bindings<'a>(
+    candidates: &'a [Candidate],
+    route: Option<&'a MirroredRoute>,
+) -> Vec<(usize, &'a Candidate, Option<&'a Binding>)> {
+    let mut all = Vec::new();
+    for (position, candidate) in candidates.iter().enumerate() {
+        if let Some(sink) = sink_of(candidate, route) {
+            let bindings = sink.bindings().iter();
+            all.extend(bindings.map(|binding| (position, candidate, Some(binding))));
+        } else if !is_ordinary_name(candidate) {
+            all.push((position, candidate, None));
+        }
+    }
+    all
 }
 
 fn sink_of<'a>(input: &Candidate, route: Option<&'a MirroredRoute>) -> Option<&'a Sink> {

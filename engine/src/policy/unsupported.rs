@@ -7,8 +7,9 @@ use sentinelsandbox_protocol::replay::Role;
 
 use super::labels::{as_code, class_named_by};
 
-/// The class that an input shows signs of, or else one that the WAF named and no fixture runs.
-pub fn unsupported_class(rule: &Rule, inputs: &[&Candidate]) -> Option<String> {
+/// The class that an input shows signs of, or else one that the WAF named and no fixture runs, unless a
+/// mirror has `settled` that label.
+pub fn unsupported_class(rule: &Rule, inputs: &[&Candidate], settled: &[String]) -> Option<String> {
     if let Some(class) = inputs.iter().find_map(|input| sign_in(input)) {
         return Some(class.to_owned());
     }
@@ -16,6 +17,7 @@ pub fn unsupported_class(rule: &Rule, inputs: &[&Candidate]) -> Option<String> {
     for label in rule.class.iter().chain(&rule.other_classes) {
         if let Some(class) = class_named_by(label)
             && !classes::has_fixture(&class)
+            && !settled.contains(&class)
         {
             return Some(as_code(&class));
         }

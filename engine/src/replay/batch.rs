@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 
 use futures_util::Stream;
 use sentinelsandbox_model::{Alert, Concern, Judgement};
-use sentinelsandbox_protocol::replay::{ReplayFinding, Report, Taint};
+use sentinelsandbox_protocol::replay::{ReplayFinding, Report, Taint, Trial};
 
 use super::cache::is_repeatable;
+use super::comparison;
 use super::explanation::Explanation;
 use super::investigation::InvestigationSpec;
 use super::judge::Judge;
@@ -160,7 +161,7 @@ impl<'a> Batch<'a> {
         }
 
         let judge = rules.judge(self.isolation);
-        let approved = match rules.policy.approve(alert, false) {
+        let mut approved = match rules.policy.approve(alert, false) {
             Ok(approved) => approved,
             Err(refusal) => return Progress::Judged(judge.refused(&refusal)),
         };
@@ -177,7 +178,7 @@ impl<'a> Batch<'a> {
         let mut last_finding = report.finding.clone();
         if !judgement.verdict.is_cleared() {
             (judgement.only_concern, last_finding) = self
-                .only_concern(judge.policy, alert, approved, &report, usage)
+                .only_concern(judge.policy, alert, &mut approved, &report, usage)
                 .await;
         }
         if let ReplayFinding::Deferred(taint) = last_finding
@@ -185,6 +186,7 @@ impl<'a> Batch<'a> {
         {
             return Progress::Deferred(taint);
         }
+        self.show_doubted_input(&mut judgement, &mut approved).await;
         if let Some(entry) = &cache_entry
             && is_repeatable(&report.finding)
             && is_repeatable(&last_finding)
@@ -200,23 +202,46 @@ impl<'a> Batch<'a> {
         &mut self,
         policy: &Policy,
         alert: &Alert,
-        mut approved: Approved,
+        approved: &mut Approved,
         report: &Report,
         usage: SandboxUse,
     ) -> (Option<Concern>, ReplayFinding) {
         let mut second_report = None;
         if approved.skip_a_failed_read(alert, report) {
-            let replayed = self.lease.replay(&approved, usage).await;
+            let replayed = self.lease.replay(approved, usage).await;
             second_report = Some(replayed.unwrap_or_else(|| ReplayFinding::Crashed.into()));
         }
         let findings = Findings {
             policy,
             alert,
-            approved: &approved,
+            approved,
             report: second_report.as_ref().unwrap_or(report),
             reads_a_file: second_report.is_some(),
         };
         (findings.only_concern(), findings.report.finding.clone())
+    }
+
+    /// Gives a judgement a trial of the input that withheld it, if it has one of another. That takes
+    /// a replay of the input alone, whose trials are returned. No verdict depends on it.
+    async fn show_doubted_input(
+        &mut self,
+        judgement: &mut Judgement,
+        approved: &mut Approved,
+    ) -> Option<Vec<Trial>> {
+        let doubted = judgement.doubted_parameter.as_ref()?;
+        let is_shown = judgement
+            .comparison
+            .as_ref()
+            .is_some_and(|it| it.parameter == *doubted);
+        if is_shown || !approved.narrow_to(doubted) {
+            return None;
+        }
+        judgement.comparison = None;
+        let report = self.lease.replay(approved, SandboxUse::KeepClean).await?;
+        if let Some(trial) = &report.deciding_trial {
+            comparison::add(judgement, approved, trial);
+        }
+        Some(report.transcript)
     }
 
     /// Takes an alert through policy and a clean sandbox, with no cache and no deferring.
@@ -226,7 +251,7 @@ impl<'a> Batch<'a> {
         alert: &Alert,
         explain: bool,
     ) -> (Judgement, Vec<Explanation>) {
-        let approved = match judge.policy.approve(alert, explain) {
+        let mut approved = match judge.policy.approve(alert, explain) {
             Ok(approved) => approved,
             Err(refusal) => return (judge.refused(&refusal), Vec::new()),
         };
@@ -234,14 +259,16 @@ impl<'a> Batch<'a> {
             return (judge.failed(), Vec::new());
         };
         let mut judgement = judge.replayed(&approved, &report);
-        let trials = std::mem::take(&mut report.transcript).into_iter();
-        let explanations = trials.filter_map(|trial| Explanation::of(&approved, trial));
-        let explanations = explanations.collect();
+        let trials = std::mem::take(&mut report.transcript);
+        let mut explanations = Explanation::of_all(&approved, trials);
         if !judgement.verdict.is_cleared() {
             let usage = SandboxUse::MayTaint;
             (judgement.only_concern, _) = self
-                .only_concern(judge.policy, alert, approved, &report, usage)
+                .only_concern(judge.policy, alert, &mut approved, &report, usage)
                 .await;
+        }
+        if let Some(trials) = self.show_doubted_input(&mut judgement, &mut approved).await {
+            explanations = Explanation::of_all(&approved, trials);
         }
         (judgement, explanations)
     }

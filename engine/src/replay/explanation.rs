@@ -39,9 +39,14 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    /// `None` if the trial points outside the plan.
+    /// Those of a report's trials that point into the plan.
+    pub(super) fn of_all(approved: &Approved, trials: Vec<Trial>) -> Vec<Self> {
+        let explained = |trial| Self::of(approved, trial);
+        trials.into_iter().filter_map(explained).collect()
+    }
+
     #[expect(deprecated, reason = "this fills the released field")]
-    pub(super) fn of(approved: &Approved, trial: Trial) -> Option<Self> {
+    fn of(approved: &Approved, trial: Trial) -> Option<Self> {
         let input = approved.plan().inputs.get(trial.position.input)?;
         Some(Self {
             class: approved.class_at(trial.position)?.to_owned(),

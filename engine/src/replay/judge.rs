@@ -62,7 +62,8 @@ impl Judge<'_> {
         }
         judgement.missing.clone_from(&approved.missing);
         judgement.trials = report.trials;
-        judgement.mirror.clone_from(&approved.mirror);
+        judgement.mirror = approved.route.as_ref().map(|route| route.mirror.clone());
+        judgement.mirror_not_applied = approved.mirror_not_applied.map(str::to_owned);
         judgement
     }
 
@@ -186,7 +187,7 @@ impl Judge<'_> {
             let judgement = self.inconclusive("input_unaccounted", likely_class, why.summary());
             return doubting(input.map(|input| &input.location), judgement);
         }
-        if likely_class.is_none() {
+        if likely_class.is_none() && !approved.is_label_settled {
             let summary = "Nothing had an effect, but neither the rule nor the input points to \
                 a class that has a fixture.";
             return self.no_fixture("no_class_suspected", None, summary);

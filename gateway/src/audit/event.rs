@@ -69,6 +69,8 @@ pub enum Event {
     PasswordSet,
     TokenCreated {
         role: Role,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        expires_in: Option<Span>,
     },
     TokenRevoked,
 
@@ -152,6 +154,28 @@ pub enum Event {
         verdict: Verdict,
         note: Name,
     },
+    Closed {
+        note: Option<Name>,
+    },
+    Reopened {
+        note: Option<Name>,
+    },
+    Assigned {
+        owner: Option<Name>,
+        note: Option<Name>,
+    },
+    Noted {
+        note: Option<Name>,
+    },
+    SuppressionAdded {
+        /// How many open jobs it hid at once.
+        hidden: usize,
+    },
+    SuppressionRemoved {
+        reopened: usize,
+    },
+    /// Its subject is what was exported, or the job whose evidence was.
+    Exported,
     HoldChanged {
         held: bool,
     },

@@ -9,7 +9,7 @@ use futures_util::TryStreamExt;
 use sentinelsandbox_encoding::text;
 
 use super::output::say;
-use crate::audit::{AuditEntry, Verified, Verifier};
+use crate::audit::{Actor, AuditEntry, Event, Verified, Verifier};
 use crate::cli::named_file;
 use crate::settings::Settings;
 use crate::store::Store;
@@ -61,11 +61,11 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
         }
         Command::Export => {
             let print = async |lines: String| Ok(std::io::stdout().write_all(lines.as_bytes())?);
-            Store::open_existing(&settings.store_location())
-                .await?
-                .audit_lines()
-                .try_for_each(print)
-                .await
+            let store = Store::open_existing(&settings.store_location()).await?;
+            store
+                .audit(&Actor::CommandLine, Event::Exported.about("audit.jsonl"))
+                .await?;
+            store.audit_lines().try_for_each(print).await
         }
     }
 }

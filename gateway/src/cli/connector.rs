@@ -12,7 +12,7 @@ use super::output::say;
 use crate::audit::Actor;
 use crate::cli::named_file;
 use crate::connector::{Connector, ConnectorView, Playbook};
-use crate::domain::{ConnectorSettings, DEFAULT_RATE_LIMIT, StoredConnector};
+use crate::domain::{ConnectorSettings, DEFAULT_RATE_LIMIT, DestinationView, StoredConnector};
 use crate::settings::Settings;
 use crate::store::Store;
 
@@ -42,7 +42,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Change settings, such as the destination, from a JSON file. It takes effect at once
+    /// Change settings, such as the destinations, from a JSON file. It takes effect at once
     Set {
         /// The connector's name
         name: String,
@@ -71,7 +71,7 @@ pub enum Command {
         /// The connector's name
         name: String,
     },
-    /// Check the destination's address and credentials
+    /// Check each destination's address and credentials
     Test {
         /// The connector's name
         name: String,
@@ -155,14 +155,17 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
         }
         Command::Test { name } => {
             let connector = Connector::new(named(&store, &name).await?, settings.proxy())?;
-            connector
-                .test_destination()
+            let outcome = connector
+                .test_destinations()
                 .await
-                .context("the destination does not work")?;
-            say(format_args!(
-                "{} answers, and accepts the connector's credentials",
-                connector.destination()?.address()
-            ))
+                .map_err(anyhow::Error::msg);
+            outcome.context("the destination does not work")?;
+            connector.routes.iter().try_for_each(|route| {
+                let address = route.destination.address();
+                say(format_args!(
+                    "{address} answers, and accepts the connector's credentials"
+                ))
+            })
         }
         Command::Preview { name, file } => {
             let connector = Connector::new(named(&store, &name).await?, None)?;
@@ -220,10 +223,11 @@ fn list(view: &ConnectorView, json: bool) -> Result<()> {
     if view.auth_weakness.is_some() {
         auth += " (weaker)";
     }
-    let destination = match &view.destination {
-        Some(to) => format!("{} {}", to.kind, to.address),
-        None => "-".to_owned(),
-    };
+    let shown = |to: &DestinationView| format!("{} {}", to.kind, to.address);
+    let mut destination = Vec::from_iter(view.destinations.iter().map(shown)).join("; ");
+    if destination.is_empty() {
+        destination.push('-');
+    }
     say(format!(
         "{:20}  {:8}  {auth:18}  {destination}  {}",
         view.name,

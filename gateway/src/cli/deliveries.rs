@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::output::say;
 use crate::audit::Actor;
 use crate::cli::connector;
-use crate::domain::{DeliveryState, StoredConnector};
+use crate::domain::{DEFAULT_DESTINATION, DeliveryState, StoredConnector};
 use crate::settings::Settings;
 use crate::store::Store;
 
@@ -40,7 +40,10 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
         } => {
             for connector in chosen(&store, connector).await? {
                 for delivery in store.deliveries(&connector.id, state, limit.into()).await? {
-                    let error = delivery.last_error.unwrap_or_default();
+                    let mut error = delivery.last_error.unwrap_or_default();
+                    if delivery.destination != DEFAULT_DESTINATION {
+                        error = format!("to {}  {error}", delivery.destination);
+                    }
                     say(format_args!(
                         "{}  {}  attempts: {}  {error}",
                         delivery.job_id, connector.name, delivery.attempts

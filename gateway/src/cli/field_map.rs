@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::named_file;
 
 /// A field map, for records in a shape of the user's own.
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct FieldMapFlags {
     /// The field that holds one part of an alert, such as url=http.target. It may be repeated
     #[arg(long, value_name = "PART=NAME", value_parser = part_and_name)]

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use sentinelsandbox_engine::skeleton_from_openapi;
+use indicatif::ProgressBar;
+use sentinelsandbox_engine::{MirrorDraft, skeleton_from_openapi};
 
 use super::output::say;
 use crate::audit::Actor;
-use crate::cli::named_file;
+use crate::cli::{named_file, sources};
 use crate::domain::StoredMirror;
 use crate::judging::data_folder;
 use crate::settings::Settings;
@@ -16,13 +17,16 @@ use crate::store::Store;
 /// The subcommands of `mirror`.
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Print a mirror with every route and parameter of an OpenAPI file, for you to fill in
+    /// Print a mirror with every route and parameter of an OpenAPI file or a log, for you to fill in
     Skeleton {
         /// OpenAPI 2 or 3, in JSON or YAML
         file: PathBuf,
+        /// Read the file as a WAF's log instead, in any known format
+        #[arg(long)]
+        log: bool,
         #[arg(long)]
         name: String,
-        /// The host that requests address [default: the file's first server]
+        /// The host that requests address [default: the file's first server, or every host in a log]
         #[arg(long)]
         host: Option<String>,
     },
@@ -45,9 +49,17 @@ pub enum Command {
 /// Runs `mirror`.
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
     match command {
-        Command::Skeleton { file, name, host } => {
-            let description = named_file::read_text(&file)?;
-            let skeleton = skeleton_from_openapi(&description, &name, host.as_deref());
+        Command::Skeleton {
+            file,
+            log,
+            name,
+            host,
+        } => {
+            let skeleton = if log {
+                draft_from_log(&file)?.to_toml(&name, host.as_deref())
+            } else {
+                skeleton_from_openapi(&named_file::read_text(&file)?, &name, host.as_deref())
+            };
             say(skeleton
                 .with_context(|| format!("cannot make a mirror from {}", file.display()))?
                 .trim_end())
@@ -86,6 +98,16 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             say("removed")
         }
     }
+}
+
+/// A record that cannot be read is reported, and costs the draft only its own route.
+fn draft_from_log(file: &Path) -> Result<MirrorDraft> {
+    let mut draft = MirrorDraft::default();
+    sources::Arguments::of(file).each_alert(&ProgressBar::hidden(), |alert| {
+        draft.add(&alert);
+        Ok(())
+    })?;
+    Ok(draft)
 }
 
 /// Reads and checks a mirror file.

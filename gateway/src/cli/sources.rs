@@ -1,6 +1,6 @@
 //! The files that `verify` and `normalize` read, and `normalize` itself.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use indicatif::ProgressBar;
@@ -50,6 +50,15 @@ impl From<Format> for FileFormat {
 }
 
 impl Arguments {
+    /// One file, in whatever format it has.
+    pub fn of(file: &Path) -> Self {
+        Self {
+            files: vec![file.to_owned()],
+            format: Format::Auto,
+            field_map: FieldMapFlags::default(),
+        }
+    }
+
     /// Passes on every alert in order, reports each record or file that cannot be read, and counts
     /// those.
     pub fn each_alert(

@@ -8,6 +8,7 @@ use crate::domain::Role;
 use crate::settings::Settings;
 use crate::store::Store;
 use crate::support::name::Name;
+use crate::support::values::Span;
 
 /// The subcommands of `token`.
 #[derive(clap::Subcommand)]
@@ -19,6 +20,9 @@ pub enum Command {
         /// What it may do
         #[arg(long)]
         role: Role,
+        /// Make it stop working after this long, such as 90d [default: never]
+        #[arg(long, value_name = "TIME")]
+        expires_in: Option<Span>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -36,8 +40,15 @@ pub enum Command {
 pub async fn run(command: Command, settings: Settings) -> Result<()> {
     let store = Store::open(&settings.store_location()).await?;
     match command {
-        Command::Create { name, role, json } => {
-            let token = store.create_token(&Actor::CommandLine, &name, role).await?;
+        Command::Create {
+            name,
+            role,
+            expires_in,
+            json,
+        } => {
+            let token = store
+                .create_token(&Actor::CommandLine, &name, role, expires_in)
+                .await?;
             if json {
                 say(serde_json::json!({"token": token.expose()}))
             } else {
@@ -45,8 +56,13 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             }
         }
         Command::List => store.tokens().await?.iter().try_for_each(|token| {
+            let expiry = match token.expires_at {
+                Some(at) if token.has_expired() => format!("  expired {}", at.date_naive()),
+                Some(at) => format!("  expires {}", at.date_naive()),
+                None => String::new(),
+            };
             say(format_args!(
-                "{:30}  {:8}  created {}",
+                "{:30}  {:8}  created {}{expiry}",
                 token.name,
                 token.role,
                 token.created_at.date_naive()

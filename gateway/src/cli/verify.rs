@@ -15,7 +15,8 @@ use tokio::task::JoinSet;
 
 use super::backend::BackendFlag;
 use super::output::say;
-use super::report::Tally;
+use super::report_file::ReportFlags;
+use super::tally::Tally;
 use super::twin_replays::TwinReplays;
 use crate::cli::{report, sources, twin};
 use crate::judging::start_engine;
@@ -54,6 +55,8 @@ pub struct Arguments {
     /// Fail if any alert has this priority or a higher one
     #[arg(long, value_name = "PRIORITY", value_parser = priority_parser())]
     fail_on: Option<Priority>,
+    #[command(flatten)]
+    report: ReportFlags,
 }
 
 fn priority_parser() -> impl TypedValueParser<Value = Priority> {
@@ -165,6 +168,7 @@ async fn stream(
     work: mpsc::Sender<Work>,
     mut twins: TwinReplays<'_>,
 ) -> Result<()> {
+    let mut report_file = arguments.report.start(&arguments.sources.files)?;
     let progress = progress_bar(&arguments.sources.files)?;
     let (order, mut in_order) = mpsc::channel(WINDOW);
     let sources = arguments.sources.clone();
@@ -195,6 +199,9 @@ async fn stream(
         replied.judgement.twin = twins.replay(&replied.alert, &replied.judgement).await;
         let judged = Judged::new(&replied.alert, replied.judgement, replied.explanation);
         tally.add(&judged.alert, &judged.judgement);
+        if let Some(file) = &mut report_file {
+            file.add(&judged.alert, &judged.judgement);
+        }
         let mut text = if arguments.json {
             serde_json::to_string(&judged)?
         } else if arguments.explain {
@@ -210,6 +217,9 @@ async fn stream(
     }
     progress.finish_and_clear();
     let unreadable = reader.await??;
+    if let Some(file) = report_file {
+        file.write()?;
+    }
     match tally.total() {
         0 if arguments.id.is_some() => bail!("no alert has that id; `normalize` shows the ids"),
         0 => eprintln!("no alerts were found"),

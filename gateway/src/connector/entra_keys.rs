@@ -1,5 +1,6 @@
 //! A Microsoft Entra tenant's signing keys, fetched when needed and kept for a day.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jsonwebtoken::jwk::Jwk;
@@ -50,10 +51,10 @@ impl EntraKeys {
     pub async fn fetch(
         &mut self,
         entra: &Entra,
-        client: Result<&HttpClient, DeliveryError>,
+        client: Result<Arc<HttpClient>, DeliveryError>,
     ) -> Result<(), DeliveryError> {
         self.tried = Some(Instant::now());
-        let client = client?;
+        let client = &client?;
         let login = entra.login_url.as_str().trim_end_matches('/');
         let mut keys = Vec::new();
         let mut issuers = Vec::new();

@@ -1,13 +1,13 @@
-//! A connector in use: its stored settings, with a rate limiter, an HTTP client and cached keys.
+//! A connector in use: its stored settings, with a rate limiter, HTTP clients and cached keys.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU32;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use sentinelsandbox_connectors::Vendor;
-use sentinelsandbox_connectors::delivery::{DeliveryError, Destination};
+use sentinelsandbox_connectors::delivery::DeliveryError;
 use sentinelsandbox_connectors::intake::{Received, Unreadable};
 use sentinelsandbox_engine::{Fidelity, Part, RedactedAlert};
 use serde::Serialize;
@@ -23,11 +23,12 @@ use crate::support::http_client::{HttpClient, Proxy};
 pub struct Connector {
     pub stored: StoredConnector,
     pub vendor: &'static Vendor,
-    pub route: Option<Route>,
+    pub routes: Vec<Route>,
     pub limiter: Option<DefaultDirectRateLimiter>,
     pub entra_keys: tokio::sync::Mutex<EntraKeys>,
     proxy: Option<Proxy>,
-    client: OnceLock<Result<HttpClient, String>>,
+    /// The HTTP clients that have been needed, by destination. Each trusts its own certificates.
+    clients: Mutex<HashMap<String, Arc<HttpClient>>>,
 }
 
 impl Connector {
@@ -35,37 +36,58 @@ impl Connector {
     pub fn new(stored: StoredConnector, proxy: Option<Proxy>) -> Result<Self, UserError> {
         Ok(Self {
             vendor: vendor_named(&stored.kind)?,
-            route: stored.settings.route()?,
+            routes: stored.settings.routes()?,
             limiter: NonZeroU32::new(stored.settings.rate_limit)
                 .map(|rate| RateLimiter::direct(Quota::per_second(rate))),
             entra_keys: Default::default(),
             proxy,
-            client: OnceLock::new(),
+            clients: Mutex::default(),
             stored,
         })
     }
 
-    /// The connector's HTTP client, which is made when it is first needed.
-    pub fn client(&self) -> Result<&HttpClient, DeliveryError> {
-        let client = self.client.get_or_init(|| {
-            let trust = self.route.as_ref().map(|route| route.trust.clone());
-            HttpClient::new(&trust.unwrap_or_default(), self.proxy.as_ref())
-                .map_err(|error| error.to_string())
-        });
-        client.as_ref().map_err(DeliveryError::retry)
+    /// The route of this name, if it has one.
+    pub fn route(&self, name: &str) -> Option<&Route> {
+        self.routes.iter().find(|route| route.name == name)
     }
 
-    /// Where its verdicts go.
-    pub fn destination(&self) -> Result<&dyn Destination, DeliveryError> {
-        let route = self.route.as_ref().ok_or_else(|| {
-            DeliveryError::Permanent("the connector has no destination".to_owned())
-        })?;
-        Ok(route.destination.as_ref())
+    /// The HTTP client for a destination, which is made when it is first needed.
+    pub fn client(&self, destination: &str) -> Result<Arc<HttpClient>, DeliveryError> {
+        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients.get(destination) {
+            return Ok(Arc::clone(client));
+        }
+        let trust = self.route(destination).map(|route| route.trust.clone());
+        let client = HttpClient::new(&trust.unwrap_or_default(), self.proxy.as_ref());
+        let client = Arc::new(client.map_err(|error| DeliveryError::retry(error.to_string()))?);
+        clients.insert(destination.to_owned(), Arc::clone(&client));
+        Ok(client)
     }
 
-    /// Checks the destination's address and credentials.
-    pub async fn test_destination(&self) -> Result<(), DeliveryError> {
-        self.destination()?.test(self.client()?).await
+    /// Checks each destination's address and credentials, and says what is wrong with any.
+    pub async fn test_destinations(&self) -> Result<(), String> {
+        if self.routes.is_empty() {
+            return Err("the connector has no destination".to_owned());
+        }
+        let mut problems = Vec::new();
+        for route in &self.routes {
+            let test = async {
+                route
+                    .destination
+                    .test(self.client(&route.name)?.as_ref())
+                    .await
+            };
+            match test.await {
+                Ok(()) => {}
+                Err(problem) if self.routes.len() == 1 => problems.push(problem.to_string()),
+                Err(problem) => problems.push(format!("{}: {problem}", route.name)),
+            }
+        }
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(problems.join("\n"))
+        }
     }
 
     /// The alerts in a body, and the records that were skipped if the connector skips any.

@@ -1,12 +1,17 @@
 //! A connector as the API, the console and the command line show it: with its health, and without
 //! its secrets.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 use serde::Serialize;
+use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::domain::{ConnectorSettings, DestinationView, Health, StoredConnector};
+use crate::domain::{
+    ConnectorSettings, DEFAULT_DESTINATION, DestinationView, Health, StoredConnector,
+};
 use crate::store::Store;
 use crate::support::id::made_at;
 
@@ -20,11 +25,11 @@ pub struct ConnectorView {
     pub name: String,
     pub kind: String,
     pub path: String,
-    /// Its `destination` has only a `kind` and an `address`.
+    /// Each destination has only its `kind`, its `address` and any `min_priority`.
     #[serde(flatten)]
     pub settings: ConnectorSettings,
     #[serde(skip)]
-    pub destination: Option<DestinationView>,
+    pub destinations: Vec<DestinationView>,
     pub auth_weakness: Option<&'static str>,
     pub health: Health,
     pub is_silent: bool,
@@ -75,17 +80,22 @@ impl ConnectorView {
         {
             warnings.push("Jobs have waited over 5 minutes".to_owned());
         }
-        let destination = stored.settings.destination_view();
+        let destinations = stored.settings.destination_views();
+        let shown = destinations
+            .iter()
+            .map(|view| (view.name.clone(), json!(view)));
+        let mut shown: BTreeMap<_, _> = shown.collect();
         Self {
             path: stored.path(),
             auth_weakness: stored.settings.auth.weakness(),
             settings: ConnectorSettings {
-                destination: destination.as_ref().map(|view| serde_json::json!(view)),
+                destination: shown.remove(DEFAULT_DESTINATION),
+                destinations: shown,
                 ..stored.settings
             },
             name: stored.name,
             kind: stored.kind,
-            destination,
+            destinations,
             health,
             is_silent,
             warnings,

@@ -11,7 +11,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(900);
 const LONGEST_LANE_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(6 * 3600);
 
-/// How one connector's deliveries back off from a destination that is failing.
+/// How a lane backs off from a destination that is failing.
 #[derive(Default)]
 pub struct Pace {
     failures: u32,

@@ -2,6 +2,7 @@
 
 mod audience;
 mod backoff;
+mod notices;
 mod outbox;
 
 pub use audience::Audience;

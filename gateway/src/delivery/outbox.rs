@@ -1,4 +1,4 @@
-//! Sends verdicts. Each connector has a lane of its own, so one dead SIEM does not slow another.
+//! Sends verdicts. Each destination has a lane of its own, so one that is dead does not slow another.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use sentinelsandbox_connectors::delivery::{DeliveryError, Notice};
-use sentinelsandbox_engine::Priority;
 use tokio::task::{AbortHandle, JoinSet};
+use url::Url;
 
 use super::backoff::Pace;
+use super::notices::notice_of;
 use crate::connector::{Connector, ConnectorRegistry};
-use crate::domain::{DeliveryOutcome, JobRecord, StoredConnector};
+use crate::domain::{DeliveryOutcome, Route, StoredConnector};
 use crate::store::{LeasedDeliveries, Store};
 use crate::support::error::UserError;
 use crate::support::metrics::Metrics;
@@ -20,6 +21,8 @@ use crate::support::signals::Signals;
 const POLL: Duration = Duration::from_millis(500);
 /// How often a try that is under way extends its lease.
 const RENEWAL: Duration = Duration::from_secs(2);
+/// How many whole jobs are in memory at a time, however many make one digest.
+const READ_TOGETHER: usize = 200;
 
 /// What the tasks that send verdicts share.
 #[derive(Clone)]
@@ -28,13 +31,15 @@ pub struct Outbox {
     pub connectors: Arc<ConnectorRegistry>,
     pub metrics: Arc<Metrics>,
     pub signals: Signals,
+    /// Where links to jobs lead.
+    pub public_url: Option<Url>,
 }
 
 impl Outbox {
-    /// Keeps a lane running for each connector that has a destination, until the process stops.
+    /// Keeps a lane running for each destination of each connector, until the process stops.
     pub async fn run(self) {
         let mut lanes = JoinSet::new();
-        let mut by_name: HashMap<String, AbortHandle> = HashMap::new();
+        let mut by_name: HashMap<(String, String), AbortHandle> = HashMap::new();
         let mut was_failing = false;
         loop {
             while lanes.try_join_next().is_some() {}
@@ -46,9 +51,12 @@ impl Outbox {
             }
             was_failing = connectors.is_err();
             for StoredConnector { name, settings, .. } in connectors.unwrap_or_default() {
-                let has_lane = by_name.get(&name).is_some_and(|lane| !lane.is_finished());
-                if settings.destination.is_some() && !has_lane {
-                    by_name.insert(name.clone(), lanes.spawn(self.clone().run_lane(name)));
+                for destination in settings.destination_names() {
+                    let key = (name.clone(), destination.to_owned());
+                    if by_name.get(&key).is_none_or(AbortHandle::is_finished) {
+                        let lane = self.clone().run_lane(name.clone(), destination.to_owned());
+                        by_name.insert(key, lanes.spawn(lane));
+                    }
                 }
             }
             if !self.signals.sleep(POLL).await {
@@ -58,16 +66,16 @@ impl Outbox {
         while lanes.join_next().await.is_some() {}
     }
 
-    /// Sends one connector's verdicts, until it is removed or the process stops.
-    async fn run_lane(self, name: String) {
+    /// Sends one connector's verdicts to one destination, until either is removed or the process stops.
+    async fn run_lane(self, name: String, destination: String) {
         let mut done = self.signals.jobs_done.subscribe();
         let mut pace = Pace::default();
         while !self.signals.stopping.is_cancelled() {
             done.mark_unchanged();
-            match self.try_next(&name, &mut pace).await {
+            match self.try_next(&name, &destination, &mut pace).await {
                 Ok(true) => continue,
                 Ok(false) => {}
-                // The connector has been removed.
+                // It has been removed.
                 Err(error) if error.is::<UserError>() => return,
                 Err(error) => tracing::error!(
                     connector = name,
@@ -79,30 +87,24 @@ impl Outbox {
     }
 
     /// Makes one try, if one is due, and returns whether it did.
-    async fn try_next(&self, name: &str, pace: &mut Pace) -> Result<bool> {
+    async fn try_next(&self, name: &str, destination: &str, pace: &mut Pace) -> Result<bool> {
         let connector = self.connectors.named(name).await?;
         let revision = connector.stored.revision;
         if pace.is_paused(revision) {
             return Ok(false);
         }
-        let grouped = connector
-            .destination()
-            .is_ok_and(|destination| destination.groups());
-        let Some(leased) = self
-            .store
-            .claim_deliveries(&connector.stored.id, grouped)
-            .await?
-        else {
+        let route = connector
+            .route(destination)
+            .ok_or(UserError::Missing("destination"))?;
+        let claim =
+            self.store
+                .claim_deliveries(&connector.stored.id, destination, route.batching());
+        let Some(leased) = claim.await? else {
             return Ok(false);
         };
-        let jobs = self.store.jobs(&leased.job_ids).await?;
-        let deliveries = jobs.iter().filter_map(|job| job.delivery.as_ref());
-        let attempts = deliveries
-            .map(|delivery| delivery.attempts)
-            .max()
-            .unwrap_or(1);
+        let attempts = leased.attempts;
         let result = tokio::select! {
-            result = deliver(&connector, jobs, attempts > 1) => result,
+            result = self.deliver(&connector, route, &leased) => result?,
             never = self.keep_lease(&leased) => match never {},
         };
 
@@ -114,7 +116,7 @@ impl Outbox {
         };
         let outcome = match result {
             Ok(()) => {
-                tracing::info!(connector = name, verdicts, "delivered");
+                tracing::info!(connector = name, destination, verdicts, "delivered");
                 count("delivered");
                 *pace = Pace::default();
                 DeliveryOutcome::Delivered
@@ -122,6 +124,7 @@ impl Outbox {
             Err(DeliveryError::Permanent(error)) => {
                 tracing::error!(
                     connector = name,
+                    destination,
                     error,
                     "dead letter; mend the destination, then run `deliveries resend`"
                 );
@@ -134,6 +137,7 @@ impl Outbox {
             }) => {
                 tracing::warn!(
                     connector = name,
+                    destination,
                     attempts,
                     error,
                     "a delivery failed and will be tried again"
@@ -147,6 +151,25 @@ impl Outbox {
         Ok(true)
     }
 
+    /// Reads the leased jobs and sends them. The outer error is a failure to read them.
+    async fn deliver(
+        &self,
+        connector: &Connector,
+        route: &Route,
+        leased: &LeasedDeliveries,
+    ) -> Result<Result<(), DeliveryError>> {
+        let mut notices: Vec<Notice> = Vec::new();
+        for ids in leased.job_ids.chunks(READ_TOGETHER) {
+            for job in self.store.jobs(ids).await? {
+                notices.extend(notice_of(&job, &route.name, self.public_url.as_ref()));
+            }
+        }
+        Ok(match connector.client(&route.name) {
+            Ok(client) => route.destination.deliver(&notices, client.as_ref()).await,
+            Err(failure) => Err(failure),
+        })
+    }
+
     async fn keep_lease(&self, leased: &LeasedDeliveries) -> std::convert::Infallible {
         loop {
             tokio::time::sleep(RENEWAL).await;
@@ -154,37 +177,4 @@ impl Outbox {
             let _ = self.store.renew_deliveries(leased).await;
         }
     }
-}
-
-async fn deliver(
-    connector: &Connector,
-    jobs: Vec<JobRecord>,
-    is_retry: bool,
-) -> Result<(), DeliveryError> {
-    let mut notices = Vec::new();
-    for job in jobs {
-        let may_close = job.may_close();
-        if let Some((judgement, decided_at)) = job.decision {
-            let priority = Priority::of(&job.alert, &judgement);
-            let notice = Notice {
-                job_id: job.id.to_string(),
-                connector: job.connector,
-                alert_id: job.alert.id,
-                origin: job.origin,
-                judgement,
-                decided_at,
-                is_retry,
-            };
-            let notice = notice.with_priority(priority);
-            notices.push(if may_close {
-                notice
-            } else {
-                notice.leaving_open()
-            });
-        }
-    }
-    connector
-        .destination()?
-        .deliver(&notices, connector.client()?)
-        .await
 }

@@ -27,7 +27,7 @@ use crate::support::name::Name;
 pub enum Role {
     /// Reads verdicts, settings and the audit trail
     Viewer,
-    /// Also submits, replays and overrules, and may see a raw alert
+    /// Also works the queue, submits, replays and overrules, and may see a raw alert
     Analyst,
     /// Also changes settings, users and tokens
     Admin,
@@ -80,4 +80,12 @@ pub struct ApiToken {
     pub name: Name,
     pub role: Role,
     pub created_at: DateTime<Utc>,
+    /// When it stops working, if it ever does.
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+impl ApiToken {
+    pub fn has_expired(&self) -> bool {
+        self.expires_at.is_some_and(|at| at <= Utc::now())
+    }
 }

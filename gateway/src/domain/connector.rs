@@ -7,12 +7,13 @@ use base64::prelude::BASE64_STANDARD;
 use sentinelsandbox_connectors::intake::Reading;
 use sentinelsandbox_connectors::signing::SECRET_PREFIX;
 use sentinelsandbox_connectors::{VENDORS, Vendor};
+use sentinelsandbox_engine::Priority;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::ids::ConnectorId;
-use super::route::Route;
+use super::route::{DEFAULT_DESTINATION, Route};
 use super::sender_auth::SenderAuth;
 use crate::support::error::UserError;
 use crate::support::id::new_id;
@@ -24,6 +25,7 @@ use crate::support::values::{Network, Span};
 pub const DEFAULT_RATE_LIMIT: u32 = 200;
 /// How many secrets are accepted at once: the current one and the one before it.
 const LIVE_SECRETS: usize = 2;
+const MOST_DESTINATIONS: usize = 10;
 
 /// What an admin can change. It holds credentials, so it is stored sealed and never printed.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -44,6 +46,9 @@ pub struct ConnectorSettings {
     pub skips_bad_records: bool,
     #[schema(value_type = Option<Object>)]
     pub destination: Option<Value>,
+    /// More destinations, by name.
+    #[schema(value_type = Object)]
+    pub destinations: BTreeMap<String, Value>,
 }
 
 impl Default for ConnectorSettings {
@@ -58,6 +63,7 @@ impl Default for ConnectorSettings {
             preserves_text: false,
             skips_bad_records: false,
             destination: None,
+            destinations: BTreeMap::new(),
         }
     }
 }
@@ -74,20 +80,52 @@ impl ConnectorSettings {
             .auth
             .validate()
             .map_err(|problem| UserError::Invalid(format!("`auth`: {problem}")))?;
-        if let Some(route) = settings.route()?
-            && route.trust.ca_pem.is_some()
-        {
-            route
-                .trust
-                .client_config()
-                .map_err(|error| UserError::Invalid(format!("`destination`: {error}")))?;
+        let is_name = |name: &String| is_plain_name(name) && name != DEFAULT_DESTINATION;
+        let more = &settings.destinations;
+        if more.len() > MOST_DESTINATIONS || !more.keys().all(is_name) {
+            return Err(UserError::Invalid(format!(
+                "`destinations` has up to {MOST_DESTINATIONS}, each named with letters, digits, \
+                 dashes and underscores, and none `{DEFAULT_DESTINATION}`"
+            )));
+        }
+        for route in settings.routes()? {
+            route.check_authorities()?;
         }
         Ok(settings)
     }
 
-    /// Where verdicts go, if the connector has a destination.
-    pub fn route(&self) -> Result<Option<Route>, UserError> {
-        self.destination.clone().map(Route::new).transpose()
+    /// A copy in which the destination of this name has these settings, or with `None` is gone.
+    pub fn with_destination(&self, name: &str, settings: Option<Value>) -> Result<Self, UserError> {
+        if name == DEFAULT_DESTINATION {
+            return self.changed(&json!({"destination": settings}));
+        }
+        let mut destinations = self.destinations.clone();
+        if let Some(settings) = settings {
+            destinations.insert(name.to_owned(), settings);
+        } else if destinations.remove(name).is_none() {
+            return Err(UserError::Missing("destination"));
+        }
+        self.changed(&json!({"destinations": destinations}))
+    }
+
+    /// Each destination's name and settings.
+    fn named_destinations(&self) -> impl Iterator<Item = (&str, &Value)> {
+        let default = self.destination.iter().map(|it| (DEFAULT_DESTINATION, it));
+        default.chain(
+            self.destinations
+                .iter()
+                .map(|(name, it)| (name.as_str(), it)),
+        )
+    }
+
+    pub fn destination_names(&self) -> Vec<&str> {
+        self.named_destinations().map(|(name, _)| name).collect()
+    }
+
+    /// Everywhere that verdicts go.
+    pub fn routes(&self) -> Result<Vec<Route>, UserError> {
+        let route = |(name, settings): (&str, &Value)| Route::new(name, settings.clone());
+        self.named_destinations().map(route).collect()
     }
 
     /// The keys whose values differ.
@@ -101,14 +139,18 @@ impl ConnectorSettings {
             .collect()
     }
 
-    /// What may be shown of the destination, if there is one.
-    pub fn destination_view(&self) -> Option<DestinationView> {
-        let settings = self.destination.as_ref()?;
-        let address = Route::new(settings.clone()).ok()?.destination.address();
-        Some(DestinationView {
-            kind: settings["kind"].as_str()?.to_owned(),
-            address,
-        })
+    /// What may be shown of each destination.
+    pub fn destination_views(&self) -> Vec<DestinationView> {
+        let view = |(name, settings): (&str, &Value)| {
+            let route = Route::new(name, settings.clone()).ok()?;
+            Some(DestinationView {
+                kind: settings["kind"].as_str()?.to_owned(),
+                address: route.destination.address(),
+                min_priority: Some(route.min_priority).filter(|it| *it > Priority::None),
+                name: route.name,
+            })
+        };
+        self.named_destinations().filter_map(view).collect()
     }
 
     /// The settings that say how a body is read.
@@ -123,8 +165,12 @@ impl ConnectorSettings {
 /// All that may be shown of a destination.
 #[derive(Serialize)]
 pub struct DestinationView {
+    #[serde(skip)]
+    pub name: String,
     pub kind: String,
     pub address: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_priority: Option<Priority>,
 }
 
 /// One revision of a connector, with its secrets.
@@ -142,11 +188,7 @@ pub struct StoredConnector {
 impl StoredConnector {
     /// A connector with a new id and its first secret.
     pub fn new(name: &str, kind: &str, settings: ConnectorSettings) -> Result<Self, UserError> {
-        let is_name = (1..=64).contains(&name.len())
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        if !is_name {
+        if !is_plain_name(name) {
             return Err(UserError::invalid(
                 "a connector's name is up to 64 letters, digits, dashes and underscores",
             ));
@@ -177,6 +219,11 @@ impl StoredConnector {
     pub fn path(&self) -> String {
         format!("/v1/webhooks/{}", self.name)
     }
+}
+
+fn is_plain_name(name: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    (1..=64).contains(&name.len()) && name.chars().all(is_plain)
 }
 
 /// The vendor for a connector's `kind`.

@@ -39,11 +39,24 @@ pub enum DeliveryState {
 pub struct DeliveryRecord {
     #[schema(value_type = String)]
     pub job_id: JobId,
+    /// `default`, or a name in the connector's `destinations`.
+    pub destination: String,
     pub state: DeliveryState,
     pub attempts: u32,
     pub next_attempt_at: Option<DateTime<Utc>>,
     pub delivered_at: Option<DateTime<Utc>>,
     pub last_error: Option<String>,
+}
+
+/// Which verdicts go to a destination together.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Batching {
+    /// Each goes alone.
+    None,
+    /// Those of one webhook wait for each other.
+    ByWebhook,
+    /// All that are due, but no sooner than this after the last.
+    Digest(Duration),
 }
 
 /// How one try at a delivery ended.

@@ -62,12 +62,16 @@ id_types! {
     CampaignId;
     /// The id of a connector. Unlike its name, it is never used again.
     ConnectorId;
-    /// The id of a job, and so of its verdict, listing and delivery.
+    /// The id of one verdict's way to one destination.
+    DeliveryId;
+    /// The id of a job, and so of its verdict and listing.
     JobId;
     /// The id of an analyst's note on a job.
     NoteId;
     /// The id of one accepted request.
     ReceiptId;
+    /// The id of a suppression.
+    SuppressionId;
     /// The id of a user.
     UserId;
     /// The id under which one worker task holds its leases.

@@ -1,17 +1,21 @@
 //! Jobs, and what gathers around them: receipts, verdicts, notes and campaigns.
 
+use std::borrow::Cow;
+
 use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::{DeriveActiveEnum, EnumIter};
 use sentinelsandbox_connectors::intake::Origin;
-use sentinelsandbox_engine::twin::TwinAnswer;
+use sentinelsandbox_engine::twin::{TwinAnswer, TwinResult};
 use sentinelsandbox_engine::{Judgement, Priority, RedactedAlert, Verdict, neutralise};
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::delivery::DeliveryRecord;
-use super::ids::{CampaignId, ConnectorId, JobId, ReceiptId};
+use super::ids::{CampaignId, ConnectorId, JobId, ReceiptId, SuppressionId};
 use super::kind::JobKind;
+use super::route::DEFAULT_DESTINATION;
+use super::triage::{Triage, overruled};
 use crate::support::error::UserError;
 
 /// Where a job is on its way to a verdict.
@@ -57,7 +61,12 @@ pub struct JobRecord {
     pub twin_job_id: Option<JobId>,
     /// The latest overruling by an analyst, if there is one.
     pub overruling: Option<Note>,
-    pub delivery: Option<DeliveryRecord>,
+    /// Its deliveries to every destination, oldest first.
+    pub deliveries: Vec<DeliveryRecord>,
+    /// Whether it waits for an analyst, once it is in the lists.
+    pub triage: Option<Triage>,
+    pub owner: Option<String>,
+    pub suppressed_by: Option<SuppressionId>,
 }
 
 impl JobRecord {
@@ -82,9 +91,32 @@ impl JobRecord {
         self.parent_id.is_none() && self.overruling.is_none() && !self.awaits_twin()
     }
 
-    /// The priority of the engine's judgement, once the job is done.
+    /// The judgement that counts: the engine's, with an analyst's verdict if one has overruled.
+    pub fn standing(&self) -> Option<Cow<'_, Judgement>> {
+        let judgement = self.judgement()?;
+        Some(
+            match self.overruling.as_ref().and_then(|note| note.verdict) {
+                Some(verdict) => Cow::Owned(overruled(judgement, verdict)),
+                None => Cow::Borrowed(judgement),
+            },
+        )
+    }
+
+    /// The priority of the judgement that counts, once the job is done.
     pub fn priority(&self) -> Option<Priority> {
-        Some(Priority::of(&self.alert, self.judgement()?))
+        Some(Priority::of(&self.alert, self.standing()?.as_ref()))
+    }
+
+    /// Whether its request has had an effect on a twin.
+    pub fn worked_on_a_twin(&self) -> bool {
+        self.twin()
+            .is_some_and(|answer| answer.result == TwinResult::Effect)
+    }
+
+    /// The first delivery to the connector's `destination`.
+    pub fn first_delivery(&self) -> Option<&DeliveryRecord> {
+        let mut deliveries = self.deliveries.iter();
+        deliveries.find(|delivery| delivery.destination == DEFAULT_DESTINATION)
     }
 
     /// The verdict that counts: an analyst's if one has overruled, and otherwise the engine's.

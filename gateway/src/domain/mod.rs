@@ -9,6 +9,7 @@ pub mod artifact;
 mod choices;
 mod connector;
 mod delivery;
+mod event;
 mod file;
 pub mod file_backlog;
 mod filter;
@@ -16,10 +17,14 @@ mod health;
 mod ids;
 mod job;
 mod kind;
+mod period;
 mod route;
 mod sender_auth;
+mod suppression;
 mod token;
+mod triage;
 mod twin;
+mod work;
 
 pub use access::{ApiToken, Role, User, UserChange};
 pub use advice::{Advice, AdvicePurpose, DRAFT_RULE_NAME, ModelAnswer, ModelQuestion};
@@ -29,16 +34,22 @@ pub use choices::{
 pub use connector::{
     ConnectorSettings, DEFAULT_RATE_LIMIT, DestinationView, StoredConnector, vendor_named,
 };
-pub use delivery::{DeliveryOutcome, DeliveryRecord, DeliveryState, RETRY_FOR};
+pub use delivery::{Batching, DeliveryOutcome, DeliveryRecord, DeliveryState, RETRY_FOR};
+pub use event::{event_key, time_of_event};
 pub use file::{FileRecord, NewFile};
-pub use filter::{JobFilter, Order, Page};
+pub use filter::{JobFilter, NO_OWNER, Order, Page};
 pub use health::{Counts, Health, RefusalCount, SKIPPED_CODE};
 pub use ids::{
-    AdviceId, AlertId, CampaignId, ConnectorId, JobId, NoteId, PASTED, ReceiptId, UserId, WorkerId,
+    AdviceId, AlertId, CampaignId, ConnectorId, DeliveryId, JobId, NoteId, PASTED, ReceiptId,
+    SuppressionId, UserId, WorkerId,
 };
 pub use job::{Campaign, JobRecord, JobState, Note, Receipt, SignedVerdict, TimelineEntry};
 pub use kind::{JobKind, Queue};
-pub use route::Route;
+pub use period::{ByPriority, PeriodCounts, RuleCounts};
+pub use route::{DEFAULT_DESTINATION, Route};
 pub use sender_auth::{Entra, SenderAuth};
+pub use suppression::{ANY, NewSuppression, Suppression, SuppressionPreview};
 pub use token::Token;
+pub use triage::{Nature, Triage, Urgency, overruled};
 pub use twin::{Finding, FindingState, Flaw, Outcomes, StoredTwin};
+pub use work::{Act, Work};

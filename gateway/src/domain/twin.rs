@@ -2,16 +2,12 @@
 
 use chrono::{DateTime, Utc};
 use sentinelsandbox_engine::twin::{Twin, TwinEvidence};
+use sentinelsandbox_model::route::{self, ANY_SEGMENT};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::ids::JobId;
 use crate::support::error::UserError;
-
-/// What stands in a route for a segment that varies.
-const ANY_SEGMENT: &str = "{}";
-/// The fewest characters of a hexadecimal id. A shorter segment, such as `b2b`, is a name.
-const SHORTEST_HEX_ID: usize = 8;
 
 /// A twin, with the text that it was read from. That text can hold test credentials.
 pub struct StoredTwin {
@@ -43,31 +39,19 @@ impl Flaw {
     pub fn of(path: &str, evidence: &TwinEvidence) -> Self {
         let mut segments = Vec::new();
         for segment in path.split('/') {
-            if !is_plain(segment) {
+            if !route::is_plain(segment) {
                 // An input in the path may hold slashes, so the rest is taken for a part of it.
                 segments.push(ANY_SEGMENT);
                 break;
             }
-            segments.push(if is_id(segment) { ANY_SEGMENT } else { segment });
+            segments.push(segment);
         }
         Self {
-            route: segments.join("/"),
+            route: route::of(&segments.join("/")),
             parameter: evidence.parameter.clone(),
             class: evidence.class.clone(),
         }
     }
-}
-
-fn is_plain(segment: &str) -> bool {
-    let is_ordinary = |c: char| c.is_alphanumeric() || "-_.~".contains(c);
-    !segment.contains("..") && segment.chars().all(is_ordinary)
-}
-
-fn is_id(segment: &str) -> bool {
-    let is_number = segment.chars().all(|c| c.is_ascii_digit());
-    let is_hex = segment.len() >= SHORTEST_HEX_ID
-        && segment.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
-    (is_number || is_hex) && segment.contains(|c: char| c.is_ascii_digit())
 }
 
 /// What has become of a flaw in the twin's present image.

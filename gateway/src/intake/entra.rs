@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::error::{AuthError, unproven};
 use crate::connector::Connector;
-use crate::domain::Entra;
+use crate::domain::{DEFAULT_DESTINATION, Entra};
 
 /// The tenant and the object id of a token's holder.
 #[derive(Deserialize)]
@@ -27,7 +27,9 @@ pub async fn verify_entra_token(
     };
     let mut keys = connector.entra_keys.lock().await;
     if keys.need_fetching(&key_id)
-        && let Err(failure) = keys.fetch(entra, connector.client()).await
+        && let Err(failure) = keys
+            .fetch(entra, connector.client(DEFAULT_DESTINATION))
+            .await
     {
         tracing::warn!(connector = connector.stored.name, %failure, "cannot fetch the Entra signing keys");
     }

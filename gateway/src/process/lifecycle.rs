@@ -101,6 +101,7 @@ impl Process {
             connectors: Arc::clone(&state.connectors),
             metrics: Arc::clone(&state.metrics),
             signals: state.signals.clone(),
+            public_url: state.settings.public_url.clone(),
         };
         self.tasks.spawn(outbox.run());
         self.repeat(REFUSALS_PERIOD, "record refusals", async |state| {

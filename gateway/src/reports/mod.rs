@@ -2,8 +2,10 @@
 
 mod metrics;
 mod overview;
+mod period;
 mod tuning;
 
 pub use metrics::render_metrics;
 pub use overview::Overview;
-pub use tuning::Tuning;
+pub use period::period_report;
+pub use tuning::{Tuning, tuning_file};

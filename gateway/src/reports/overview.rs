@@ -8,7 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::connector::ConnectorView;
-use crate::domain::Counts;
+use crate::domain::{ByPriority, Counts};
 use crate::store::Store;
 use crate::support::error::UserError;
 use crate::support::values::Span;
@@ -24,7 +24,7 @@ pub struct Bucket {
     pub counts: Counts,
 }
 
-/// The engine's verdicts, by the hour in which their alerts arrived. Replays and overrulings are not counted.
+/// The verdicts that stand, by the hour in which their alerts arrived. Replays are not counted.
 #[derive(Serialize, ToSchema)]
 pub struct Overview {
     pub totals: Counts,
@@ -32,6 +32,9 @@ pub struct Overview {
     pub by_class: BTreeMap<String, Counts>,
     pub over_time: Vec<Bucket>,
     pub backlog: i64,
+    /// The jobs that wait for an analyst, of any age, by priority.
+    #[schema(value_type = Object)]
+    pub open: ByPriority,
     pub connectors: Vec<ConnectorView>,
 }
 
@@ -64,6 +67,7 @@ impl Overview {
                 })
                 .collect(),
             backlog: store.backlog().await?,
+            open: store.open_jobs().await?,
             connectors: ConnectorView::all(store).await?,
         };
         for tally in store.tallies(start).await? {

@@ -1,11 +1,20 @@
-//! Suggests WAF exclusions for the places where most alerts are cleared.
+//! Suggests WAF exclusions for the places where most alerts are harmless.
 
 use anyhow::Result;
+use sentinelsandbox_connectors::exclusion;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::store::{Hotspot, Store};
 use crate::support::values::Span;
+
+const MOST_SHOWN: u64 = 50;
+const MOST_IN_FILE: u64 = 10_000;
+const FILE_OPENING: &str = "\
+# Exclusions drafted by SentinelSandbox. Load this file before the Core Rule Set.
+# Each takes one parameter on one route away from one rule, which has fired there on harmless requests
+# and on no known attack. Anyone can send such requests, so check each parameter before you load it.
+";
 
 /// One rule on one host, route and parameter.
 #[derive(Serialize, ToSchema)]
@@ -14,6 +23,7 @@ pub struct Suggestion {
     pub host: String,
     pub route: String,
     pub parameter: String,
+    /// The alerts that were cleared, or whose only doubt is a plain link or a rule of site policy.
     pub cleared: i64,
     pub reproduced: i64,
     pub undecided: i64,
@@ -32,11 +42,28 @@ pub struct Tuning {
 impl Tuning {
     /// The suggestions from the period that ends now.
     pub async fn of(store: &Store, period: Span) -> Result<Self> {
-        let hotspots = store.hotspots(period.0).await?;
+        let hotspots = store.hotspots(period.0, MOST_SHOWN).await?;
         Ok(Self {
             suggestions: hotspots.into_iter().map(Suggestion::from).collect(),
         })
     }
+}
+
+/// Every draft from the period that ends now, as one file for ModSecurity.
+pub async fn tuning_file(store: &Store, period: Span) -> Result<String> {
+    let mut hotspots = store.hotspots(period.0, MOST_IN_FILE).await?;
+    hotspots.retain(|hotspot| draft_exclusion(hotspot).is_ok());
+    let mut file = FILE_OPENING.to_owned();
+    for Hotspot {
+        place, undecided, ..
+    } in hotspots.iter().filter(|it| it.undecided > 0)
+    {
+        file += &format!(
+            "# Review first: {undecided} undecided for rule {} on {}{} {}\n",
+            place.rule, place.host, place.route, place.target
+        );
+    }
+    Ok(file + &exclusion::file(hotspots.iter().map(|hotspot| &hotspot.place)))
 }
 
 impl From<Hotspot> for Suggestion {
@@ -58,7 +85,7 @@ impl From<Hotspot> for Suggestion {
 
 /// An exclusion for a place, or why it gets none.
 fn draft_exclusion(hotspot: &Hotspot) -> Result<String, &'static str> {
-    if hotspot.reproduced > 0 {
+    if hotspot.has_caught_an_attack {
         return Err("This rule has also caught real attacks here.");
     }
     let draft = hotspot.place.exclusion()?;

@@ -91,6 +91,12 @@ impl Store {
         if let Some(seq) = filter.before {
             entries = entries.filter(Column::Seq.lt(seq));
         }
+        if let Some(from) = filter.from {
+            entries = entries.filter(Column::At.gte(from.start().timestamp_millis()));
+        }
+        if let Some(to) = filter.to {
+            entries = entries.filter(Column::At.lt(to.end().timestamp_millis()));
+        }
         for (column, wanted) in [
             (Column::Actor, &filter.actor),
             (Column::Action, &filter.action),

@@ -1,6 +1,7 @@
 //! The database, SQLite or PostgreSQL, and all of the gateway's SQL.
 //!
-//! Each method of [`Store`] is one transaction, so nothing is ever half stored. Where a rule has to
+//! Each method of [`Store`] is one transaction, so nothing is ever half stored; work on many
+//! rows is one for each batch. Where a rule has to
 //! be applied between reads and writes, the caller holds a [`Change`] and calls that one's methods.
 //!
 //! Each part uses only those before it: `db`, `audit`, `access` and `config`, `jobs`, `files`,
@@ -29,5 +30,6 @@ pub use pipeline::finish::FinishedJob;
 pub use pipeline::intake::Submission;
 pub use pipeline::outbox::LeasedDeliveries;
 pub use pipeline::queue::{Claimed, ClaimedJob};
+pub use pipeline::work::Chosen;
 pub use reports::tuning::Hotspot;
 pub use upkeep::open::StoreLocation;

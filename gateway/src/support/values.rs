@@ -1,10 +1,11 @@
-//! Lengths of time and ranges of addresses, as settings of every kind write them.
+//! Times and ranges of addresses, as settings and filters of every kind write them.
 
 use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 use std::time::Duration;
 
+use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
@@ -55,6 +56,60 @@ impl fmt::Display for Span {
 impl From<Span> for String {
     fn from(span: Span) -> Self {
         span.to_string()
+    }
+}
+
+/// One end of a period: a whole day in UTC, or a moment.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub enum DayOrMoment {
+    Day(NaiveDate),
+    Moment(DateTime<Utc>),
+}
+
+impl DayOrMoment {
+    /// The first moment of a period that starts here.
+    pub fn start(self) -> DateTime<Utc> {
+        match self {
+            Self::Day(day) => day.and_time(NaiveTime::MIN).and_utc(),
+            Self::Moment(moment) => moment,
+        }
+    }
+
+    /// The first moment after a period that ends here. Such a period has all of its last day.
+    pub fn end(self) -> DateTime<Utc> {
+        let next_day = self.start().checked_add_signed(TimeDelta::days(1));
+        match self {
+            Self::Day(_) => next_day.unwrap_or(DateTime::<Utc>::MAX_UTC),
+            Self::Moment(moment) => moment,
+        }
+    }
+}
+
+impl fmt::Display for DayOrMoment {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Day(day) => day.fmt(out),
+            Self::Moment(moment) => moment.format("%Y-%m-%d %H:%M:%S").fmt(out),
+        }
+    }
+}
+
+impl FromStr for DayOrMoment {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let day = text.parse().map(Self::Day);
+        day.or_else(|_| text.parse().map(Self::Moment))
+            .map_err(|_| "write a day like 2026-03-05, or a moment like 2026-03-05T14:00:00Z")
+    }
+}
+
+impl TryFrom<String> for DayOrMoment {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
     }
 }
 

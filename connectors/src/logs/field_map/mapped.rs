@@ -107,6 +107,9 @@ impl MappedRecord<'_> {
 
     fn describe_rule(&self, rule: &mut Rule) {
         if let Some(id) = self.text("rule_id") {
+            if !rule.fired.iter().any(|fired| fired.id == id) {
+                rule.fired.clear();
+            }
             rule.id = id;
         }
         self.overwrite(&mut rule.name, "rule_name");

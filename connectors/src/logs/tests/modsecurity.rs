@@ -177,3 +177,60 @@ fn a_rule_against_numeric_hosts_does_not_make_the_host_an_input() {
     let line = r#"ModSecurity: Warning. Pattern match "1" at REQUEST_HEADERS:Host. [id "920350"] [uri "/"]"#;
     assert_has(&alert(line), json!({"/rule/matched": ["headers"]}));
 }
+
+#[test]
+fn every_rule_is_kept_and_a_chained_one_is_traced_to_its_argument() {
+    let message = |id: &str, data: &str| json!({"details": {"ruleId": id, "data": data}});
+    let messages = [
+        message("942100", DATA),
+        message(
+            "931130",
+            "Matched Data: x found within TX:rfi_parameter_ARGS:site: .a.example",
+        ),
+        message(
+            "932200",
+            "Matched Data: x found within MATCHED_VAR: <p>it's a b/c",
+        ),
+        message("949110", ""),
+    ];
+    let body = json!({"post": {"title": "It", "text": "<p>It's a+b/c"}}).to_string();
+    let request =
+        json!({"method": "POST", "uri": "/p?q=1", "headers": {"Host": "h"}, "body": body});
+    let found = alert(json!({"transaction": {"request": request, "messages": messages}}));
+    let fired = found
+        .rule
+        .fired
+        .iter()
+        .map(|it| format!("{} {}", it.id, it.matched.concat()));
+    assert_eq!(
+        Vec::from_iter(fired),
+        [
+            "942100 ARGS:q",
+            "931130 ARGS:site",
+            "932200 ARGS:json.post.text",
+            "949110 "
+        ]
+    );
+    // A client can imitate a copy, so every part must still be whole.
+    assert_eq!(found.rule.matched, ["ARGS:q", "unknown"]);
+}
+
+#[test]
+fn the_rules_of_one_request_s_separate_lines_are_all_kept() {
+    let first = nginx(DATA, "", "GET /p?q=1&r=2 HTTP/1.1\"");
+    let second = first
+        .replace("942100", "941100")
+        .replace("ARGS:q", "ARGS:r");
+    let alerts = [first, second].map(|line| {
+        crate::logs::from_text(&line, Default::default())
+            .unwrap()
+            .alert
+    });
+    let joined = crate::logs::joined(alerts.into());
+    let fired = joined[0]
+        .rule
+        .fired
+        .iter()
+        .map(|it| format!("{} {}", it.id, it.matched.concat()));
+    assert_eq!(Vec::from_iter(fired), ["942100 ARGS:q", "941100 ARGS:r"]);
+}

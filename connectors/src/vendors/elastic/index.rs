@@ -77,7 +77,7 @@ impl Destination for Index {
         transport: &dyn Transport,
     ) -> Result<(), DeliveryError> {
         for notice in notices {
-            let path = format!("/{}/_create/{}", self.index.0, notice.job_id);
+            let path = format!("/{}/_create/{}", self.index.0, notice.message_id());
             let reply = self
                 .send(transport, Method::PUT, &path, &document(notice))
                 .await?;

@@ -11,7 +11,7 @@ use super::origin::{ID, SPACE, SUPPRESSES};
 use crate::delivery::Segment;
 use crate::delivery::annotation;
 use crate::delivery::{
-    self, Address, DeliveryError, Destination, DestinationKind, Notice, Transport,
+    self, Address, Closing, DeliveryError, Destination, DestinationKind, Notice, Transport,
 };
 use crate::record::JsonFields;
 
@@ -51,6 +51,9 @@ struct KibanaAlert {
     /// Off by default.
     #[serde(default)]
     close_cleared: bool,
+    /// Close one of low priority too. Off by default.
+    #[serde(default)]
+    close_low: bool,
 }
 
 impl KibanaAlert {
@@ -71,6 +74,17 @@ impl KibanaAlert {
         self.note.unwrap_or(true)
     }
 
+    fn new_status(&self, notice: &Notice) -> Option<&'static str> {
+        let closing = Closing::new(self.close_cleared, self.close_low);
+        if notice.origin.contains_key(SUPPRESSES) {
+            None
+        } else if closing.closes(notice) {
+            Some("closed")
+        } else {
+            closing.reopens(notice).then_some("open")
+        }
+    }
+
     async fn show(&self, notice: &Notice, transport: &dyn Transport) -> Result<(), DeliveryError> {
         let Some(id) = from_origin(notice, ID)? else {
             return Err(DeliveryError::permanent(
@@ -85,9 +99,9 @@ impl KibanaAlert {
         if self.adds_notes() {
             add_note(&kibana, id.as_str(), notice).await?;
         }
-        if self.close_cleared && notice.may_close() && !notice.origin.contains_key(SUPPRESSES) {
-            let closing = json!({"signal_ids": [id.as_str()], "status": "closed"});
-            expect_found(update(&kibana, "status", closing).await?)?;
+        if let Some(status) = self.new_status(notice) {
+            let change = json!({"signal_ids": [id.as_str()], "status": status});
+            expect_found(update(&kibana, "status", change).await?)?;
         }
         Ok(())
     }

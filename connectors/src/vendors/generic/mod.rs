@@ -1,7 +1,8 @@
 //! The generic connector. It reads the alert schema itself or any known log, and writes each
-//! verdict to a signed webhook.
+//! verdict to a signed webhook, a chat or a ticket system.
 
 mod body;
+mod messages;
 mod ocsf;
 mod webhook;
 
@@ -16,5 +17,10 @@ pub const VENDOR: Vendor = Vendor {
         join: body::joined,
         read_other_body: body::read_as_file,
     }),
-    destinations: &[webhook::KIND],
+    destinations: &[
+        webhook::KIND,
+        messages::slack::KIND,
+        messages::teams::KIND,
+        messages::template::KIND,
+    ],
 };

@@ -9,17 +9,22 @@ use crate::record::echo::{DETECTION_FINDING, PRODUCT};
 const SCHEMA_VERSION: &str = "1.3.0";
 const FINDINGS_CATEGORY: u32 = 2;
 const ACTIVITY_CREATE: u32 = 1;
+const ACTIVITY_UPDATE: u32 = 2;
 const STATUS_NEW: u32 = 1;
 
 /// The finding for a verdict. Its status is always New: closing an alert is left to the receiver.
 pub fn finding(notice: &Notice) -> Value {
     let judgement = &notice.judgement;
     let (severity_id, severity) = severity(judgement.verdict);
+    let activity = match notice.overruled_by() {
+        Some(_) => ACTIVITY_UPDATE,
+        None => ACTIVITY_CREATE,
+    };
     json!({
         "category_uid": FINDINGS_CATEGORY,
         "class_uid": DETECTION_FINDING,
-        "activity_id": ACTIVITY_CREATE,
-        "type_uid": DETECTION_FINDING * 100 + ACTIVITY_CREATE,
+        "activity_id": activity,
+        "type_uid": DETECTION_FINDING * 100 + activity,
         "time": notice.decided_at.timestamp_millis(),
         "severity_id": severity_id,
         "severity": severity,
@@ -27,7 +32,7 @@ pub fn finding(notice: &Notice) -> Value {
         "message": notice.comment(),
         "metadata": {
             "version": SCHEMA_VERSION,
-            "uid": notice.job_id,
+            "uid": notice.message_id(),
             "product": {
                 "name": PRODUCT,
                 "vendor_name": PRODUCT,

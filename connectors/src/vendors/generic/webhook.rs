@@ -62,7 +62,7 @@ impl Destination for Receiver {
         self.url.origin()
     }
 
-    /// The message's id is the job's on every try, so the receiver can drop a repeat.
+    /// The message's id is the same on every try, so the receiver can drop a repeat.
     async fn deliver(
         &self,
         notices: &[Notice],
@@ -73,7 +73,7 @@ impl Destination for Receiver {
                 Format::Event => notice.event(),
                 Format::Ocsf => ocsf::finding(notice),
             };
-            self.post(&notice.job_id, &body, transport).await?;
+            self.post(&notice.message_id(), &body, transport).await?;
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use super::incident::Incident;
 use super::origin::INCIDENT;
 use super::settings::Settings;
 use super::workspace::Workspace;
-use crate::delivery::{DeliveryError, Destination, DestinationKind, Notice, Transport};
+use crate::delivery::{Closing, DeliveryError, Destination, DestinationKind, Notice, Transport};
 
 pub const KIND: DestinationKind = DestinationKind {
     name: "sentinel_incident",
@@ -22,7 +22,7 @@ pub const KIND: DestinationKind = DestinationKind {
 struct Incidents {
     arm: Arm,
     workspace: Workspace,
-    close_cleared: bool,
+    closing: Closing,
 }
 
 fn build(settings: Value) -> Result<Box<dyn Destination>, String> {
@@ -31,7 +31,7 @@ fn build(settings: Value) -> Result<Box<dyn Destination>, String> {
     Ok(Box::new(Incidents {
         arm,
         workspace: settings.workspace_id,
-        close_cleared: settings.close_cleared,
+        closing: Closing::new(settings.close_cleared, settings.close_low),
     }))
 }
 
@@ -60,7 +60,7 @@ impl Incidents {
             path: &path,
             notices,
         };
-        incident.show_verdicts(self.close_cleared).await
+        incident.show_verdicts(self.closing).await
     }
 }
 

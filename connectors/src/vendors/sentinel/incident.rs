@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::arm::{self, Arm, VERSION};
 use super::origin::WHOLE_ALERT;
 use crate::delivery::annotation;
-use crate::delivery::{DeliveryError, Notice, Reply, Transport};
+use crate::delivery::{Closing, DeliveryError, Notice, Reply, Transport};
 use crate::record::JsonFields;
 
 /// How many times an edit is tried at once, when someone else's gets in first.
@@ -25,15 +25,19 @@ pub struct Incident<'a> {
 }
 
 impl Incident<'_> {
-    /// Comments on the incident, labels it, and closes it if that is asked for and all is cleared.
-    pub async fn show_verdicts(&self, close_cleared: bool) -> Result<(), DeliveryError> {
+    /// Comments on the incident, labels it, and closes or reopens it.
+    pub async fn show_verdicts(&self, closing: Closing) -> Result<(), DeliveryError> {
         let commented = self.comment().await;
         if matches!(commented, Err(DeliveryError::Retry { .. })) {
             return commented;
         }
         // An incident with no room for a comment still gets its label, but is not closed
         // unexplained.
-        self.label(close_cleared && commented.is_ok()).await?;
+        let closes = commented.is_ok() && self.notices.iter().all(|it| closing.closes(it));
+        self.label(closes).await?;
+        if self.notices.iter().any(|notice| closing.reopens(notice)) {
+            self.reopen().await?;
+        }
         commented
     }
 
@@ -62,38 +66,55 @@ impl Incident<'_> {
     }
 
     /// Keeps one label of ours on the incident: its verdict of highest rank so far.
-    async fn label(&self, close_cleared: bool) -> Result<(), DeliveryError> {
+    async fn label(&self, closes: bool) -> Result<(), DeliveryError> {
         let verdicts = self.notices.iter().map(|notice| notice.judgement.verdict);
         let Some(verdict) = verdicts.max_by_key(|verdict| verdict.rank()) else {
             return Ok(());
         };
-        if verdict == Verdict::NotReproduced && self.notices.iter().any(|it| it.stays_open()) {
+        let is_cleared = verdict == Verdict::NotReproduced;
+        if is_cleared && self.notices.iter().any(|it| it.stays_open()) {
             return Ok(());
         }
-        let closes = close_cleared && self.notices.iter().all(|notice| notice.may_close());
         for _ in 0..EDIT_TRIES {
             let mut incident = self.read().await?;
             if has_label_as_high_as(JsonFields(&incident), verdict) {
                 return Ok(());
             }
+            let covers = (is_cleared || closes) && self.batch_covers(JsonFields(&incident)).await?;
             // People and automation rules take the label for the whole incident's verdict.
-            if verdict == Verdict::NotReproduced
-                && !self.batch_covers(JsonFields(&incident)).await?
-            {
+            if is_cleared && !covers {
                 return Ok(());
             }
             replace_label(&mut incident["properties"], verdict);
-            if closes {
-                close(&mut incident["properties"]);
+            if closes && covers {
+                close(&mut incident["properties"], is_cleared);
             }
-            let reply = self.send(Method::PUT, "", Some(&incident)).await?;
-            if ![StatusCode::CONFLICT, StatusCode::PRECONDITION_FAILED].contains(&reply.status()) {
-                return expect_success(&reply);
+            if self.put_back(&incident).await? {
+                return Ok(());
             }
         }
-        Err(DeliveryError::retry(
-            "the incident kept changing while its label was being set",
-        ))
+        Err(kept_changing())
+    }
+
+    /// Opens the incident again, unless someone else has closed it.
+    async fn reopen(&self) -> Result<(), DeliveryError> {
+        for _ in 0..EDIT_TRIES {
+            let mut incident = self.read().await?;
+            if !undo_our_closing(&mut incident["properties"]) || self.put_back(&incident).await? {
+                return Ok(());
+            }
+        }
+        Err(kept_changing())
+    }
+
+    /// Stores an edited incident, and returns false if someone else's edit got in first.
+    async fn put_back(&self, incident: &Value) -> Result<bool, DeliveryError> {
+        let reply = self.send(Method::PUT, "", Some(incident)).await?;
+        if [StatusCode::CONFLICT, StatusCode::PRECONDITION_FAILED].contains(&reply.status()) {
+            return Ok(false);
+        }
+        expect_success(&reply)?;
+        Ok(true)
     }
 
     /// The incident as it is now, to be edited and put back.
@@ -173,18 +194,40 @@ fn replace_label(properties: &mut Value, verdict: Verdict) {
     properties["labels"] = labels.into();
 }
 
-/// Closes an incident as a false positive. One that is closed already keeps its classification.
-fn close(properties: &mut Value) {
+/// Closes an incident. One that is closed already keeps its classification.
+fn close(properties: &mut Value, is_cleared: bool) {
     if properties["status"] == "Closed" {
         return;
     }
     properties["status"] = json!("Closed");
-    properties["classification"] = json!("FalsePositive");
-    properties["classificationReason"] = json!("IncorrectAlertLogic");
-    properties["classificationComment"] = json!(format!(
-        "{} no alert of this incident had an effect on any fixture.",
-        annotation::PREFIX
-    ));
+    let why = if is_cleared {
+        properties["classification"] = json!("FalsePositive");
+        properties["classificationReason"] = json!("IncorrectAlertLogic");
+        "no alert of this incident had an effect on any fixture."
+    } else {
+        // A low priority does not say whether the request was an attack.
+        properties["classification"] = json!("Undetermined");
+        "no alert of this incident has more than a low priority."
+    };
+    properties["classificationComment"] = json!(format!("{} {why}", annotation::PREFIX));
+}
+
+/// Opens an incident that was closed with our comment, and returns whether it was.
+fn undo_our_closing(properties: &mut Value) -> bool {
+    let comment = properties["classificationComment"].as_str();
+    let is_ours = comment.is_some_and(|comment| comment.starts_with(annotation::PREFIX));
+    if !is_ours || properties["status"] != "Closed" {
+        return false;
+    }
+    properties["status"] = json!("Active");
+    if let Some(properties) = properties.as_object_mut() {
+        properties.retain(|key, _| !key.starts_with("classification"));
+    }
+    true
+}
+
+fn kept_changing() -> DeliveryError {
+    DeliveryError::retry("the incident kept changing while it was being edited")
 }
 
 /// A line as a paragraph. Sentinel renders HTML and Markdown, so whatever opens either is escaped.

@@ -46,6 +46,9 @@ pub struct Settings {
     /// Close an incident as a false positive if one batch clears every alert in it. Off by default.
     #[serde(default)]
     pub close_cleared: bool,
+    /// Close it too if each of its alerts is cleared or has a low priority. Off by default.
+    #[serde(default)]
+    pub close_low: bool,
 }
 
 /// The kind of Azure host whose managed identity is used.

@@ -1,12 +1,7 @@
 //! Starts a Shuffle workflow with each verdict, through its webhook trigger.
 
-use std::collections::BTreeMap;
-
 use async_trait::async_trait;
-use http::{HeaderName, HeaderValue};
-use secrecy::{ExposeSecret, SecretString};
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::delivery::{
@@ -31,29 +26,11 @@ const ADVICE: [(u16, &str); 3] = [
     (404, "the URL's path must be /api/v1/hooks/webhook_<uuid>"),
 ];
 
-type Headers = BTreeMap<String, SecretString>;
-
 /// The settings of a `shuffle_webhook` destination.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Trigger {
     url: Address,
-    /// The headers that the hook demands as its authentication.
-    #[serde(default, deserialize_with = "valid_headers")]
-    headers: Headers,
-}
-
-/// Reads the headers. It has its own message, because serde's would quote the value.
-fn valid_headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Headers, D::Error> {
-    let is_valid = |(name, value): (&String, &SecretString)| {
-        HeaderName::try_from(name).is_ok() && HeaderValue::try_from(value.expose_secret()).is_ok()
-    };
-    match Headers::deserialize(deserializer) {
-        Ok(headers) if headers.iter().all(is_valid) => Ok(headers),
-        _ => Err(D::Error::custom(
-            "`headers` must be an object of header names and one-line values",
-        )),
-    }
 }
 
 #[async_trait]
@@ -63,7 +40,7 @@ impl Destination for Trigger {
         self.url.origin()
     }
 
-    /// Shuffle drops no repeats. A workflow can tell one by its `job_id`.
+    /// Shuffle drops no repeats. A workflow can tell one by its `message_id`.
     async fn deliver(
         &self,
         notices: &[Notice],
@@ -87,10 +64,7 @@ impl Trigger {
         argument: &Value,
         transport: &dyn Transport,
     ) -> Result<(), DeliveryError> {
-        let mut request = http::Request::post(self.url.whole());
-        for (name, value) in &self.headers {
-            request = request.header(name, value.expose_secret());
-        }
+        let request = http::Request::post(self.url.whole());
         let reply = transport.send(json_request(request, argument)?).await?;
         // Only the status counts. The body is the workflow's result, or what the hook's owner
         // chose.
@@ -106,9 +80,8 @@ mod tests {
     use crate::testing::{Script, notice, permanent};
 
     fn trigger(headers: Value) -> Result<Box<dyn Destination>, String> {
-        (KIND.build)(
-            json!({"url": "https://shuffle.example/api/v1/hooks/webhook_1", "headers": headers}),
-        )
+        let url = "https://shuffle.example/api/v1/hooks/webhook_1";
+        crate::delivery::destination(json!({"kind": KIND.name, "url": url, "headers": headers}))
     }
 
     #[tokio::test]

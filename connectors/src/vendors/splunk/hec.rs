@@ -51,7 +51,7 @@ struct Collector {
     /// The channel on which Splunk numbers our events.
     #[serde(skip, default = "Uuid::new_v4")]
     channel: Uuid,
-    /// Each job whose event is not yet acknowledged, so that a retry asks again and sends nothing.
+    /// Each message whose event is not yet acknowledged, so that a retry asks again and sends nothing.
     #[serde(skip)]
     awaited: Mutex<HashMap<String, AwaitedAck>>,
 }
@@ -77,7 +77,7 @@ impl Destination for Collector {
         for notice in notices {
             if let Some(ack_id) = self.send_once(notice, transport).await? {
                 self.await_indexing(ack_id, transport).await?;
-                self.awaited.lock().await.remove(&notice.job_id);
+                self.awaited.lock().await.remove(&notice.message_id());
             }
         }
         Ok(())
@@ -106,7 +106,7 @@ impl Collector {
         notice: &Notice,
         transport: &dyn Transport,
     ) -> Result<Option<u64>, DeliveryError> {
-        if let Some(ack_id) = self.awaited_ack_id(&notice.job_id).await {
+        if let Some(ack_id) = self.awaited_ack_id(&notice.message_id()).await {
             return Ok(Some(ack_id));
         }
         let mut envelope = self.envelope(notice.event());
@@ -122,17 +122,17 @@ impl Collector {
                 id,
                 sent_at: Instant::now(),
             };
-            self.awaited.lock().await.insert(notice.job_id.clone(), ack);
+            self.awaited.lock().await.insert(notice.message_id(), ack);
             return Ok(Some(id));
         }
         Ok(None)
     }
 
-    /// The acknowledgement that an earlier try of this job is still waiting for.
-    async fn awaited_ack_id(&self, job_id: &str) -> Option<u64> {
+    /// The acknowledgement that an earlier try of this message is still waiting for.
+    async fn awaited_ack_id(&self, message_id: &str) -> Option<u64> {
         let mut awaited = self.awaited.lock().await;
         awaited.retain(|_, ack| ack.sent_at.elapsed() < ACK_TIMEOUT);
-        Some(awaited.get(job_id)?.id)
+        Some(awaited.get(message_id)?.id)
     }
 
     async fn await_indexing(

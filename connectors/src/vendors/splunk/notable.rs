@@ -10,8 +10,8 @@ use url::form_urlencoded::Serializer;
 
 use super::origin::{EVENT_ID, SHARES_NOTABLE, is_event_id};
 use crate::delivery::{
-    Address, DeliveryError, Destination, DestinationKind, Notice, Transport, expect_success,
-    from_settings, json_of,
+    Address, Closing, DeliveryError, Destination, DestinationKind, Notice, Transport,
+    expect_success, from_settings, json_of,
 };
 use crate::record::JsonFields;
 
@@ -26,6 +26,8 @@ const SERVICE: &str = "Splunk Enterprise Security";
 const CAPABILITY: &str = "edit_notable_events";
 /// The id of the status Closed, as Enterprise Security is installed.
 const STOCK_CLOSED_STATUS: u32 = 5;
+/// The id of the status New, likewise.
+const STOCK_OPEN_STATUS: u32 = 1;
 
 /// The settings of a `splunk_notable` destination.
 #[derive(Deserialize)]
@@ -37,8 +39,13 @@ struct IncidentReview {
     /// Whether to close a notable event whose one alert is cleared.
     #[serde(default)]
     close_cleared: bool,
+    /// Whether to close one whose alert has a low priority too.
+    #[serde(default)]
+    close_low: bool,
     /// The id of the status that closes it, if that is not the stock one.
     closed_status: Option<u32>,
+    /// The id of the status that an overruling opens it with again, if that is not the stock New.
+    open_status: Option<u32>,
 }
 
 #[async_trait]
@@ -56,7 +63,7 @@ impl Destination for IncidentReview {
             let event_id = event_id_of(notice)?;
             if notice.is_retry
                 && self
-                    .has_comment(event_id, &notice.job_id, transport)
+                    .has_comment(event_id, &notice.message_id(), transport)
                     .await?
             {
                 continue;
@@ -82,7 +89,9 @@ impl Destination for IncidentReview {
             .entries("/services/alerts/reviewstatuses", transport)
             .await?;
         let closed = self.closed_status();
-        if self.close_cleared && !statuses.iter().any(|status| status["name"] == closed) {
+        if self.closing() != Closing::Nothing
+            && !statuses.iter().any(|status| status["name"] == closed)
+        {
             return Err(DeliveryError::Permanent(format!(
                 "{SERVICE} has no status {closed}: check `closed_status`"
             )));
@@ -92,14 +101,30 @@ impl Destination for IncidentReview {
 }
 
 impl IncidentReview {
+    fn closing(&self) -> Closing {
+        Closing::new(self.close_cleared, self.close_low)
+    }
+
+    /// The status that a notice gives its notable event. It must speak for all of it.
+    fn new_status(&self, notice: &Notice) -> Option<String> {
+        if notice.origin.contains_key(SHARES_NOTABLE) {
+            None
+        } else if self.closing().closes(notice) {
+            Some(self.closed_status())
+        } else if self.closing().reopens(notice) {
+            Some(self.open_status.unwrap_or(STOCK_OPEN_STATUS).to_string())
+        } else {
+            None
+        }
+    }
+
     fn closed_status(&self) -> String {
         self.closed_status
             .unwrap_or(STOCK_CLOSED_STATUS)
             .to_string()
     }
 
-    /// Adds the verdict as a comment, and closes the notable event if the verdict speaks for all of
-    /// it.
+    /// Adds the verdict as a comment, and sets any new status.
     async fn update(
         &self,
         event_id: &str,
@@ -107,29 +132,27 @@ impl IncidentReview {
         transport: &dyn Transport,
     ) -> Result<(), DeliveryError> {
         let comment = notice.comment();
-        let closed = self.closed_status();
+        let status = self.new_status(notice);
         let mut form = vec![("ruleUIDs", event_id), ("comment", &comment)];
-        if self.close_cleared && notice.may_close() && !notice.origin.contains_key(SHARES_NOTABLE) {
-            form.push(("status", &closed));
-        }
+        form.extend(status.as_deref().map(|status| ("status", status)));
         let outcome = self
             .call(Method::POST, "/services/notable_update", &form, transport)
             .await?;
         expect_updated(&outcome)
     }
 
-    /// Whether the notable event's review history has a comment with this job's id.
+    /// Whether the notable event's review history has a comment with this message's id.
     ///
     /// An update has no idempotency key, so only this keeps a retry from commenting twice.
     async fn has_comment(
         &self,
         event_id: &str,
-        job_id: &str,
+        message_id: &str,
         transport: &dyn Transport,
     ) -> Result<bool, DeliveryError> {
         let search = format!(
             "| inputlookup incident_review_lookup where rule_id=\"{event_id}\" \
-             | search comment=\"*{job_id}*\" | head 1"
+             | search comment=\"*{message_id}*\" | head 1"
         );
         let form = [
             ("search", search.as_str()),

@@ -1,5 +1,6 @@
 //! The raw view of an alert, and the one schema that every log and sender is read into.
 
+mod fired;
 pub mod host;
 mod lenient;
 mod part;
@@ -7,6 +8,7 @@ mod raw;
 mod request;
 mod request_json;
 
+pub use fired::FiredRule;
 pub use part::{Fidelity, Part};
 pub use raw::{ALERT_SCHEMA, Alert, Rule};
 pub use request::Request;

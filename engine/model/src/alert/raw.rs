@@ -1,11 +1,14 @@
 //! An alert as it arrived: what the WAF said, and the request that it flagged.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::LazyLock;
 
+use sentinelsandbox_protocol::classes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::fired::FiredRule;
 use super::lenient;
 use super::request::Request;
 use crate::location::Location;
@@ -79,13 +82,21 @@ pub struct Rule {
         deserialize_with = "lenient::or_default"
     )]
     pub fragments: Vec<(String, String)>,
+    /// Each rule that fired. It is empty if the fields above say all that is known.
+    #[serde(
+        skip_serializing_if = "Vec::is_empty",
+        deserialize_with = "lenient::or_default"
+    )]
+    pub fired: Vec<FiredRule>,
 }
 
 impl Alert {
     /// Validates a document against [`ALERT_SCHEMA`], and reads it.
     pub fn from_json(document: Value) -> Result<Self, Invalid> {
         static SCHEMA: LazyLock<Schema> = LazyLock::new(|| Schema::built_in(ALERT_SCHEMA));
-        SCHEMA.read(document)
+        let mut alert: Self = SCHEMA.read(document)?;
+        alert.rule.count_fired_classes();
+        Ok(alert)
     }
 
     /// How many bytes of request it holds.
@@ -107,6 +118,17 @@ impl fmt::Debug for Alert {
 }
 
 impl Rule {
+    /// Adds the classes that only `fired` names to the others, since every label may raise a doubt.
+    fn count_fired_classes(&mut self) {
+        let mut known: HashSet<String> = self.other_classes.iter().cloned().collect();
+        known.extend(self.class.clone());
+        for class in self.fired.iter().filter_map(|rule| rule.class.as_ref()) {
+            if classes::is_attack(&class.to_lowercase()) && known.insert(class.clone()) {
+                self.other_classes.push(class.clone());
+            }
+        }
+    }
+
     /// The places that it matched.
     pub(crate) fn locations(&self) -> impl Iterator<Item = Location<'_>> {
         self.matched.iter().map(Location::parse)

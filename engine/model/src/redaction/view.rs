@@ -7,11 +7,15 @@ use super::names::is_secret_name;
 use super::placeholder::MASK;
 use super::quoting::wraps_a_secret;
 use super::secrets::mask;
-use crate::alert::{Alert, host};
+use crate::alert::{Alert, FiredRule, Rule, host};
 use crate::inputs::{Candidate, Inputs};
+use crate::location::UNKNOWN_PLACE;
 
 /// The most values, and the most matched places, that a redacted alert shows.
 pub const MOST_INPUTS_SHOWN: usize = 200;
+/// The most rules that it shows, and the most places of each.
+const MOST_RULES_SHOWN: usize = 60;
+const MOST_PLACES_OF_A_RULE: usize = 20;
 
 /// An alert with its credentials masked and its hostile text defused.
 ///
@@ -38,6 +42,9 @@ pub struct RedactedAlert {
     pub rule_class: Option<String>,
     /// The places that the WAF says it matched.
     pub matched: Vec<String>,
+    /// Each rule that fired, if the fields above do not say all. [`rules`](Self::rules) reads both.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fired: Vec<FiredRule>,
     /// The request's method.
     pub method: Option<String>,
     /// The name that the request addressed, if it gave exactly one.
@@ -57,13 +64,14 @@ impl RedactedAlert {
         let matched = rule.matched.iter().take(MOST_INPUTS_SHOWN);
         let mut summary = Self {
             id: neutralise(&alert.id),
-            time: alert.time.as_deref().map(redact),
+            time: alert.time.as_deref().map(shown_time),
             source_ip: alert.source_ip.as_deref().map(redact),
             blocked: alert.blocked,
             status: alert.status,
             rule_name: rule.name.as_deref().map(redact),
             rule_class: rule.class.as_deref().map(redact),
             matched: matched.map(|place| redact(place)).collect(),
+            fired: shown_rules(rule),
             ..Self::default()
         };
         if !rule.id.is_empty() {
@@ -94,6 +102,50 @@ impl RedactedAlert {
         }
         view
     }
+
+    /// Each rule that fired. One with no id and no name stands for rules that were left out.
+    pub fn rules(&self) -> Vec<FiredRule> {
+        let is_named = self.rule_id.is_some() || self.rule_name.is_some();
+        if !self.fired.is_empty() || !is_named {
+            return self.fired.clone();
+        }
+        let places = self.matched.iter().filter(|place| *place != UNKNOWN_PLACE);
+        vec![FiredRule {
+            id: self.rule_id.clone().unwrap_or_default(),
+            name: self.rule_name.clone(),
+            class: self.rule_class.clone(),
+            matched: places.cloned().collect(),
+        }]
+    }
+}
+
+/// A log's time. One that counts from 1970 is not masked, though it may pass for a card's number.
+fn shown_time(time: &str) -> String {
+    if time.starts_with('1') && time.parse::<f64>().is_ok() {
+        neutralise(time)
+    } else {
+        redact(time)
+    }
+}
+
+fn shown_rules(rule: &Rule) -> Vec<FiredRule> {
+    let mut shown = Vec::new();
+    let mut is_cut = rule.fired.len() > MOST_RULES_SHOWN;
+    for fired in rule.fired.iter().take(MOST_RULES_SHOWN) {
+        is_cut |= fired.matched.len() > MOST_PLACES_OF_A_RULE;
+        let places = fired.matched.iter().take(MOST_PLACES_OF_A_RULE);
+        shown.push(FiredRule {
+            id: redact(&fired.id),
+            name: fired.name.as_deref().map(redact),
+            class: fired.class.as_deref().map(redact),
+            matched: places.map(|place| redact(place)).collect(),
+        });
+    }
+    // A flood of decoys must not make it look as if nothing else had fired.
+    if is_cut {
+        shown.push(FiredRule::default());
+    }
+    shown
 }
 
 /// A value with its secrets masked, or the mask alone if that might not be enough.

@@ -32,6 +32,7 @@ pub fn judgement(
         only_concern: None,
         trials: 0,
         mirror: None,
+        mirror_not_applied: None,
         versions,
         isolation: backend.to_owned(),
         limitation: LIMITATION.to_owned(),

@@ -4,6 +4,8 @@
 
 use super::concern::Concern;
 use super::judgement::Judgement;
+use crate::alert::FiredRule;
+use crate::location::Location;
 use crate::redaction::RedactedAlert;
 
 /// The doubted parameter of a request whose path may be the attack.
@@ -18,7 +20,10 @@ impl Judgement {
             return None;
         }
         if let Some(parameter) = &self.doubted_parameter {
-            return Some(format!("parameter {parameter}"));
+            return Some(match rule_that_matched(alert, parameter) {
+                Some(rule) => format!("parameter {parameter}, rule {rule}"),
+                None => format!("parameter {parameter}"),
+            });
         }
         Some(match self.reason.as_str() {
             "no_request" => "missing request".to_owned(),
@@ -65,17 +70,20 @@ impl Judgement {
         }
     }
 
-    /// The rule, with the class that has no fixture if there is one.
+    /// The rule that has no fixture, with its class and the place that it matched.
     fn rule_in_words(&self, alert: &RedactedAlert) -> String {
-        match (
-            alert.rule_id.as_ref().or(alert.rule_name.as_ref()),
-            &self.class,
-        ) {
-            (Some(rule), Some(class)) => format!("rule {rule}, class {class}"),
-            (Some(rule), None) => format!("rule {rule}"),
-            (None, Some(class)) => format!("class {class}"),
-            (None, None) => "missing rule".to_owned(),
+        let rules = alert.rules();
+        let of_class = rules.iter().find(|rule| rule.class == self.class);
+        let rule = of_class.or(rules.first());
+        let mut words = Vec::new();
+        words.extend(rule.and_then(title).map(|title| format!("rule {title}")));
+        words.extend(self.class.iter().map(|class| format!("class {class}")));
+        let place = rule.and_then(|rule| rule.matched.first());
+        words.extend(place.map(|place| format!("parameter {place}")));
+        if words.is_empty() {
+            return "missing rule".to_owned();
         }
+        words.join(", ")
     }
 
     fn step_for_concern(&self) -> Option<&'static str> {
@@ -118,12 +126,29 @@ impl Judgement {
             "no_class_suspected" => {
                 "Check what the rule looks for, and send its class and the place that it matched with the alert."
             }
+            "overruled" => "Read the analyst's reason on the job's page.",
             "proposal_not_reproduced" => "Go by the verdict on the original alert.",
             "fixture_crashed" | "control_failed" => {
                 "Run `sentinelsandbox doctor` and replay the alert, and if this recurs, review the request by hand."
             }
             _ => return None,
         })
+    }
+}
+
+/// The first rule that the log says has matched a parameter.
+fn rule_that_matched(alert: &RedactedAlert, parameter: &str) -> Option<String> {
+    let parameter = Location::parse(parameter);
+    let is_there = |place: &String| Location::parse(place).is_same_field(&parameter);
+    let mut rules = alert.rules().into_iter();
+    title(&rules.find(|rule| rule.matched.iter().any(is_there))?)
+}
+
+fn title(rule: &FiredRule) -> Option<String> {
+    if rule.id.is_empty() {
+        rule.name.clone()
+    } else {
+        Some(rule.id.clone())
     }
 }
 
@@ -191,6 +216,22 @@ mod tests {
         judgement.missing = vec![Part::Body];
         let step = judgement.next_step().unwrap();
         assert!(step.starts_with("Log the whole body of"), "{step}");
+    }
+
+    #[test]
+    fn the_cause_is_the_rule_behind_the_doubt_and_not_the_first_that_fired() {
+        let alert = serde_json::json!({"rule_id": "942100", "fired": [
+            {"id": "942100", "class": "sqli", "matched": ["ARGS:title"]},
+            {"id": "944100", "class": "java", "matched": ["ARGS:json.text"]},
+        ]});
+        let alert = serde_json::from_value(alert).unwrap();
+        let mut judgement = judgement(Verdict::NoApprovedFixture, "unsupported_class");
+        judgement.class = Some("java".to_owned());
+        let cause = judgement.cause(&alert).unwrap();
+        assert_eq!(cause, "rule 944100, class java, parameter ARGS:json.text");
+        judgement.doubted_parameter = Some("body.text".to_owned());
+        let cause = judgement.cause(&alert).unwrap();
+        assert_eq!(cause, "parameter body.text, rule 944100");
     }
 
     #[test]

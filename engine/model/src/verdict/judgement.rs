@@ -53,6 +53,8 @@ pub struct Judgement {
     pub trials: u32,
     /// The mirror that described the route, as `name@digest`.
     pub mirror: Option<String>,
+    /// Why no mirror applied, if one describes the request's host. It holds no request text.
+    pub mirror_not_applied: Option<String>,
     /// The versions of all that decided it.
     pub versions: Versions,
     /// The name of the backend that confined the work.

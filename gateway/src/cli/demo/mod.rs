@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::backend::BackendFlag;
 use super::output::say;
-use super::report::Tally;
+use super::tally::Tally;
 use crate::audit::Actor;
 use crate::cli::report;
 use crate::domain::{ConnectorSettings, JobId, StoredConnector};

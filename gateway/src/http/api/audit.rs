@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::download::download;
-use crate::audit::{AuditEntry, AuditFilter, Verified};
+use crate::audit::{AuditEntry, AuditFilter, Event, Verified};
 use crate::http::access::Viewer;
 use crate::http::input::Filter;
 use crate::http::problem::HttpResult;
@@ -44,7 +44,10 @@ async fn list_audit_entries(
 /// Export the whole trail as JSON Lines, oldest first
 #[utoipa::path(responses((status = 200, body = AuditEntry, content_type = "application/jsonl")), security(("role" = ["viewer"])))]
 #[get("/v1/audit.jsonl")]
-async fn export_audit_trail(_: Viewer, app: State) -> HttpResult {
+async fn export_audit_trail(caller: Viewer, app: State) -> HttpResult {
+    app.store
+        .audit(&caller.actor, Event::Exported.about("audit.jsonl"))
+        .await?;
     Ok(download("application/jsonl", "audit.jsonl")
         .streaming(app.store.clone().audit_lines().map_ok(Bytes::from)))
 }

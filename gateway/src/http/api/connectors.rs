@@ -10,7 +10,8 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::download::download;
 use crate::connector::{ConnectorView, Playbook, Preview};
 use crate::domain::{
-    ConnectorSettings, DeliveryRecord, DeliveryState, RefusalCount, StoredConnector,
+    ConnectorSettings, DEFAULT_DESTINATION, DeliveryRecord, DeliveryState, RefusalCount,
+    StoredConnector,
 };
 use crate::http::access::{Admin, Viewer};
 use crate::http::input::Filter;
@@ -31,6 +32,8 @@ pub fn routes(routes: &mut ServiceConfig) {
         .service(change_connector);
     routes
         .service(remove_connector)
+        .service(save_destination)
+        .service(remove_destination)
         .service(rotate_secret)
         .service(test_destination)
         .service(preview_body);
@@ -142,6 +145,47 @@ async fn change_connector(
     Ok(Json(ConnectorView::of(&app.store, changed).await?))
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NamedDestination {
+    /// Left out, it is `default`, which is the connector's `destination`.
+    name: Option<String>,
+    #[schema(value_type = Object)]
+    destination: Map<String, Value>,
+}
+
+/// Add a destination, or replace the one of its name. The others stay as they are
+#[utoipa::path(responses((status = 200, body = ConnectorView)), security(("role" = ["admin"])))]
+#[post("/v1/connectors/{name}/destinations")]
+async fn save_destination(
+    caller: Admin,
+    name: Named,
+    body: Json<NamedDestination>,
+    app: State,
+) -> HttpResult<Json<ConnectorView>> {
+    let new = body.into_inner();
+    let its_name = new.name.as_deref().unwrap_or(DEFAULT_DESTINATION);
+    let add = |it: &ConnectorSettings| it.with_destination(its_name, Some(new.destination.into()));
+    let changed = app.store.change_settings(&caller.actor, &name, add).await?;
+    Ok(Json(ConnectorView::of(&app.store, changed).await?))
+}
+
+/// Remove a destination. What waits for it becomes dead letters
+#[utoipa::path(responses((status = 204)), security(("role" = ["admin"])))]
+#[delete("/v1/connectors/{name}/destinations/{destination}")]
+async fn remove_destination(
+    caller: Admin,
+    path: web::Path<(String, String)>,
+    app: State,
+) -> HttpResult {
+    let (name, destination) = path.into_inner();
+    let remove = |it: &ConnectorSettings| it.with_destination(&destination, None);
+    app.store
+        .change_settings(&caller.actor, &name, remove)
+        .await?;
+    Ok(HttpResponse::NoContent().finish())
+}
+
 /// Remove a connector. Its waiting alerts are still judged, but nothing more is delivered
 #[utoipa::path(responses((status = 204)), security(("role" = ["admin"])))]
 #[delete("/v1/connectors/{name}")]
@@ -184,15 +228,15 @@ struct Tested {
     problem: Option<String>,
 }
 
-/// Check the destination's address and credentials
+/// Check each destination's address and credentials
 #[utoipa::path(responses((status = 200, body = Tested)), security(("role" = ["admin"])))]
 #[post("/v1/connectors/{name}/test")]
 async fn test_destination(_: Admin, name: Named, app: State) -> HttpResult<Json<Tested>> {
     let connector = app.connectors.named(&name).await?;
-    let outcome = connector.test_destination().await;
+    let outcome = connector.test_destinations().await;
     Ok(Json(Tested {
         ok: outcome.is_ok(),
-        problem: outcome.err().map(|failure| failure.to_string()),
+        problem: outcome.err(),
     }))
 }
 

@@ -6,6 +6,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::download::download;
 use super::review::Reason;
+use crate::audit::Event;
 use crate::domain::JobId;
 use crate::evidence::{bundle_of, key_as_pem, raw_artifact};
 use crate::http::access::{Analyst, Viewer};
@@ -31,9 +32,12 @@ async fn show_evidence_key(_: Viewer, app: State) -> HttpResult {
 /// Download a verdict's evidence: a signed statement and the sanitised artifacts
 #[utoipa::path(responses((status = 200, body = String, content_type = "application/zip")), security(("role" = ["viewer"])))]
 #[get("/v1/jobs/{id}/evidence")]
-async fn download_evidence(_: Viewer, id: web::Path<String>, app: State) -> HttpResult {
+async fn download_evidence(caller: Viewer, id: web::Path<String>, app: State) -> HttpResult {
     let id = JobId::from(id.into_inner());
     let bundle = bundle_of(&app.store, &id).await?;
+    app.store
+        .audit(&caller.actor, Event::Exported.about(&id))
+        .await?;
     Ok(download("application/zip", &format!("evidence-{id}.zip")).body(bundle))
 }
 

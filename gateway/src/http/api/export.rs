@@ -3,10 +3,12 @@
 use actix_web::get;
 use actix_web::web::Bytes;
 use futures_util::stream;
+use sentinelsandbox_engine::FiredRule;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::download::download;
-use crate::domain::{JobFilter, JobRecord};
+use crate::audit::Event;
+use crate::domain::{JobFilter, JobRecord, time_of_event};
 use crate::http::access::Viewer;
 use crate::http::input::Filter;
 use crate::http::problem::HttpResult;
@@ -14,7 +16,7 @@ use crate::http::state::State;
 
 type Cell = fn(&JobRecord) -> Option<String>;
 
-const COLUMNS: [(&str, Cell); 16] = [
+const COLUMNS: [(&str, Cell); 26] = [
     ("job", |job| Some(job.id.to_string())),
     ("received_at", |job| Some(job.received_at.to_rfc3339())),
     ("connector", |job| Some(job.connector.clone())),
@@ -39,7 +41,28 @@ const COLUMNS: [(&str, Cell); 16] = [
     ("input", |job| {
         Some(job.judgement()?.evidence.as_ref()?.input.clone())
     }),
+    ("priority", |job| Some(job.priority()?.to_string())),
+    ("cause", |job| job.judgement()?.cause(&job.alert)),
+    ("next_step", |job| job.judgement()?.next_step()),
+    ("twin_result", |job| {
+        Some(job.twin()?.result.code().to_owned())
+    }),
+    ("triage", |job| Some(job.triage?.code().to_owned())),
+    ("owner", |job| job.owner.clone()),
+    ("event_at", |job| {
+        Some(time_of_event(&job.alert)?.to_rfc3339())
+    }),
+    ("status", |job| Some(job.alert.status?.to_string())),
+    ("rules", |job| Some(each_rule(job, |rule| rule.id.clone()))),
+    ("matched", |job| {
+        Some(each_rule(job, |rule| rule.matched.join(" ")))
+    }),
 ];
+
+/// One cell with something of each rule that fired, in their order.
+fn each_rule(job: &JobRecord, shown: fn(&FiredRule) -> String) -> String {
+    Vec::from_iter(job.alert.rules().iter().map(shown)).join("; ")
+}
 
 /// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
@@ -53,7 +76,10 @@ pub fn routes(routes: &mut ServiceConfig) {
     security(("role" = ["viewer"]))
 )]
 #[get("/v1/jobs.csv")]
-async fn export_jobs(_: Viewer, filter: Filter<JobFilter>, app: State) -> HttpResult {
+async fn export_jobs(caller: Viewer, filter: Filter<JobFilter>, app: State) -> HttpResult {
+    app.store
+        .audit(&caller.actor, Event::Exported.about("jobs.csv"))
+        .await?;
     let first = JobFilter {
         after: None,
         limit: Some(u64::MAX),

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use sentinelsandbox_engine::files::Analysis;
 use sentinelsandbox_engine::twin::TwinAnswer;
 use sentinelsandbox_engine::{
-    Evidence, NamedComparison, Part, Priority, RedactedAlert, Verdict, Versions,
+    Evidence, FiredRule, NamedComparison, Part, Priority, RedactedAlert, Verdict, Versions,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -15,7 +15,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::progress::JobForSender;
 use crate::domain::{
     Campaign, CampaignId, DeliveryRecord, JobFilter, JobId, JobRecord, JobState, Note,
-    TimelineEntry,
+    SuppressionId, TimelineEntry, Triage, time_of_event,
 };
 use crate::http::access;
 use crate::http::access::Viewer;
@@ -59,7 +59,19 @@ pub struct Job {
     decision: Decision,
     /// An analyst's verdict. The engine's stays in `verdict`.
     overruled: Option<Note>,
+    /// Its first delivery to the connector's `destination`.
     delivery: Option<DeliveryRecord>,
+    /// Its deliveries to every destination, overrulings too, oldest first.
+    deliveries: Vec<DeliveryRecord>,
+    /// When its request was made, if the log says.
+    event_at: Option<DateTime<Utc>>,
+    /// Every rule that fired, each with its `id`, and any `name`, `class` and `matched`.
+    #[schema(value_type = Vec<Object>)]
+    rules: Vec<FiredRule>,
+    triage: Option<Triage>,
+    owner: Option<String>,
+    #[schema(value_type = Option<String>)]
+    suppressed_by: Option<SuppressionId>,
 }
 
 /// The fields of a job's judgement.
@@ -72,7 +84,7 @@ struct Decision {
     reason: Option<String>,
     class: Option<String>,
     summary: Option<String>,
-    /// Whether a person should look: `none`, `low`, `medium`, `high` or `critical`.
+    /// Whether a person should look: `none`, `low`, `medium`, `high` or `critical`. It follows an overruling.
     #[schema(value_type = Option<String>)]
     priority: Option<Priority>,
     /// The parameter, rule or missing part that decided a verdict which neither confirms nor clears.
@@ -88,6 +100,8 @@ struct Decision {
     missing: Option<Vec<Part>>,
     trials: Option<u32>,
     mirror: Option<String>,
+    /// Why no mirror applied, if one describes the host.
+    mirror_not_applied: Option<String>,
     #[schema(value_type = Option<Object>)]
     versions: Option<Versions>,
     isolation: Option<String>,
@@ -99,9 +113,11 @@ struct Decision {
 
 impl From<JobRecord> for Job {
     fn from(job: JobRecord) -> Self {
+        let priority = job.priority();
+        let delivery = job.first_delivery().cloned();
         let decision = job.decision.map(|(judgement, decided_at)| Decision {
             decided_at: Some(decided_at),
-            priority: Some(Priority::of(&job.alert, &judgement)),
+            priority,
             cause: judgement.cause(&job.alert),
             next_step: judgement.next_step(),
             comparison: judgement.named_comparison(),
@@ -113,6 +129,7 @@ impl From<JobRecord> for Job {
             missing: Some(judgement.missing),
             trials: Some(judgement.trials),
             mirror: judgement.mirror,
+            mirror_not_applied: judgement.mirror_not_applied,
             versions: Some(judgement.versions),
             isolation: Some(judgement.isolation),
             limitation: Some(judgement.limitation),
@@ -126,13 +143,19 @@ impl From<JobRecord> for Job {
             replay_of: job.parent_id,
             is_proposal: job.kind.is_proposal(),
             analysis: job.kind.analysis().map(Analysis::code),
+            event_at: time_of_event(&job.alert),
+            rules: job.alert.rules(),
             alert: job.alert,
             raw_available: job.raw_available,
             held: job.held,
             twin_job_id: job.twin_job_id,
             decision: decision.unwrap_or_default(),
             overruled: job.overruling,
-            delivery: job.delivery,
+            delivery,
+            deliveries: job.deliveries,
+            triage: job.triage,
+            owner: job.owner,
+            suppressed_by: job.suppressed_by,
         }
     }
 }
@@ -235,7 +258,7 @@ struct Campaigns {
 
 /// List finished jobs by campaign
 ///
-/// Only `connector`, `since`, `order`, `after` and `limit` apply.
+/// A campaign is open while any of its jobs is. Only `connector`, `triage`, `since`, `order`, `after` and `limit` apply.
 #[utoipa::path(params(JobFilter), responses((status = 200, body = Campaigns)), security(("role" = ["viewer"])))]
 #[get("/v1/campaigns")]
 async fn list_campaigns(

@@ -21,9 +21,11 @@ mod review;
 mod session;
 mod sso;
 mod submissions;
+mod suppressions;
 mod twins;
 mod users;
 mod webhooks;
+mod work;
 
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -37,6 +39,8 @@ pub fn routes(routes: &mut ServiceConfig) {
         jobs::routes,
         export::routes,
         review::routes,
+        work::routes,
+        suppressions::routes,
         submissions::routes,
         files::routes,
         evidence::routes,

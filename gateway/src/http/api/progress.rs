@@ -84,6 +84,7 @@ impl From<JobRecord> for JobForSender {
     fn from(job: JobRecord) -> Self {
         let waiting = Self {
             state: job.state,
+            priority: job.priority(),
             twin_result: match job.twin() {
                 Some(answer) => Some(answer.result.code()),
                 None => job.awaits_twin().then_some("waiting"),
@@ -94,7 +95,6 @@ impl From<JobRecord> for JobForSender {
             return waiting;
         };
         Self {
-            priority: Some(Priority::of(&job.alert, &judgement)),
             next_step: judgement.next_step(),
             verdict: Some(judgement.verdict),
             reason: Some(judgement.reason),

@@ -62,7 +62,7 @@ struct Overruling {
     reason: String,
 }
 
-/// Overrule a verdict. The original stays, and nothing is sent to the SIEM
+/// Overrule a verdict. The original stays, and the destinations are told
 #[utoipa::path(responses((status = 200, body = Job)), security(("role" = ["analyst"])))]
 #[post("/v1/jobs/{id}/overrule")]
 async fn overrule_verdict(

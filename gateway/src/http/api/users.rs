@@ -13,6 +13,7 @@ use crate::http::peer;
 use crate::http::problem::HttpResult;
 use crate::http::state::State;
 use crate::support::name::Name;
+use crate::support::values::Span;
 
 /// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
@@ -134,13 +135,22 @@ struct NewToken {
     token: String,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct TokenGrant {
+    name: Name,
+    role: Role,
+    /// Such as `90d`. Left out, it never expires.
+    expires_in: Option<Span>,
+}
+
 /// Create an API token
 #[utoipa::path(responses((status = 201, body = NewToken)), security(("role" = ["admin"])))]
 #[post("/v1/tokens")]
-async fn create_token(caller: Admin, body: Json<Grant>, app: State) -> HttpResult {
+async fn create_token(caller: Admin, body: Json<TokenGrant>, app: State) -> HttpResult {
     let token = app
         .store
-        .create_token(&caller.actor, &body.name, body.role)
+        .create_token(&caller.actor, &body.name, body.role, body.expires_in)
         .await?;
     Ok(HttpResponse::Created().json(NewToken {
         token: token.expose().to_owned(),

@@ -115,7 +115,9 @@ struct Audit {
 
 impl Audit {
     fn is_about_a_job(&self, entry: &AuditEntry) -> bool {
-        uuid::Uuid::try_parse(&entry.subject).is_ok() && entry.action != "alerts_submitted"
+        uuid::Uuid::try_parse(&entry.subject).is_ok()
+            && entry.action != "alerts_submitted"
+            && !entry.action.starts_with("suppression")
     }
 }
 

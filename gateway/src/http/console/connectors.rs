@@ -4,13 +4,14 @@ use actix_web::{HttpRequest, web};
 use askama::Template;
 use sentinelsandbox_connectors::VENDORS;
 use sentinelsandbox_connectors::delivery::{self, Kind};
+use sentinelsandbox_engine::Priority;
 use serde_json::json;
 
 use super::frame::Frame;
 use super::page::render;
 use super::show::Show;
 use crate::connector::{ConnectorView, Playbook};
-use crate::domain::{DeliveryRecord, DeliveryState, RefusalCount};
+use crate::domain::{DEFAULT_DESTINATION, DeliveryRecord, DeliveryState, RefusalCount};
 use crate::http::access::Viewer;
 use crate::http::peer;
 use crate::http::problem::HttpResult;
@@ -54,7 +55,7 @@ struct ConnectorPage {
 
 impl ConnectorPage {
     /// The kinds of destination to offer, with those of the connector's own vendor first.
-    fn destinations(&self) -> Vec<&'static Kind> {
+    fn kinds(&self) -> Vec<&'static Kind> {
         delivery::kinds_for(&self.connector.kind)
     }
 

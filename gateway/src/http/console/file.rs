@@ -6,9 +6,10 @@ use sentinelsandbox_engine::files::{Analysis, FileReport};
 
 use super::advice::Advised;
 use super::frame::Frame;
+use super::owners::owners;
 use super::page::render;
 use super::show::{Show, Tone};
-use crate::domain::{DeliveryState, FileRecord, JobRecord, JobState, TimelineEntry};
+use crate::domain::{DeliveryState, FileRecord, JobRecord, JobState, TimelineEntry, Triage};
 use crate::http::problem::HttpResult;
 use crate::http::state::AppState;
 
@@ -22,6 +23,7 @@ struct FilePage {
     job: JobRecord,
     timeline: Vec<TimelineEntry>,
     advised: Advised,
+    owners: Vec<String>,
     file: FileRecord,
     report: Option<FileReport>,
     may_run: bool,
@@ -37,6 +39,7 @@ pub async fn file(
     let file = app.store.file_of(&job.id).await?;
     let report = app.store.file_report(&job.id).await?;
     render(&FilePage {
+        owners: owners(&frame, &app.store).await?,
         frame,
         advised: Advised::of(&job.id, app).await?,
         job,

@@ -6,9 +6,12 @@ use sentinelsandbox_engine::{Evidence, Verdict};
 
 use super::advice::Advised;
 use super::frame::Frame;
+use super::owners::owners;
 use super::page::render;
 use super::show::{Show, Tone};
-use crate::domain::{DeliveryState, JobId, JobKind, JobRecord, JobState, TimelineEntry};
+use crate::domain::{
+    DeliveryState, JobId, JobKind, JobRecord, JobState, TimelineEntry, Triage, time_of_event,
+};
 use crate::http::access::Viewer;
 use crate::http::problem::HttpResult;
 use crate::http::state::State;
@@ -27,6 +30,7 @@ struct JobPage {
     job: JobRecord,
     timeline: Vec<TimelineEntry>,
     advised: Advised,
+    owners: Vec<String>,
 }
 
 impl JobPage {
@@ -97,6 +101,7 @@ pub async fn job(
             super::file::file(frame, job, timeline, &app).await
         }
         JobKind::Alert | JobKind::Investigation { .. } | JobKind::Twin { .. } => render(&JobPage {
+            owners: owners(&frame, &app.store).await?,
             frame,
             advised: Advised::of(&job.id, &app).await?,
             job,

@@ -2,12 +2,16 @@
 
 use actix_web::HttpRequest;
 use askama::Template;
-use sentinelsandbox_engine::{Verdict, contracts};
+use chrono::{DateTime, Utc};
+use sentinelsandbox_engine::{Priority, Verdict, contracts};
 
 use super::frame::Frame;
+use super::owners::owners;
 use super::page::render;
 use super::show::{Show, Tone};
-use crate::domain::{Campaign, JobFilter, JobRecord, JobState, Order, PASTED};
+use crate::domain::{
+    Campaign, JobFilter, JobRecord, JobState, NO_OWNER, Order, PASTED, Triage, time_of_event,
+};
 use crate::http::access::{Analyst, Viewer};
 use crate::http::input::Filter;
 use crate::http::problem::HttpResult;
@@ -40,12 +44,33 @@ struct Jobs {
     frame: Frame,
     rows: Vec<Row>,
     next: Option<String>,
-    order: &'static str,
     backlog: i64,
     connectors: Vec<String>,
+    owners: Vec<String>,
+    /// When the list was read, so that work on all of it touches no later job.
+    seen_at: DateTime<Utc>,
 }
 
 impl Jobs {
+    /// Whether the query has anything that narrows the list, its triage aside.
+    fn is_filtered(&self) -> bool {
+        let is_plain = |name: &str| ["order", "triage", "view"].contains(&name);
+        !self.frame.query.iter().all(|(name, _)| is_plain(name))
+    }
+
+    fn has_rarer_filters(&self) -> bool {
+        let names = [
+            "class",
+            "connector",
+            "since",
+            "rule",
+            "status",
+            "from",
+            "to",
+        ];
+        names.iter().any(|name| !self.frame.asked(name).is_empty())
+    }
+
     fn classes(&self) -> Vec<&str> {
         let mut classes: Vec<_> = contracts()
             .iter()
@@ -60,17 +85,29 @@ impl Jobs {
     }
 }
 
-/// The list of jobs. It groups them by campaign unless the filter asks for single jobs.
+/// The list of jobs, which with no query is the open queue. It groups them by campaign unless the
+/// filter asks for single jobs.
 pub async fn jobs(
     caller: Viewer,
     request: HttpRequest,
     Filter(mut filter): Filter<JobFilter>,
     app: State,
 ) -> HttpResult {
-    let frame = Frame::new(&caller, &request);
+    let seen_at = Utc::now();
     let store = &app.store;
-    let order = *filter.order.get_or_insert(Order::Urgent);
-    let is_flat = filter.needs_verdict()
+    let mut frame = Frame::new(&caller, &request);
+    if frame.query.is_empty() {
+        filter.triage = Some(Triage::Open);
+        frame
+            .query
+            .push(("triage".to_owned(), Triage::Open.code().to_owned()));
+    }
+    // With the order in every link, none has an empty query by chance.
+    if filter.order.is_none() {
+        filter.order = Some(Order::Urgent);
+        frame.query.push(("order".to_owned(), "urgent".to_owned()));
+    }
+    let is_flat = filter.splits_campaigns()
         || filter.submission.is_some()
         || filter.state.is_some()
         || frame.asked("view") == "each";
@@ -91,16 +128,12 @@ pub async fn jobs(
         .map(|connector| connector.name)
         .chain([PASTED.to_owned()])
         .collect();
-    let order = if order == Order::Urgent {
-        "urgent"
-    } else {
-        "newest"
-    };
     render(&Jobs {
+        owners: owners(&frame, store).await?,
         frame,
         rows,
         next,
-        order,
+        seen_at,
         backlog: store.backlog().await?,
         connectors,
     })

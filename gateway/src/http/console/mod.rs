@@ -11,9 +11,11 @@ mod frame;
 mod job;
 mod jobs;
 mod overview;
+mod owners;
 mod page;
 pub mod problems;
 mod show;
+mod suppressions;
 mod twins;
 
 use actix_web::web;
@@ -25,6 +27,7 @@ pub fn routes(routes: &mut web::ServiceConfig) {
         ("/tuning", web::get().to(overview::tuning)),
         ("/jobs", web::get().to(jobs::jobs)),
         ("/jobs/{id}", web::get().to(job::job)),
+        ("/suppressions", web::get().to(suppressions::suppressions)),
         ("/submit", web::get().to(jobs::submit)),
         ("/connectors", web::get().to(connectors::connectors)),
         ("/connectors/{name}", web::get().to(connectors::connector)),

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 
 use actix_web::HttpRequest;
 use askama::Template;
+use chrono::{Days, NaiveDate, Utc};
 
 use super::frame::Frame;
 use super::page::render;
-use super::show::Show;
+use super::show::{Show, Tone};
 use crate::domain::Counts;
 use crate::http::access::Viewer;
 use crate::http::input::{Filter, Period};
@@ -17,6 +18,7 @@ use crate::reports::{Overview, Tuning};
 
 const CLASSES_SHOWN: usize = 10;
 const TIMES_SHOWN: usize = 6;
+const REPORT_REACHES_BACK: Days = Days::new(29);
 
 /// One stacked bar. Each segment has its tone, and where it starts and how long it is, out of 100.
 struct Bar {
@@ -60,6 +62,8 @@ struct OverviewPage {
     over_time: Vec<Bar>,
     bars_per_time: usize,
     by_class: Vec<Bar>,
+    /// The first and last days that the report's form starts with.
+    report_days: (NaiveDate, NaiveDate),
 }
 
 /// The overview page.
@@ -102,6 +106,7 @@ pub async fn overview(
         .map(|(class, counts)| Bar::new(class, counts, widest))
         .collect();
 
+    let today = Utc::now().date_naive();
     let share = (overview.totals.cleared * 100).checked_div(overview.totals.total());
     render(&OverviewPage {
         frame: Frame::new(&caller, &request),
@@ -112,6 +117,7 @@ pub async fn overview(
         scale,
         over_time,
         by_class,
+        report_days: (today - REPORT_REACHES_BACK, today),
     })
 }
 

@@ -34,10 +34,12 @@ pub trait RowMac: Sized {
 
 impl RowMac for api_token::Model {
     fn parts(&mut self) -> (Value, &mut String) {
-        (
-            json!(["token", self.digest, self.name, self.role]),
-            &mut self.mac,
-        )
+        // A token that never expires keeps the digest that release 0.1.0 gave it.
+        let granted = match self.expires_at {
+            Some(at) => json!(["token", self.digest, self.name, self.role, at]),
+            None => json!(["token", self.digest, self.name, self.role]),
+        };
+        (granted, &mut self.mac)
     }
 }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::audit::{Actor, Event};
-use crate::domain::{ConnectorId, ConnectorSettings, DeliveryState, StoredConnector};
+use crate::domain::{ConnectorId, ConnectorSettings, DeliveryState, Route, StoredConnector};
 use crate::keys::SealPurpose;
 use crate::store::db::connection::Store;
 use crate::store::db::entities::connector::{Column, Entity, Model};
@@ -78,15 +78,15 @@ impl Store {
         rows.into_iter().map(|row| self.unseal(row)).collect()
     }
 
-    /// Whether a connector still exists and has somewhere to send verdicts.
-    pub(in crate::store) async fn has_destination(
+    /// Everywhere that a connector's verdicts go, which is nowhere once it has been removed.
+    pub(in crate::store) async fn routes(
         &self,
         database: &impl ConnectionTrait,
         id: &ConnectorId,
-    ) -> Result<bool> {
+    ) -> Result<Vec<Route>> {
         match live().filter(Column::Id.eq(id)).one(database).await? {
-            Some(row) => Ok(self.unseal(row)?.settings.destination.is_some()),
-            None => Ok(false),
+            Some(row) => Ok(self.unseal(row)?.settings.routes()?),
+            None => Ok(Vec::new()),
         }
     }
 
@@ -97,9 +97,20 @@ impl Store {
         name: &str,
         changes: &Value,
     ) -> Result<StoredConnector> {
+        self.change_settings(actor, name, |settings| settings.changed(changes))
+            .await
+    }
+
+    /// Gives a connector the settings that `change` makes of its present ones.
+    pub async fn change_settings(
+        &self,
+        actor: &Actor,
+        name: &str,
+        change: impl FnOnce(&ConnectorSettings) -> Result<ConnectorSettings, UserError>,
+    ) -> Result<StoredConnector> {
         self.edit_connector(actor, name, |connector| {
             let before = std::mem::take(&mut connector.settings);
-            connector.settings = before.changed(changes)?;
+            connector.settings = change(&before)?;
             Ok(Event::ConnectorChanged {
                 settings: before.differences(&connector.settings),
             })
@@ -165,14 +176,19 @@ impl Store {
             .col_expr(delivery::Column::DueAt, Expr::value(now()))
             .filter(delivery::Column::State.eq(DeliveryState::Pending))
             .filter(delivery::Column::ConnectorId.eq(&edited.id));
-        let update = if is_removed {
-            pending.col_expr(delivery::Column::State, Expr::value(DeliveryState::Dead))
-        } else {
-            // Waiting deliveries try the new settings at once. One that is being sent keeps its
-            // lease.
-            pending.filter(delivery::Column::Sender.is_null())
-        };
-        update.exec(&change.transaction).await?;
+        // Waiting deliveries try the new settings at once. One that is being sent keeps its lease.
+        let waiting = pending.clone().filter(delivery::Column::Sender.is_null());
+        waiting.exec(&change.transaction).await?;
+        let kept = edited.settings.destination_names();
+        pending
+            .filter(delivery::Column::Destination.is_not_in(kept))
+            .col_expr(delivery::Column::State, Expr::value(DeliveryState::Dead))
+            .col_expr(
+                delivery::Column::LastError,
+                Expr::value("the destination was removed"),
+            )
+            .exec(&change.transaction)
+            .await?;
         change.commit(actor, [event.about(name)]).await?;
         tokio::time::sleep(CONNECTOR_LEASE).await;
         Ok(edited)

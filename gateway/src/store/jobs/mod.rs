@@ -2,4 +2,4 @@
 
 pub mod lookup;
 pub mod notes;
-mod records;
+pub mod records;

@@ -1,16 +1,23 @@
 //! Whole jobs, gathered from their tables.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use sea_orm::{
+    ColumnTrait, DatabaseTransaction, EntityTrait, QueryFilter, QueryOrder, QuerySelect,
+};
 use sentinelsandbox_engine::Judgement;
 
 use super::lookup::find_job;
 use crate::domain::{
     AlertId, DeliveryRecord, DeliveryState, JobId, JobRecord, JobState, Note, SignedVerdict,
+    Urgency,
 };
 use crate::store::config::connectors::connector_names;
 use crate::store::db::connection::Store;
-use crate::store::db::entities::{alert, delivery, job, note, raw_alert, twin_replay, verdict};
+use crate::store::db::entities::{
+    alert, delivery, job, listing, note, raw_alert, twin_replay, verdict,
+};
 use crate::store::db::rows::{ROWS_PER_STATEMENT, by_key};
 use crate::store::db::time::time_of;
 use crate::support::error::UserError;
@@ -27,72 +34,7 @@ impl Store {
     /// over.
     pub async fn jobs(&self, ids: &[JobId]) -> Result<Vec<JobRecord>> {
         let snapshot = self.snapshot().await?;
-        let names = connector_names(&snapshot).await?;
-        let mut records = Vec::new();
-        for ids in ids.chunks(ROWS_PER_STATEMENT) {
-            let jobs = job::Entity::find().filter(job::Column::Id.is_in(ids));
-            let jobs = by_key(jobs.all(&snapshot).await?, |job| &job.id);
-            let alert_ids: Vec<_> = jobs.values().map(|job| job.alert_id.clone()).collect();
-            let alerts = alert::Entity::find().filter(alert::Column::Id.is_in(&alert_ids));
-            let alerts = by_key(alerts.all(&snapshot).await?, |alert| &alert.id);
-            let raws = raw_alert::Entity::find().filter(raw_alert::Column::Id.is_in(&alert_ids));
-            let raws = raws
-                .select_only()
-                .column(raw_alert::Column::Id)
-                .into_tuple::<AlertId>();
-            let raws = by_key(raws.all(&snapshot).await?, |id| id);
-            let replays = twin_replay::Entity::find().filter(twin_replay::Column::Id.is_in(ids));
-            let replays = by_key(replays.all(&snapshot).await?, |replay| &replay.id);
-            let twin_job_ids = replays.values().map(|replay| &replay.twin_job_id);
-            let verdicts = verdict::Entity::find()
-                .filter(verdict::Column::Id.is_in(ids.iter().chain(twin_job_ids)));
-            let verdicts = by_key(verdicts.all(&snapshot).await?, |verdict| &verdict.id);
-            let notes = note::Entity::find()
-                .filter(note::Column::JobId.is_in(ids))
-                .filter(note::Column::Verdict.is_not_null());
-            let overrulings = by_key(
-                notes.order_by_asc(note::Column::Id).all(&snapshot).await?,
-                |note| &note.job_id,
-            );
-            let deliveries = delivery::Entity::find().filter(delivery::Column::Id.is_in(ids));
-            let deliveries = by_key(deliveries.all(&snapshot).await?, |delivery| &delivery.id);
-
-            for job in ids.iter().filter_map(|id| jobs.get(id)) {
-                let alert = alerts
-                    .get(&job.alert_id)
-                    .context("a job has lost its alert")?;
-                let twin_job_id = replays
-                    .get(&job.id)
-                    .map(|replay| replay.twin_job_id.clone());
-                let twin_row = twin_job_id.as_ref().and_then(|id| verdicts.get(id));
-                let decision = match verdicts.get(&job.id) {
-                    Some(row) => Some((judgement_in(row, twin_row)?, time_of(row.decided_at))),
-                    None => None,
-                };
-                // What an analyst pasted has no connector, and its id serves as the name.
-                let connector = match names.get(&job.connector_id) {
-                    Some(name) => name.clone(),
-                    None => job.connector_id.to_string(),
-                };
-                records.push(JobRecord {
-                    id: job.id.clone(),
-                    state: job.state,
-                    connector_id: job.connector_id.clone(),
-                    connector,
-                    received_at: made_at(&job.id),
-                    parent_id: job.parent_id.clone(),
-                    kind: job.kind(),
-                    alert: serde_json::from_str(&alert.redacted)?,
-                    origin: serde_json::from_str(&alert.origin)?,
-                    raw_available: raws.contains_key(&alert.id),
-                    held: alert.held,
-                    decision,
-                    twin_job_id,
-                    overruling: overrulings.get(&job.id).map(Note::from),
-                    delivery: deliveries.get(&job.id).map(DeliveryRecord::from),
-                });
-            }
-        }
+        let records = read_jobs(&snapshot, ids).await?;
         snapshot.commit().await?;
         Ok(records)
     }
@@ -130,6 +72,91 @@ impl Store {
     }
 }
 
+/// The jobs with these ids, in that order, as a transaction sees them.
+pub async fn read_jobs(database: &DatabaseTransaction, ids: &[JobId]) -> Result<Vec<JobRecord>> {
+    let names = connector_names(database).await?;
+    let mut records = Vec::new();
+    for ids in ids.chunks(ROWS_PER_STATEMENT) {
+        let jobs = job::Entity::find().filter(job::Column::Id.is_in(ids));
+        let jobs = by_key(jobs.all(database).await?, |job| &job.id);
+        let alert_ids: Vec<_> = jobs.values().map(|job| job.alert_id.clone()).collect();
+        let alerts = alert::Entity::find().filter(alert::Column::Id.is_in(&alert_ids));
+        let alerts = by_key(alerts.all(database).await?, |alert| &alert.id);
+        let raws = raw_alert::Entity::find().filter(raw_alert::Column::Id.is_in(&alert_ids));
+        let raws = raws
+            .select_only()
+            .column(raw_alert::Column::Id)
+            .into_tuple::<AlertId>();
+        let raws = by_key(raws.all(database).await?, |id| id);
+        let replays = twin_replay::Entity::find().filter(twin_replay::Column::Id.is_in(ids));
+        let replays = by_key(replays.all(database).await?, |replay| &replay.id);
+        let twin_job_ids = replays.values().map(|replay| &replay.twin_job_id);
+        let verdicts = verdict::Entity::find()
+            .filter(verdict::Column::Id.is_in(ids.iter().chain(twin_job_ids)));
+        let verdicts = by_key(verdicts.all(database).await?, |verdict| &verdict.id);
+        let notes = note::Entity::find()
+            .filter(note::Column::JobId.is_in(ids))
+            .filter(note::Column::Verdict.is_not_null());
+        let overrulings = by_key(
+            notes.order_by_asc(note::Column::Id).all(database).await?,
+            |note| &note.job_id,
+        );
+        let listings = listing::Entity::find().filter(listing::Column::Id.is_in(ids));
+        let listings = by_key(listings.all(database).await?, |listing| &listing.id);
+        let rows = delivery::Entity::find().filter(delivery::Column::JobId.is_in(ids));
+        let mut deliveries = HashMap::<_, Vec<_>>::new();
+        for row in rows
+            .order_by_asc(delivery::Column::Id)
+            .all(database)
+            .await?
+        {
+            let of_job = deliveries.entry(row.job_id.clone()).or_default();
+            of_job.push(DeliveryRecord::from(&row));
+        }
+
+        for job in ids.iter().filter_map(|id| jobs.get(id)) {
+            let alert = alerts
+                .get(&job.alert_id)
+                .context("a job has lost its alert")?;
+            let twin_job_id = replays
+                .get(&job.id)
+                .map(|replay| replay.twin_job_id.clone());
+            let twin_row = twin_job_id.as_ref().and_then(|id| verdicts.get(id));
+            let decision = match verdicts.get(&job.id) {
+                Some(row) => Some((judgement_in(row, twin_row)?, time_of(row.decided_at))),
+                None => None,
+            };
+            // What an analyst pasted has no connector, and its id serves as the name.
+            let connector = match names.get(&job.connector_id) {
+                Some(name) => name.clone(),
+                None => job.connector_id.to_string(),
+            };
+            let listing = listings.get(&job.id);
+            records.push(JobRecord {
+                id: job.id.clone(),
+                state: job.state,
+                connector_id: job.connector_id.clone(),
+                connector,
+                received_at: made_at(&job.id),
+                parent_id: job.parent_id.clone(),
+                kind: job.kind(),
+                alert: serde_json::from_str(&alert.redacted)?,
+                origin: serde_json::from_str(&alert.origin)?,
+                raw_available: raws.contains_key(&alert.id),
+                held: alert.held,
+                decision,
+                twin_job_id,
+                overruling: overrulings.get(&job.id).map(Note::from),
+                deliveries: deliveries.remove(&job.id).unwrap_or_default(),
+                triage: listing.map(|it| Urgency(it.urgency).triage()),
+                owner: listing.and_then(|it| it.owner.clone()),
+                suppressed_by: listing.and_then(|it| it.suppression_id.clone()),
+            });
+        }
+    }
+    Ok(records)
+}
+
 /// A stored judgement, with the answer that its twin's job has stored, if there is one.
 fn judgement_in(row: &verdict::Model, twin_row: Option<&verdict::Model>) -> Result<Judgement> {
     let mut judgement: Judgement = serde_json::from_str(&row.judgement)?;
@@ -146,7 +173,8 @@ impl From<&delivery::Model> for DeliveryRecord {
             DeliveryState::Delivered | DeliveryState::Dead => None,
         };
         Self {
-            job_id: row.id.clone(),
+            job_id: row.job_id.clone(),
+            destination: row.destination.clone(),
             state: row.state,
             attempts: row.attempts.unsigned_abs(),
             next_attempt_at,

@@ -9,12 +9,12 @@ use sea_orm::{
     ActiveModelTrait, ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait,
     IntoActiveModel, PaginatorTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait,
 };
-use sentinelsandbox_engine::{Verdict, neutralise};
+use sentinelsandbox_engine::{Priority, Verdict, neutralise};
 
 use super::queue::queue_child;
 use crate::audit::{Actor, Event};
 use crate::domain::{
-    Advice, AdviceId, AdvicePurpose, JobId, JobRecord, ModelAnswer, ModelQuestion,
+    Advice, AdviceId, AdvicePurpose, JobId, JobRecord, ModelAnswer, ModelQuestion, Triage, Urgency,
 };
 use crate::store::db::connection::Store;
 use crate::store::db::entities::advice::{Column, Entity, Model};
@@ -60,7 +60,7 @@ impl Store {
         calls_in_last_hour(&self.reader).await
     }
 
-    /// The newest alert within `period` that got no fixture, can still be replayed, and has not
+    /// The newest open alert within `period` that got no fixture, can still be replayed, and has not
     /// been asked about.
     pub async fn next_unadvised(&self, period: Duration) -> Result<Option<JobRecord>> {
         let this = || Expr::col((listing::Entity, listing::Column::Id));
@@ -70,12 +70,14 @@ impl Store {
         // Only an alert's first job shares its raw row's id.
         let raw = raw_alert::Entity::find()
             .filter(Expr::col((raw_alert::Entity, raw_alert::Column::Id)).eq(this()));
-        // The verdict implies the urgency, which is named so that its index is used.
-        let urgency = Verdict::NoApprovedFixture.urgency(None);
+        // The verdict implies these urgencies of an open job, which are named so that their index is used.
+        let units = Verdict::NoApprovedFixture.urgency(None);
+        let urgencies = [Priority::Low, Priority::Medium]
+            .map(|priority| Urgency::all_with(Triage::Open, priority).start() + units);
         let next = listing::Entity::find()
             .select_only()
             .column(listing::Column::Id)
-            .filter(listing::Column::Urgency.eq(urgency))
+            .filter(listing::Column::Urgency.is_in(urgencies))
             .filter(listing::Column::Id.gte(aged(period)))
             .filter(listing::Column::Verdict.eq(Verdict::NoApprovedFixture.code()))
             .filter(Expr::exists(asked.into_query()).not())

@@ -1,21 +1,19 @@
 //! The one commit that ends a job: its verdict, artifacts, listing, delivery and audit entry.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter};
 use sentinelsandbox_engine::files::{Artifact, Sample};
 use sentinelsandbox_engine::{Judgement, RedactedAlert};
 
-use super::outbox::pending_delivery;
+use super::addressing::first_deliveries;
 use super::queue::{ClaimedJob, backlog_share, change_backlog, mark_done};
-use super::twin_jobs::{WAIT_FOR_TWIN, first_replay, record_answer};
+use super::twin_jobs::{first_replay, record_answer};
 use crate::audit::{Actor, Event};
-use crate::domain::{AlertId, ConnectorId, JobId, SignedVerdict, WorkerId};
+use crate::domain::{AlertId, ConnectorId, JobId, SignedVerdict, Triage, WorkerId};
 use crate::store::db::connection::Store;
 use crate::store::db::entities::{alert, verdict};
-use crate::store::db::writes::Writes;
+use crate::store::db::writes::{Writes, insert_all};
 use crate::store::files::quarantine::ArtifactPlace;
 use crate::store::reports::listings::ListedJob;
 use crate::support::digest::sha256;
@@ -33,7 +31,7 @@ pub struct FinishedJob {
     pub uploads: Vec<Sample>,
     /// Whether it enters the lists, campaigns and tallies.
     pub is_listed: bool,
-    /// Whether it is sent to its connector's destination.
+    /// Whether it is sent to its connector's destinations.
     pub is_for_siem: bool,
     /// The twin that its alert is to be replayed on next.
     pub next_twin: Option<String>,
@@ -60,7 +58,9 @@ impl Store {
         let mut writes = Writes::to(transaction);
         let mut records = Vec::new();
         let mut verdicts = Vec::new();
-        let mut deliveries = Vec::new();
+        // The positions among the listed jobs of those to deliver, and whether each awaits a twin.
+        let mut to_deliver = Vec::new();
+        let mut answers = Vec::new();
         let mut listed = Vec::new();
         let mut twin_jobs = Vec::new();
         let mut twin_replays = Vec::new();
@@ -91,26 +91,21 @@ impl Store {
             }
             verdicts.push(verdict_row(&job.id, finished.signed));
             backlog_change -= backlog_share(&job);
-            let mut is_for_siem = finished.is_for_siem;
             if let (Some(answer), Some(parent_id)) = (&finished.judgement.twin, &job.parent_id) {
-                is_for_siem = record_answer(&change, &job, &alert, answer).await?;
+                answers.push((job.clone(), answer.clone()));
                 let event = Event::TwinAnswered {
                     job: Name::like(&job.id),
                     result: Name::like(answer.result.code()),
                 };
                 records.push(event.about(parent_id));
             }
-            let mut pause = Duration::ZERO;
+            if finished.is_listed && finished.is_for_siem {
+                to_deliver.push((listed.len(), finished.next_twin.is_some()));
+            }
             if let Some(twin) = finished.next_twin {
                 let (child, replay) = first_replay(&job, twin, finished.judgement.verdict);
                 twin_jobs.push(child.into_active_model());
                 twin_replays.push(replay.into_active_model());
-                if finished.judgement.verdict.is_cleared() {
-                    pause = WAIT_FOR_TWIN;
-                }
-            }
-            if is_for_siem {
-                deliveries.push(pending_delivery(&job, pause));
             }
             if finished.is_listed {
                 listed.push(ListedJob {
@@ -123,11 +118,24 @@ impl Store {
         writes.insert(verdicts);
         writes.insert(twin_jobs);
         writes.insert(twin_replays);
-        if self.has_destination(transaction, connector_id).await? {
-            writes.insert(deliveries);
-        }
         writes.send().await?;
         change.index_finished(&listed).await?;
+
+        let hidden = self.suppress(&change, &listed).await?;
+        let routes = self.routes(transaction, connector_id).await?;
+        let mut deliveries = Vec::new();
+        for (position, awaits_twin) in to_deliver {
+            let job = &listed[position].job;
+            let mut urgency = listed[position].urgency();
+            if hidden.contains(&job.id) {
+                urgency = urgency.with_triage(Triage::Suppressed);
+            }
+            deliveries.extend(first_deliveries(&routes, job, urgency, awaits_twin));
+        }
+        insert_all(transaction, deliveries).await?;
+        for (job, answer) in &answers {
+            record_answer(&change, &routes, job, answer).await?;
+        }
         change_backlog(transaction, connector_id, backlog_change).await?;
         change.commit(&Actor::Gateway, records).await
     }

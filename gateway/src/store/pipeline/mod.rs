@@ -1,6 +1,7 @@
 //! The writes that move a job along: intake, the queue, its verdict, the outbox, and what analysts
 //! and the advisor do to it afterwards.
 
+mod addressing;
 mod advice;
 pub mod finish;
 pub mod intake;
@@ -8,3 +9,4 @@ pub mod outbox;
 pub mod queue;
 mod review;
 mod twin_jobs;
+pub mod work;

@@ -5,27 +5,32 @@ use std::time::Duration;
 use anyhow::Result;
 use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{
-    ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect, QueryTrait,
-    UpdateMany,
+    ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait,
+    Select, UpdateMany,
 };
 use sentinelsandbox_engine::neutralise;
 
 use crate::audit::{Actor, Event};
 use crate::domain::{
-    ConnectorId, DeliveryOutcome, DeliveryRecord, DeliveryState, JobId, JobState, RETRY_FOR,
-    StoredConnector,
+    Batching, ConnectorId, DeliveryId, DeliveryOutcome, DeliveryRecord, DeliveryState, JobId,
+    JobState, RETRY_FOR, StoredConnector,
 };
 use crate::store::db::connection::{Lock, Store, begin};
-use crate::store::db::entities::delivery::{ActiveModel, Column, Entity, Model};
+use crate::store::db::entities::delivery::{Column, Entity, Model};
 use crate::store::db::entities::job;
-use crate::store::db::time::{after, now};
+use crate::store::db::time::{after, before, now};
 use crate::support::id::new_id;
 
 const LEASE: Duration = Duration::from_secs(8);
+/// The most verdicts in one digest.
+const LARGEST_DIGEST: u64 = 5000;
 
 /// Deliveries that one try holds.
 pub struct LeasedDeliveries {
     pub job_ids: Vec<JobId>,
+    /// The most tries that any of them has had, this one included.
+    pub attempts: u32,
+    ids: Vec<DeliveryId>,
     sender: String,
 }
 
@@ -34,85 +39,117 @@ impl LeasedDeliveries {
     fn due_in(&self, pause: Duration) -> UpdateMany<Entity> {
         let update = Entity::update_many().col_expr(Column::DueAt, Expr::value(after(pause)));
         update
-            .filter(Column::Id.is_in(&self.job_ids))
+            .filter(Column::Id.is_in(&self.ids))
             .filter(Column::Sender.eq(&self.sender))
     }
 }
 
-/// A job's new delivery, which is due after a pause.
-pub fn pending_delivery(job: &job::Model, pause: Duration) -> ActiveModel {
-    Model {
-        id: job.id.clone(),
-        connector_id: job.connector_id.clone(),
-        receipt_id: job.receipt_id.clone(),
-        state: DeliveryState::Pending,
-        attempts: 0,
-        due_at: after(pause),
-        sender: None,
-        give_up_at: after(RETRY_FOR),
-        delivered_at: None,
-        last_error: None,
+/// The deliveries to one destination of one connector.
+struct Lane<'a> {
+    connector_id: &'a ConnectorId,
+    destination: &'a str,
+    batching: Batching,
+}
+
+impl Lane<'_> {
+    fn in_state(&self, state: DeliveryState) -> Select<Entity> {
+        Entity::find()
+            .filter(Column::State.eq(state))
+            .filter(Column::ConnectorId.eq(self.connector_id))
+            .filter(Column::Destination.eq(self.destination))
     }
-    .into_active_model()
+
+    fn due(&self) -> Select<Entity> {
+        let due = self
+            .in_state(DeliveryState::Pending)
+            .filter(Column::DueAt.lte(now()));
+        due.order_by_asc(Column::DueAt)
+    }
+
+    /// The delivery that is to go next, if one may go now.
+    async fn first(&self, database: &impl ConnectionTrait) -> Result<Option<Model>> {
+        let mut next = self.due();
+        match self.batching {
+            Batching::None => {}
+            Batching::ByWebhook => {
+                let its_receipt = Expr::col((job::Entity, job::Column::ReceiptId));
+                let unfinished = job::Entity::find()
+                    .filter(its_receipt.equals((Entity, Column::ReceiptId)))
+                    .filter(job::Column::State.is_in([JobState::Queued, JobState::Running]));
+                next = next.filter(Expr::exists(unfinished.into_query()).not());
+            }
+            Batching::Digest(period) => {
+                // A delivery that has gone keeps the time of that in `due_at`.
+                let recent = self
+                    .in_state(DeliveryState::Delivered)
+                    .filter(Column::DueAt.gt(before(period)));
+                let under_way = self
+                    .in_state(DeliveryState::Pending)
+                    .filter(Column::DueAt.gt(now()));
+                let under_way = under_way.filter(Column::Sender.is_not_null());
+                if recent.one(database).await?.is_some() || under_way.one(database).await?.is_some()
+                {
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(next.one(database).await?)
+    }
+
+    /// All that go together with the first.
+    async fn batch(&self, first: Model, database: &impl ConnectionTrait) -> Result<Vec<Model>> {
+        let batch = match self.batching {
+            Batching::None => return Ok(vec![first]),
+            Batching::ByWebhook => self
+                .in_state(DeliveryState::Pending)
+                .filter(Column::ReceiptId.eq(first.receipt_id))
+                .order_by_asc(Column::JobId),
+            Batching::Digest(_) => self.due().limit(LARGEST_DIGEST),
+        };
+        Ok(batch.all(database).await?)
+    }
 }
 
 impl Store {
-    /// Leases a connector's next due delivery; or, if it is `grouped`, all those of the next
-    /// webhook whose jobs are done.
+    /// Leases the next deliveries that go to a connector's destination together.
     pub async fn claim_deliveries(
         &self,
         connector_id: &ConnectorId,
-        grouped: bool,
+        destination: &str,
+        batching: Batching,
     ) -> Result<Option<LeasedDeliveries>> {
-        let pending = || {
-            Entity::find()
-                .filter(Column::State.eq(DeliveryState::Pending))
-                .filter(Column::ConnectorId.eq(connector_id))
+        let lane = Lane {
+            connector_id,
+            destination,
+            batching,
         };
-        let unfinished = job::Entity::find()
-            .filter(
-                Expr::col((job::Entity, job::Column::ReceiptId))
-                    .equals((Entity, Column::ReceiptId)),
-            )
-            .filter(job::Column::State.is_in([JobState::Queued, JobState::Running]));
-        let mut next = pending()
-            .filter(Column::DueAt.lte(now()))
-            .order_by_asc(Column::DueAt);
-        if grouped {
-            next = next.filter(Expr::exists(unfinished.into_query()).not());
-        }
-        if next.clone().one(&self.reader).await?.is_none() {
+        if lane.first(&self.reader).await?.is_none() {
             return Ok(None);
         }
         let transaction = begin(&self.writer, Some(Lock::Outbox)).await?;
-        let job_ids = match next.one(&transaction).await? {
-            Some(first) if grouped => {
-                let group = pending()
-                    .filter(Column::ReceiptId.eq(first.receipt_id))
-                    .order_by_asc(Column::Id);
-                group
-                    .select_only()
-                    .column(Column::Id)
-                    .into_tuple()
-                    .all(&transaction)
-                    .await?
-            }
-            Some(first) => vec![first.id],
-            None => return Ok(None),
+        let Some(first) = lane.first(&transaction).await? else {
+            return Ok(None);
         };
-        let sender: String = new_id();
+        let rows = lane.batch(first, &transaction).await?;
+        let Some(earlier_tries) = rows.iter().map(|row| row.attempts).max() else {
+            return Ok(None);
+        };
+        let (ids, job_ids) = rows.into_iter().map(|row| (row.id, row.job_id)).unzip();
+        let leased = LeasedDeliveries {
+            job_ids,
+            attempts: earlier_tries.unsigned_abs() + 1,
+            ids,
+            sender: new_id(),
+        };
         Entity::update_many()
             .col_expr(Column::DueAt, Expr::value(after(LEASE)))
-            .col_expr(Column::Sender, Expr::value(&sender))
+            .col_expr(Column::Sender, Expr::value(&leased.sender))
             .col_expr(Column::Attempts, Expr::col(Column::Attempts).add(1))
-            .filter(Column::Id.is_in(&job_ids))
+            .filter(Column::Id.is_in(&leased.ids))
             .exec(&transaction)
             .await?;
         transaction.commit().await?;
-        if job_ids.is_empty() {
-            return Ok(None);
-        }
-        Ok(Some(LeasedDeliveries { job_ids, sender }))
+        Ok(Some(leased))
     }
 
     /// Extends a try's lease.
@@ -138,10 +175,10 @@ impl Store {
         };
         let change = self.change().await?;
         let held = Entity::find()
-            .filter(Column::Id.is_in(&leased.job_ids))
+            .filter(Column::Id.is_in(&leased.ids))
             .filter(Column::Sender.eq(&leased.sender));
         let held = held.lock_exclusive().all(&change.transaction).await?;
-        // Removing a connector during a try marks its deliveries dead. They must not become pending
+        // Removing a destination during a try marks its deliveries dead. They must not become pending
         // again, since nothing would send them.
         let is_over = |delivery: &Model| {
             delivery.state == DeliveryState::Dead || delivery.give_up_at <= now()
@@ -168,8 +205,10 @@ impl Store {
         for delivery in &held {
             match state {
                 DeliveryState::Pending => {}
-                DeliveryState::Delivered => records.push(Event::Delivered.about(&delivery.id)),
-                DeliveryState::Dead => records.push(Event::DeliveryAbandoned.about(&delivery.id)),
+                DeliveryState::Delivered => records.push(Event::Delivered.about(&delivery.job_id)),
+                DeliveryState::Dead => {
+                    records.push(Event::DeliveryAbandoned.about(&delivery.job_id))
+                }
             }
         }
         change.commit(&Actor::Gateway, records).await
@@ -204,7 +243,8 @@ impl Store {
             .col_expr(Column::GiveUpAt, Expr::value(after(RETRY_FOR)));
         let dead = revive
             .filter(Column::State.eq(DeliveryState::Dead))
-            .filter(Column::ConnectorId.eq(&connector.id));
+            .filter(Column::ConnectorId.eq(&connector.id))
+            .filter(Column::Destination.is_in(connector.settings.destination_names()));
         let deliveries = dead.exec(&change.transaction).await?.rows_affected;
         change
             .commit(

@@ -1,10 +1,10 @@
 //! What an analyst does to a job. Each act is audited before it has its effect.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+use sentinelsandbox_engine::Alert;
 use sentinelsandbox_engine::files::Analysis;
-use sentinelsandbox_engine::{Alert, RedactedAlert, Verdict};
 
 use super::queue::queue_child;
 use crate::audit::{Actor, Event};
@@ -65,36 +65,6 @@ impl Store {
             .commit(actor, [Event::RawViewed { note }.about(id)])
             .await?;
         Ok(alert)
-    }
-
-    /// Records an analyst's verdict, which lists and tuning then follow. The engine's stays as it
-    /// is.
-    pub async fn overrule(
-        &self,
-        actor: &Actor,
-        id: &JobId,
-        verdict: Verdict,
-        reason: &str,
-    ) -> Result<()> {
-        let change = self.change().await?;
-        let job = find_job(&change.transaction, id).await?;
-        let choices = job.kind().overruling_choices();
-        if !choices.contains(&verdict) {
-            let codes = choices.map(Verdict::code).join(", ");
-            bail!(UserError::invalid(format!(
-                "`verdict` must be one of: {codes}"
-            )));
-        }
-        let alert = alert::Entity::find_by_id(job.alert_id)
-            .one(&change.transaction)
-            .await?;
-        let alert = alert.ok_or(UserError::Missing("job"))?;
-        let alert: RedactedAlert = serde_json::from_str(&alert.redacted)?;
-        change.index_overruling(id, verdict, alert.blocked).await?;
-        let note = add_note(&change.transaction, actor, id, Some(verdict), reason).await?;
-        change
-            .commit(actor, [Event::Overruled { verdict, note }.about(id)])
-            .await
     }
 
     /// Puts a job's alert under a legal hold, or lifts it. Retention leaves a held alert and all

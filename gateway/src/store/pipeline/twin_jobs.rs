@@ -3,19 +3,18 @@
 //! Such a job is a child of the one that gave the alert's verdict. It has a signed verdict of its
 //! own, so the parent's is never rewritten.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter,
     QuerySelect, QueryTrait,
 };
+use sentinelsandbox_engine::Verdict;
 use sentinelsandbox_engine::twin::{TwinAnswer, TwinResult};
-use sentinelsandbox_engine::{RedactedAlert, Verdict};
 
+use super::addressing::{News, follow_up, send_now};
 use crate::audit::{Actor, Event};
-use crate::domain::{DeliveryState, Flaw, JobId, JobKind, ReceiptId, StoredTwin};
+use crate::domain::{Flaw, JobId, JobKind, ReceiptId, Route, StoredTwin};
 use crate::store::audit::Change;
 use crate::store::db::connection::Store;
 use crate::store::db::entities::twin_replay::{Column, Entity, Model};
@@ -23,12 +22,10 @@ use crate::store::db::entities::{delivery, job, raw_alert};
 use crate::store::db::rows::ROWS_PER_STATEMENT;
 use crate::store::db::time::now;
 use crate::store::db::writes::insert_all;
+use crate::store::jobs::records::read_jobs;
 use crate::store::reports::listings::shortened;
 use crate::support::digest::sha256;
 use crate::support::name::Name;
-
-/// How long a cleared verdict waits for its twin. It is then sent without, and closes nothing.
-pub const WAIT_FOR_TWIN: Duration = Duration::from_hours(1);
 
 /// The job that replays a judged alert on a twin, and the row that will record its answer.
 pub fn first_replay(parent: &job::Model, twin: String, verdict: Verdict) -> (job::Model, Model) {
@@ -52,24 +49,27 @@ pub fn first_replay(parent: &job::Model, twin: String, verdict: Verdict) -> (job
     (child, replay)
 }
 
-/// Records the answer that a twin's job gave. Returns whether the SIEM needs a message for it,
-/// which it does if the alert's verdict has gone without it.
+/// Records the answer that a twin's job has stored. The first for an alert also changes that alert's
+/// place in the queue, and goes to its destinations.
 pub async fn record_answer(
     change: &Change<'_>,
+    routes: &[Route],
     job: &job::Model,
-    alert: &RedactedAlert,
     answer: &TwinAnswer,
-) -> Result<bool> {
+) -> Result<()> {
     let transaction = &change.transaction;
     let replay = Entity::find().filter(Column::Id.is_in(job.parent_id.clone()));
-    let Some(mut replay) = replay.one(transaction).await? else {
-        return Ok(false);
+    let parent = read_jobs(transaction, job.parent_id.as_slice())
+        .await?
+        .pop();
+    let (Some(mut replay), Some(parent)) = (replay.one(transaction).await?, parent) else {
+        return Ok(());
     };
     let is_first = replay.twin_job_id == job.id;
     replay.image = Some(answer.image.clone());
     replay.result = Some(answer.result.code().to_owned());
     if is_first && let Some(evidence) = &answer.evidence {
-        let flaw = Flaw::of(alert.path.as_deref().unwrap_or_default(), evidence);
+        let flaw = Flaw::of(parent.alert.path.as_deref().unwrap_or_default(), evidence);
         replay.route = Some(shortened(&flaw.route));
         replay.parameter = Some(shortened(&flaw.parameter));
         replay.class = Some(flaw.class);
@@ -79,16 +79,17 @@ pub async fn record_answer(
         .reset_all()
         .update(transaction)
         .await?;
-    if !is_first {
-        return Ok(false);
+    if is_first && let Some(urgency) = change.index_twin_answer(&parent).await? {
+        release_deliveries(transaction, &replay.receipt_id).await?;
+        let news = News {
+            connector_id: &job.connector_id,
+            about: &parent.id,
+            urgency,
+            carrier: &job.id,
+        };
+        follow_up(transaction, routes, news).await?;
     }
-    change
-        .index_twin_answer(&replay.id, answer.result, alert.blocked)
-        .await?;
-    release_deliveries(transaction, &replay.receipt_id).await?;
-    // The lock keeps a first try from starting until it can read this answer.
-    let unsent = delivery::Entity::find_by_id(replay.id).filter(is_untried());
-    Ok(unsent.lock_exclusive().one(transaction).await?.is_none())
+    Ok(())
 }
 
 /// Makes a request's waiting verdicts due, if its twins have all answered. They go together,
@@ -100,18 +101,7 @@ async fn release_deliveries(transaction: &DatabaseTransaction, receipt: &Receipt
         return Ok(());
     }
     let ids = of_receipt().select_only().column(Column::Id).into_query();
-    delivery::Entity::update_many()
-        .col_expr(delivery::Column::DueAt, Expr::value(now()))
-        .filter(delivery::Column::Id.in_subquery(ids))
-        .filter(is_untried())
-        .exec(transaction)
-        .await?;
-    Ok(())
-}
-
-fn is_untried() -> Expr {
-    let is_pending = delivery::Column::State.eq(DeliveryState::Pending);
-    is_pending.and(delivery::Column::Attempts.eq(0))
+    send_now(transaction, delivery::Column::JobId.in_subquery(ids)).await
 }
 
 impl Store {

@@ -29,7 +29,7 @@ impl Model {
             id: job.id.own_campaign(),
             fingerprint,
             connector_id: job.connector_id.clone(),
-            urgency: listed.urgency(),
+            urgency: listed.urgency().0,
             lead_job_id: job.id.clone(),
             last_job_id: job.id.clone(),
             jobs: 0,
@@ -48,7 +48,7 @@ impl Model {
 
     fn add(&mut self, listed: &ListedJob) {
         let id = &listed.job.id;
-        let urgency = listed.urgency();
+        let urgency = listed.urgency().0;
         if (urgency, id) > (self.urgency, &self.lead_job_id) {
             self.urgency = urgency;
             self.lead_job_id = id.clone();
@@ -93,11 +93,15 @@ impl Model {
 }
 
 impl Store {
-    /// One page of campaigns. Only the filter's connector, period, order and page apply.
+    /// One page of campaigns. Only the filter's connector, triage, period, order and page apply.
     pub async fn campaigns(&self, filter: &JobFilter) -> Result<Page<Campaign>> {
         let mut rows = Entity::find();
         if let Some(ids) = self.connector_ids(filter).await? {
             rows = rows.filter(Column::ConnectorId.is_in(ids));
+        }
+        if let Some(triage) = filter.triage {
+            let (lowest, highest) = triage.urgencies().into_inner();
+            rows = rows.filter(Column::Urgency.between(lowest, highest));
         }
         let mut rows = paged(rows, filter, Some(Column::Urgency), Column::LastJobId)
             .all(&self.reader)
@@ -197,34 +201,40 @@ fn campaign_fingerprint(identity: &Identity, listed: &ListedJob) -> Option<Strin
     Some(identity.fingerprint("a campaign", &parts))
 }
 
-/// Brings a campaign up to date after one of its listings, given as it was, has changed.
-pub async fn recount_campaign(
+/// Brings campaigns up to date after their listings have changed. Each is given as it was and as it
+/// is.
+pub async fn recount_campaigns(
     transaction: &DatabaseTransaction,
-    earlier: &listing::Model,
-    verdict: Verdict,
+    changes: &[(&listing::Model, &listing::Model)],
 ) -> Result<()> {
-    let campaign = Entity::find_by_id(earlier.campaign_id.clone())
-        .one(transaction)
-        .await?;
-    let lead = listing::Entity::find()
-        .filter(listing::Column::CampaignId.eq(&earlier.campaign_id))
-        .order_by_desc(listing::Column::Urgency)
-        .order_by_desc(listing::Column::Id)
-        .one(transaction)
-        .await?;
-    let (Some(mut campaign), Some(lead)) = (campaign, lead) else {
-        return Ok(());
-    };
-    if let Some(overruled) = Verdict::from_code(&earlier.verdict) {
-        campaign.count(overruled, -1);
+    let ids = changes.iter().map(|(earlier, _)| &earlier.campaign_id);
+    for mut campaign in Entity::find()
+        .filter(Column::Id.is_in(ids))
+        .all(transaction)
+        .await?
+    {
+        for (earlier, later) in changes {
+            if earlier.campaign_id == campaign.id
+                && let Some(before) = Verdict::from_code(&earlier.verdict)
+                && let Some(after) = Verdict::from_code(&later.verdict)
+            {
+                campaign.count(before, -1);
+                campaign.count(after, 1);
+            }
+        }
+        let lead = listing::Entity::find()
+            .filter(listing::Column::CampaignId.eq(&campaign.id))
+            .order_by_desc(listing::Column::Urgency)
+            .order_by_desc(listing::Column::Id);
+        if let Some(lead) = lead.one(transaction).await? {
+            campaign.urgency = lead.urgency;
+            campaign.lead_job_id = lead.id;
+        }
+        campaign
+            .into_active_model()
+            .reset_all()
+            .update(transaction)
+            .await?;
     }
-    campaign.count(verdict, 1);
-    campaign.urgency = lead.urgency;
-    campaign.lead_job_id = lead.id;
-    campaign
-        .into_active_model()
-        .reset_all()
-        .update(transaction)
-        .await?;
     Ok(())
 }

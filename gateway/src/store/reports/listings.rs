@@ -1,10 +1,11 @@
 //! A finished job's listing: the narrow row that lists sort, filter and group it by.
 
 use sentinelsandbox_connectors::exclusion::RuleSite;
-use sentinelsandbox_engine::{Judgement, RedactedAlert};
+use sentinelsandbox_engine::{Judgement, Priority, RedactedAlert};
 
-use crate::domain::CampaignId;
-use crate::store::db::entities::{job, listing};
+use crate::domain::{CampaignId, JobId, Nature, Triage, Urgency, event_key, time_of_event};
+use crate::store::db::entities::{job, listing, rule_site};
+use crate::support::id::made_at;
 
 /// The most characters of one searchable or indexed text. PostgreSQL refuses to index a long row.
 const LONGEST_TEXT: usize = 120;
@@ -18,27 +19,38 @@ pub struct ListedJob {
 }
 
 impl ListedJob {
-    /// Where the job sorts among the most urgent.
-    pub fn urgency(&self) -> i32 {
-        self.judgement.verdict.urgency(self.alert.blocked)
+    /// The urgency that it starts with.
+    pub fn urgency(&self) -> Urgency {
+        let triage = Triage::at_first(Priority::of(&self.alert, &self.judgement));
+        Urgency::of(&self.alert, &self.judgement, triage)
     }
 
     /// The job's row in the listings.
     pub fn listing(&self, campaign_id: CampaignId) -> listing::Model {
-        let place = RuleSite::of(&self.alert, &self.judgement);
+        let event_at = time_of_event(&self.alert).unwrap_or_else(|| made_at(&self.job.alert_id));
         listing::Model {
             id: self.job.id.clone(),
             connector_id: self.job.connector_id.clone(),
             campaign_id,
             verdict: self.judgement.verdict.code().to_owned(),
             class: self.judgement.class.clone().unwrap_or_default(),
-            urgency: self.urgency(),
-            rule: shortened(&place.rule),
-            host: shortened(&place.host),
-            route: shortened(&place.route),
-            target: shortened(&place.target),
+            urgency: self.urgency().0,
+            event_at: Some(event_at.timestamp_millis()),
+            // A file is no event of the WAF's, so reports leave it out.
+            event_key: (!self.job.kind().is_file()).then(|| event_key(&self.alert)),
+            status: self.alert.status.map(i32::from),
+            owner: None,
+            suppression_id: None,
             words: self.words(),
         }
+    }
+
+    /// The rows for the rules that fired on it.
+    pub fn sites(&self) -> Vec<rule_site::Model> {
+        if self.job.kind().is_file() {
+            return Vec::new();
+        }
+        site_rows(&self.job.id, &self.alert, &self.judgement)
     }
 
     /// The text that a search looks through.
@@ -59,9 +71,57 @@ impl ListedJob {
             words.push(shortened(&evidence.parameter));
             words.push(shortened(&evidence.input));
         }
+        let other_rules = alert
+            .fired
+            .iter()
+            .filter(|rule| Some(&rule.id) != alert.rule_id.as_ref());
+        words.extend(other_rules.map(|rule| shortened(&rule.id)));
         let mut words = words.join(" ").to_lowercase();
         words.truncate(words.floor_char_boundary(MOST_WORD_BYTES));
         words
+    }
+}
+
+/// The rows for the rules that fired on a job's alert.
+pub fn site_rows(
+    id: &JobId,
+    alert: &RedactedAlert,
+    judgement: &Judgement,
+) -> Vec<rule_site::Model> {
+    let row = |(site, position): (RuleSite, i32)| rule_site::Model {
+        job_id: id.clone(),
+        position,
+        host: shortened(&site.host),
+        route: shortened(&site.route),
+        rule: shortened(&site.rule),
+        target: shortened(&site.target),
+        nature: Nature::of(judgement),
+    };
+    let sites = RuleSite::all_of(alert, judgement);
+    sites.into_iter().zip(0..).map(row).collect()
+}
+
+impl listing::Model {
+    pub fn triage(&self) -> Triage {
+        Urgency(self.urgency).triage()
+    }
+
+    /// The row with another triage, and hidden by no suppression.
+    pub fn with_triage(&self, triage: Triage) -> Self {
+        Self {
+            urgency: Urgency(self.urgency).with_triage(triage).0,
+            suppression_id: None,
+            ..self.clone()
+        }
+    }
+
+    /// The row with the verdict and the priority of a judgement that now stands.
+    pub fn restated(&self, alert: &RedactedAlert, judgement: &Judgement) -> Self {
+        Self {
+            verdict: judgement.verdict.code().to_owned(),
+            urgency: Urgency::of(alert, judgement, self.triage()).0,
+            ..self.clone()
+        }
     }
 }
 

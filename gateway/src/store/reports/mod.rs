@@ -3,10 +3,12 @@
 pub mod campaigns;
 mod findings;
 mod health;
-mod index;
+pub mod index;
 pub mod listings;
 mod paging;
+mod period;
 mod refusals;
 mod search;
+mod suppressions;
 pub mod tallies;
 pub mod tuning;

@@ -1,16 +1,27 @@
 //! Lists of jobs, filtered and searched.
 
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 use sea_orm::sea_query::{Expr, ExprTrait, LikeExpr};
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait, Select};
+use sea_orm::{
+    ColumnTrait, DatabaseConnection, EntityTrait, QueryFilter, QuerySelect, QueryTrait, Select,
+};
+use sentinelsandbox_engine::Priority;
 
 use super::listings::shortened;
 use super::paging::{cut_to_page, paged};
-use crate::domain::{ConnectorId, JobFilter, JobId, JobRecord, JobState, Order, Page};
+use crate::domain::{
+    ConnectorId, JobFilter, JobId, JobRecord, JobState, NO_OWNER, Order, Page, Triage, Urgency,
+};
 use crate::store::config::connectors::connector_names;
 use crate::store::db::connection::Store;
-use crate::store::db::entities::job;
 use crate::store::db::entities::listing::{Column, Entity};
+use crate::store::db::entities::{job, rule_site, verdict};
+use crate::support::id::aged;
+use crate::support::values::DayOrMoment;
 
 const MOST_WORDS: usize = 10;
 
@@ -60,6 +71,39 @@ impl Store {
         })
     }
 
+    /// The ids of the finished jobs that match a filter, whatever its page, up to `most`. With
+    /// `seen_at`, those that were judged later are left out.
+    pub async fn matching_ids(
+        &self,
+        filter: &JobFilter,
+        seen_at: Option<DateTime<Utc>>,
+        most: u64,
+    ) -> Result<Vec<JobId>> {
+        if filter.state.is_some_and(|state| state != JobState::Done) {
+            return Ok(Vec::new());
+        }
+        let mut rows = matching_listings(filter, self.connector_ids(filter).await?);
+        if let Some(since) = filter.since {
+            rows = rows.filter(Column::Id.gte(aged(since.0)));
+        }
+        if let Some(seen_at) = seen_at {
+            let was_there = verdict::Entity::find()
+                .filter(
+                    Expr::col((verdict::Entity, verdict::Column::Id)).equals((Entity, Column::Id)),
+                )
+                .filter(verdict::Column::DecidedAt.lte(seen_at.timestamp_millis()));
+            rows = rows.filter(Expr::exists(was_there.into_query()));
+        }
+        let ids = rows.select_only().column(Column::Id).limit(most);
+        Ok(ids.into_tuple().all(&self.reader).await?)
+    }
+
+    /// How many jobs are open, by priority.
+    pub async fn open_jobs(&self) -> Result<BTreeMap<Priority, i64>> {
+        let open = Entity::find().filter(is_within(Triage::Open.urgencies()));
+        count_by_priority(open, &self.reader).await
+    }
+
     /// The ids behind the filter's connector, if it names one. A name can have belonged to several.
     pub(super) async fn connector_ids(
         &self,
@@ -80,6 +124,50 @@ impl Store {
         }
         Ok(Some(ids))
     }
+}
+
+/// How many of these listings have each priority.
+pub async fn count_by_priority(
+    listings: Select<Entity>,
+    database: &DatabaseConnection,
+) -> Result<BTreeMap<Priority, i64>> {
+    let counts = listings
+        .select_only()
+        .column(Column::Urgency)
+        .expr(Column::Id.count());
+    let counts: Vec<(i32, i64)> = counts
+        .group_by(Column::Urgency)
+        .into_tuple()
+        .all(database)
+        .await?;
+    let mut by_priority = BTreeMap::new();
+    for (urgency, jobs) in counts {
+        *by_priority.entry(Urgency(urgency).priority()).or_default() += jobs;
+    }
+    Ok(by_priority)
+}
+
+/// The SQL for a listing with one of these urgencies.
+pub fn is_within(urgencies: RangeInclusive<i32>) -> Expr {
+    Column::Urgency.between(*urgencies.start(), *urgencies.end())
+}
+
+/// The listings whose requests were made in a period, which may be open at either end.
+pub fn in_period(from: Option<DayOrMoment>, to: Option<DayOrMoment>) -> Select<Entity> {
+    let mut rows = Entity::find();
+    if let Some(from) = from {
+        rows = rows.filter(Column::EventAt.gte(from.start().timestamp_millis()));
+    }
+    if let Some(to) = to {
+        rows = rows.filter(Column::EventAt.lt(to.end().timestamp_millis()));
+    }
+    rows
+}
+
+/// A listing's own rule sites.
+pub fn its_sites() -> Select<rule_site::Entity> {
+    let job_id = Expr::col((rule_site::Entity, rule_site::Column::JobId));
+    rule_site::Entity::find().filter(job_id.equals((Entity, Column::Id)))
 }
 
 fn matching_jobs(
@@ -109,7 +197,29 @@ fn matching_listings(
     filter: &JobFilter,
     connector_ids: Option<Vec<ConnectorId>>,
 ) -> Select<Entity> {
-    let mut rows = Entity::find();
+    let mut rows = in_period(filter.from, filter.to);
+    if let Some(triage) = filter.triage {
+        rows = rows.filter(is_within(triage.urgencies()));
+    }
+    if let Some(priority) = filter.priority {
+        let urgencies = Triage::ALL.map(|triage| Urgency::all_with(triage, priority));
+        rows = rows.filter(Column::Urgency.is_in(urgencies.into_iter().flatten()));
+    }
+    match filter.owner.as_deref() {
+        Some(NO_OWNER) => rows = rows.filter(Column::Owner.is_null()),
+        Some(owner) => rows = rows.filter(Column::Owner.eq(owner)),
+        None => {}
+    }
+    if let Some(rule) = &filter.rule {
+        let fired = its_sites().filter(rule_site::Column::Rule.eq(rule));
+        rows = rows.filter(Expr::exists(fired.into_query()));
+    }
+    if let Some(status) = filter.status {
+        rows = rows.filter(Column::Status.eq(i32::from(status)));
+    }
+    if let Some(id) = &filter.suppression {
+        rows = rows.filter(Column::SuppressionId.eq(id));
+    }
     if let Some(verdict) = filter.verdict {
         rows = rows.filter(Column::Verdict.eq(verdict.code()));
     }

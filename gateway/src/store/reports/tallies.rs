@@ -9,10 +9,13 @@ use sea_orm::sea_query::{Expr, ExprTrait, OnConflict};
 use sea_orm::{ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter};
 
 use super::listings::ListedJob;
+use crate::domain::JobId;
 use crate::store::db::connection::Store;
+use crate::store::db::entities::listing;
 use crate::store::db::entities::tally::{Column, Entity, Model};
 use crate::store::db::rows::delete_where;
 use crate::store::db::time::before;
+use crate::store::jobs::lookup::find_job;
 use crate::support::id::made_at;
 
 const HOUR_MILLIS: i64 = 3_600_000;
@@ -21,22 +24,58 @@ impl Store {
     /// The tallies of the hours that start at or after this time.
     pub async fn tallies(&self, since: DateTime<Utc>) -> Result<Vec<Model>> {
         let recent = Entity::find().filter(Column::Hour.gte(since.timestamp_millis()));
-        Ok(recent.all(&self.reader).await?)
+        Ok(recent.filter(Column::Jobs.gt(0)).all(&self.reader).await?)
     }
+}
+
+/// How many jobs to add, by hour, verdict and class.
+type Additions<'a> = BTreeMap<(i64, &'a str, String), i64>;
+
+fn hour_of(id: &JobId) -> i64 {
+    made_at(id).timestamp_millis() / HOUR_MILLIS * HOUR_MILLIS
 }
 
 /// Counts finished jobs. A replay is no new alert, so it is left out.
 pub async fn add_to_tallies(transaction: &DatabaseTransaction, jobs: &[ListedJob]) -> Result<()> {
-    let mut counts = BTreeMap::new();
+    let mut counts = Additions::new();
     for ListedJob { job, judgement, .. } in jobs {
         if job.parent_id.is_none() {
-            let hour = made_at(&job.id).timestamp_millis() / HOUR_MILLIS * HOUR_MILLIS;
             let class = judgement.class.clone().unwrap_or_default();
-            *counts
-                .entry((hour, judgement.verdict.code(), class))
-                .or_insert(0) += 1;
+            let key = (hour_of(&job.id), judgement.verdict.code(), class);
+            *counts.entry(key).or_default() += 1;
         }
     }
+    add(transaction, counts).await
+}
+
+/// Counts overruled jobs under their new verdicts. Each listing is given as it was and as it is.
+pub async fn move_in_tallies(
+    transaction: &DatabaseTransaction,
+    changes: &[(&listing::Model, &listing::Model)],
+) -> Result<()> {
+    let mut counts = Additions::new();
+    for (earlier, later) in changes {
+        if earlier.verdict == later.verdict
+            || find_job(transaction, &earlier.id)
+                .await?
+                .parent_id
+                .is_some()
+        {
+            continue;
+        }
+        for (listing, jobs) in [(earlier, -1), (later, 1)] {
+            let key = (
+                hour_of(&listing.id),
+                &*listing.verdict,
+                listing.class.clone(),
+            );
+            *counts.entry(key).or_default() += jobs;
+        }
+    }
+    add(transaction, counts).await
+}
+
+async fn add(transaction: &DatabaseTransaction, counts: Additions<'_>) -> Result<()> {
     let mut rows = Vec::new();
     for ((hour, verdict, class), jobs) in counts {
         let row = Model {

@@ -1,19 +1,18 @@
-//! Where the WAF's cleared alerts come from.
+//! Where the WAF's harmless alerts come from.
 
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
 use sea_orm::sea_query::{Expr, ExprTrait, Func};
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Select};
 use sentinelsandbox_connectors::exclusion::RuleSite;
-use sentinelsandbox_engine::Verdict;
 
+use crate::domain::Nature;
 use crate::store::db::connection::Store;
-use crate::store::db::entities::listing::{Column, Entity};
-use crate::store::db::entities::twin_replay;
+use crate::store::db::entities::rule_site::{Column, Entity};
+use crate::store::db::rows::ROWS_PER_STATEMENT;
 use crate::support::id::aged;
-
-const MOST_SHOWN: u64 = 50;
 
 /// One rule on one host, route and parameter, with its jobs by the verdicts that stand.
 pub struct Hotspot {
@@ -21,72 +20,84 @@ pub struct Hotspot {
     pub cleared: i64,
     pub reproduced: i64,
     pub undecided: i64,
+    /// Whether any attack that is kept, of whatever age, may have tripped the rule there.
+    pub has_caught_an_attack: bool,
 }
 
+type SiteColumns = (String, String, String, String);
+
 impl Store {
-    /// The places with the most cleared alerts, by the verdicts that stand.
-    pub async fn hotspots(&self, since: Duration) -> Result<Vec<Hotspot>> {
-        let place = [Column::Rule, Column::Host, Column::Route, Column::Target];
-        let mut places = Entity::find().select_only().columns(place);
-        for column in place {
-            places = places.group_by(column);
-        }
-        let places = places
-            .expr_as(
-                count(has_verdict(Verdict::is_cleared).and(worked_on_a_twin().not())),
-                "cleared",
-            )
-            .expr(count(
-                has_verdict(Verdict::is_confirmed).or(worked_on_a_twin()),
-            ))
-            .expr(Column::Id.count())
+    /// The places with the most harmless alerts, the busiest first.
+    pub async fn hotspots(&self, since: Duration, most: u64) -> Result<Vec<Hotspot>> {
+        let places = by_site()
+            .expr_as(count(Nature::Harmless), "harmless")
+            .expr(count(Nature::Attack))
+            .expr(count(Nature::Undecided))
             // The cast stops SQLite choosing the primary key over the index that fits GROUP BY.
-            .filter(Expr::col(Column::Id).cast_as("TEXT").gte(aged(since)))
-            // No WAF rule flagged a file, so files alone make no place to tune.
-            .having(count(has_verdict(|verdict| verdict == Verdict::NotReproduced)).gt(0))
-            .order_by_desc(Expr::cust("cleared"))
-            .limit(MOST_SHOWN);
+            .filter(Expr::col(Column::JobId).cast_as("TEXT").gte(aged(since)))
+            .filter(Column::Rule.ne(RuleSite::ANY_RULE))
+            .having(count(Nature::Harmless).gt(0))
+            .order_by_desc(Expr::cust("harmless"))
+            .limit(most);
         let rows: Vec<(String, String, String, String, i64, i64, i64)> =
             places.into_tuple().all(&self.reader).await?;
+        let attacks = self
+            .attacks_on(rows.iter().map(|row| row.1.clone()).collect())
+            .await?;
+
         let mut hotspots = Vec::new();
-        for (rule, host, route, target, cleared, reproduced, all) in rows {
+        for (host, route, rule, target, cleared, reproduced, undecided) in rows {
+            let place = site((host, route, rule, target));
+            let mut on_its_route = attacks.get(&place.route).into_iter().flatten();
             hotspots.push(Hotspot {
-                place: RuleSite {
-                    rule,
-                    host,
-                    route,
-                    target,
-                },
+                has_caught_an_attack: on_its_route.any(|attack| place.may_include(attack)),
+                place,
                 cleared,
                 reproduced,
-                undecided: all - cleared - reproduced,
+                undecided,
             });
         }
         Ok(hotspots)
     }
+
+    /// The sites of the attacks on these routes, by route.
+    async fn attacks_on(&self, routes: BTreeSet<String>) -> Result<HashMap<String, Vec<RuleSite>>> {
+        let mut attacks = HashMap::<_, Vec<_>>::new();
+        for routes in Vec::from_iter(routes).chunks(ROWS_PER_STATEMENT) {
+            let sites = by_site()
+                .filter(Column::Nature.eq(Nature::Attack))
+                .filter(Column::Route.is_in(routes));
+            for columns in sites.into_tuple().all(&self.reader).await? {
+                let attack = site(columns);
+                attacks
+                    .entry(attack.route.clone())
+                    .or_default()
+                    .push(attack);
+            }
+        }
+        Ok(attacks)
+    }
 }
 
-/// The SQL that counts a group's listings that meet a condition.
-fn count(condition: Expr) -> Expr {
-    Func::count(Expr::case(condition, 1)).into()
+/// The query for each site once, with its [`SiteColumns`].
+fn by_site() -> Select<Entity> {
+    let mut sites = Entity::find().select_only();
+    for column in [Column::Host, Column::Route, Column::Rule, Column::Target] {
+        sites = sites.column(column).group_by(column);
+    }
+    sites
 }
 
-/// The SQL for a request that had an effect on a twin. It is an attack, whatever its verdict.
-fn worked_on_a_twin() -> Expr {
-    let attacks = twin_replay::Entity::find().filter(twin_replay::Column::Class.is_not_null());
-    Column::Id.in_subquery(
-        attacks
-            .select_only()
-            .column(twin_replay::Column::Id)
-            .into_query(),
-    )
+fn site((host, route, rule, target): SiteColumns) -> RuleSite {
+    RuleSite {
+        rule,
+        host,
+        route,
+        target,
+    }
 }
 
-/// The SQL for a listing whose verdict passes a test.
-fn has_verdict(test: fn(Verdict) -> bool) -> Expr {
-    let codes = Verdict::ALL
-        .into_iter()
-        .filter(|verdict| test(*verdict))
-        .map(Verdict::code);
-    Column::Verdict.is_in(codes)
+/// The SQL that counts a site's jobs of one nature.
+fn count(nature: Nature) -> Expr {
+    Func::count(Expr::case(Column::Nature.eq(nature), 1)).into()
 }

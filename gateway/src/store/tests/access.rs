@@ -182,7 +182,7 @@ async fn writing_to_the_database_grants_nothing() {
             .unwrap();
         let link = users::invite(store, CLI, "eve").await.unwrap();
         let token = store
-            .create_token(CLI, &Name::like("t"), Role::Viewer)
+            .create_token(CLI, &Name::like("t"), Role::Viewer, None)
             .await
             .unwrap();
         let ann = "(SELECT id FROM users WHERE name = 'ann')";

@@ -51,7 +51,7 @@ async fn jobs_are_ordered_filtered_searched_and_paged() {
 
         assert_eq!(
             site.listed(json!({"order": "urgent"})).await,
-            ["passed", "unknown", "stopped", "unsure", "100%_Ünique"]
+            ["passed", "unknown", "unsure", "stopped", "100%_Ünique"]
         );
         assert_eq!(
             site.listed(json!({"connector": "waf"})).await,
@@ -112,7 +112,7 @@ async fn a_flood_is_one_campaign_that_follows_an_overruling() {
         };
         let hotspot = async || {
             store
-                .hotspots(Span::hours(1).0)
+                .hotspots(Span::hours(1).0, 50)
                 .await
                 .unwrap()
                 .into_iter()
@@ -146,7 +146,7 @@ async fn a_flood_is_one_campaign_that_follows_an_overruling() {
                 overview.totals.reproduced,
                 overview.by_class["sqli"].cleared
             ),
-            (1, 3)
+            (0, 4)
         );
         assert_eq!(
             overview
@@ -223,7 +223,7 @@ async fn files_count_as_reproduced_or_cleared_even_in_rows_that_did_not_count_th
         assert_eq!(site.campaign_counts().await, [(0, 1), (1, 0)]);
         assert!(
             site.store
-                .hotspots(Span::hours(1).0)
+                .hotspots(Span::hours(1).0, 50)
                 .await
                 .unwrap()
                 .is_empty()

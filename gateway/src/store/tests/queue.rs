@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::*;
-use crate::domain::{ConnectorId, DeliveryOutcome, DeliveryState, NewFile};
+use crate::domain::{
+    Batching, ConnectorId, DEFAULT_DESTINATION, DeliveryOutcome, DeliveryState, NewFile,
+};
 use crate::support::error::UserError;
 
 fn with_destination() -> Value {
@@ -81,7 +83,7 @@ async fn a_worker_that_lost_its_lease_cannot_add_a_second_verdict() {
             .unwrap();
         let job = store.job(&id).await.unwrap();
         assert_eq!(
-            (job.standing_verdict(), job.delivery.unwrap().state),
+            (job.standing_verdict(), job.deliveries[0].state),
             (Some(Verdict::Reproduced), DeliveryState::Pending)
         );
         assert_eq!(
@@ -152,7 +154,7 @@ async fn a_delivery_that_fails_past_its_time_is_a_dead_letter_until_it_is_resent
             .unwrap();
         let fail = async || {
             let leased = store
-                .claim_deliveries(&waf.id, false)
+                .claim_deliveries(&waf.id, DEFAULT_DESTINATION, Batching::None)
                 .await
                 .unwrap()
                 .unwrap();
@@ -162,7 +164,7 @@ async fn a_delivery_that_fails_past_its_time_is_a_dead_letter_until_it_is_resent
                 .unwrap();
             assert!(
                 store
-                    .claim_deliveries(&waf.id, false)
+                    .claim_deliveries(&waf.id, DEFAULT_DESTINATION, Batching::None)
                     .await
                     .unwrap()
                     .is_none(),
@@ -202,7 +204,7 @@ async fn a_removed_connector_s_alerts_are_still_judged_under_its_name() {
             .job(&site.judged(&waf, &numbered(1), Verdict::Reproduced).await[0])
             .await
             .unwrap();
-        assert!(job.connector == "waf" && job.decision.is_some() && job.delivery.is_none());
+        assert!(job.connector == "waf" && job.decision.is_some() && job.deliveries.is_empty());
         site.connector("waf", json!({})).await;
     })
     .await;
@@ -218,7 +220,7 @@ async fn a_try_that_fails_after_its_connector_was_removed_leaves_nothing_pending
             .await
             .remove(0);
         let leased = store
-            .claim_deliveries(&waf.id, false)
+            .claim_deliveries(&waf.id, DEFAULT_DESTINATION, Batching::None)
             .await
             .unwrap()
             .unwrap();
@@ -229,7 +231,7 @@ async fn a_try_that_fails_after_its_connector_was_removed_leaves_nothing_pending
         };
         store.record_delivery(&leased, &retry).await.unwrap();
         assert_eq!(
-            store.job(&id).await.unwrap().delivery.unwrap().state,
+            store.job(&id).await.unwrap().deliveries[0].state,
             DeliveryState::Dead
         );
     })

@@ -53,7 +53,7 @@ pub fn expired_alerts(retention: &Retention) -> Select<alert::Entity> {
     let cutoff = aged(retention.verdicts.0);
     let undelivered = delivery::Entity::find()
         .filter(
-            Expr::col((delivery::Entity, delivery::Column::Id))
+            Expr::col((delivery::Entity, delivery::Column::JobId))
                 .equals((job::Entity, job::Column::Id)),
         )
         .filter(delivery::Column::State.eq(DeliveryState::Pending));

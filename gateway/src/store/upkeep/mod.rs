@@ -4,5 +4,6 @@ mod backup;
 mod expiry;
 pub mod open;
 mod purge;
+mod relist;
 mod reseal;
 mod retention;

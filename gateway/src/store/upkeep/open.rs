@@ -111,12 +111,16 @@ impl Store {
             write_head(&transaction, &identity, Default::default()).await?;
         }
         transaction.commit().await?;
-        Ok(Self {
+        let store = Self {
             writer,
             reader,
             keys: Arc::new(keys),
             identity: Arc::new(identity),
-        })
+        };
+        if let Err(error) = store.fill_listings().await {
+            tracing::error!("some older jobs stay open with a medium priority: {error:#}");
+        }
+        Ok(store)
     }
 }
 

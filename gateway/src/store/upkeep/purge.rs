@@ -14,7 +14,7 @@ use crate::domain::{AlertId, Retention};
 use crate::store::audit::Change;
 use crate::store::db::entities::{
     advice, alert, audit_entry, campaign, chunk, delivery, file, invitation, job, listing, note,
-    raw_alert, receipt, refusal, session, throttle, twin_replay, verdict,
+    raw_alert, receipt, refusal, rule_site, session, throttle, twin_replay, verdict,
 };
 use crate::store::db::rows::{ROWS_PER_STATEMENT, delete_where};
 use crate::store::db::time::{before, now};
@@ -54,7 +54,10 @@ pub async fn purge_alerts(transaction: &DatabaseTransaction, retention: &Retenti
     };
     delete_where::<verdict::Entity>(transaction, verdict::Column::Id.in_subquery(jobs())).await?;
     delete_where::<listing::Entity>(transaction, listing::Column::Id.in_subquery(jobs())).await?;
-    delete_where::<delivery::Entity>(transaction, delivery::Column::Id.in_subquery(jobs())).await?;
+    delete_where::<delivery::Entity>(transaction, delivery::Column::JobId.in_subquery(jobs()))
+        .await?;
+    delete_where::<rule_site::Entity>(transaction, rule_site::Column::JobId.in_subquery(jobs()))
+        .await?;
     delete_where::<advice::Entity>(transaction, advice::Column::JobId.in_subquery(jobs())).await?;
     delete_where::<note::Entity>(transaction, note::Column::JobId.in_subquery(jobs())).await?;
     delete_where::<twin_replay::Entity>(transaction, twin_replay::Column::AlertId.is_in(&ids))

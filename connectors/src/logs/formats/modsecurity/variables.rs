@@ -25,6 +25,10 @@ static IN_SENTENCE: LazyLock<Regex> = LazyLock::new(|| {
 /// How the Core Rule Set's data names the variable. Its value follows.
 static IN_DATA: LazyLock<Regex> =
     LazyLock::new(|| pattern(r" found within (?<variable>[A-Z_]{2,}(?::.*?)??)(?:: |:$|$)"));
+/// How the Core Rule Set names a copy after its original, as in `TX:rfi_parameter_ARGS:url`.
+static NAMED_COPY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?is)^TX:[a-z0-9_]*?_(?<collection>ARGS|REQUEST_(HEADERS|COOKIES)):(?<name>.+)$")
+});
 /// What version 3 adds to a value that it has cut.
 static CUT_MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r" \([0-9]+ characters omitted\)$"));
 
@@ -32,13 +36,14 @@ static CUT_MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r" \([0-9]+ characte
 pub fn note_variables(hit: &mut RuleHit, sentence: &str, data: &str) {
     let mut data_quotes_value = false;
     for found in IN_DATA.captures_iter(data).take(MAX_VARIABLES) {
-        if let Some(variable) = original_variable(&found["variable"]) {
-            note(hit, variable, Some(&data[found.get_match().end()..]));
+        let value = &data[found.get_match().end()..];
+        if let Some(variable) = original_or_note_copy(hit, &found["variable"], Some(value)) {
+            note(hit, variable, Some(value));
             data_quotes_value = true;
         }
     }
 
-    match variable_in_sentence(sentence) {
+    match variable_in_sentence(hit, sentence) {
         Some((variable, _)) if data_quotes_value => note(hit, variable, None),
         Some((variable, value)) => note(hit, variable, value),
         // A cut may have taken the real name from the data, and left an imitation.
@@ -51,18 +56,37 @@ pub fn note_variables(hit: &mut RuleHit, sentence: &str, data: &str) {
 }
 
 /// The variable that a sentence names, and its value if the sentence quotes it.
-fn variable_in_sentence(sentence: &str) -> Option<(&str, Option<&str>)> {
+fn variable_in_sentence<'a>(
+    hit: &mut RuleHit,
+    sentence: &'a str,
+) -> Option<(&'a str, Option<&'a str>)> {
     let found = IN_SENTENCE.captures(sentence)?;
     let variable = found.name("v3").or(found.name("v2"))?;
     let value = found.name("value").map(|value| value.as_str());
-    Some((original_variable(variable.as_str())?, value))
+    Some((original_or_note_copy(hit, variable.as_str(), value)?, value))
 }
 
-/// The variable behind a name, or `None` if the name holds a copy and does not say of what.
-fn original_variable(name: &str) -> Option<&str> {
+/// The variable behind a name. If the name holds a chained rule's copy, it is `None`, and the hit
+/// keeps what could lead to the original.
+fn original_or_note_copy<'a>(
+    hit: &mut RuleHit,
+    name: &'a str,
+    value: Option<&str>,
+) -> Option<&'a str> {
     let name = name.trim_start_matches("MATCHED_VARS:");
-    let is_copy = name.starts_with("TX:") || name.starts_with("MATCHED_VAR");
-    if is_copy { None } else { Some(name) }
+    if !name.starts_with("TX:") && !name.starts_with("MATCHED_VAR") {
+        return Some(name);
+    }
+    if let Some(copy) = NAMED_COPY.captures(name) {
+        let collection = copy["collection"].to_uppercase();
+        hit.copied_from
+            .push(format!("{collection}:{}", &copy["name"]));
+    } else if let Some(value) = value.filter(|value| !value.is_empty())
+        && name.starts_with("MATCHED_VAR")
+    {
+        hit.copies.push(CUT_MARK.replace(value, "").into_owned());
+    }
+    None
 }
 
 /// Notes one variable. A response's text is no input, so it is not kept for a replay.

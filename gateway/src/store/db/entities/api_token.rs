@@ -14,6 +14,7 @@ pub struct Model {
     pub role: Role,
     pub digest: String,
     pub created_at: i64,
+    pub expires_at: Option<i64>,
     /// A keyed digest of the row, so that a change made in the database shows.
     #[sea_orm(column_name = "proof")]
     pub mac: String,

@@ -1,16 +1,18 @@
-//! A verdict in the outbox, under its job's id.
+//! A verdict in the outbox, on its way to one destination.
 
 use sea_orm::entity::prelude::*;
 
-use crate::domain::{ConnectorId, DeliveryState, JobId, ReceiptId};
+use crate::domain::{ConnectorId, DeliveryId, DeliveryState, JobId, ReceiptId};
 
 /// One row of the table.
 #[derive(Debug, Clone, DeriveEntityModel)]
 #[sea_orm(table_name = "deliveries")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
-    pub id: JobId,
+    pub id: DeliveryId,
+    pub job_id: JobId,
     pub connector_id: ConnectorId,
+    pub destination: String,
     pub receipt_id: ReceiptId,
     pub state: DeliveryState,
     pub attempts: i32,

@@ -3,7 +3,7 @@
 
 use sea_orm::entity::prelude::*;
 
-use crate::domain::{CampaignId, ConnectorId, JobId};
+use crate::domain::{CampaignId, ConnectorId, JobId, SuppressionId};
 
 /// One row of the table.
 #[derive(Debug, Clone, DeriveEntityModel)]
@@ -16,11 +16,15 @@ pub struct Model {
     /// The verdict that stands: an analyst's, if one has overruled.
     pub verdict: String,
     pub class: String,
+    /// The number of an [`Urgency`](crate::domain::Urgency), which holds its triage and priority.
     pub urgency: i32,
-    pub rule: String,
-    pub host: String,
-    pub route: String,
-    pub target: String,
+    /// When its request was made, or else when its alert arrived. It is null only during an upgrade.
+    pub event_at: Option<i64>,
+    /// What it shares with every other job of the same request.
+    pub event_key: Option<String>,
+    pub status: Option<i32>,
+    pub owner: Option<String>,
+    pub suppression_id: Option<SuppressionId>,
     /// What a search looks through, in lower case.
     pub words: String,
 }

@@ -19,6 +19,7 @@ pub mod note;
 pub mod raw_alert;
 pub mod receipt;
 pub mod refusal;
+pub mod rule_site;
 pub mod session;
 pub mod tally;
 pub mod throttle;

@@ -1,4 +1,4 @@
-//! Why someone looked at a job's raw alert, or overruled its verdict.
+//! An analyst's words on a job, such as why they saw its raw alert or overruled its verdict.
 
 use sea_orm::entity::prelude::*;
 

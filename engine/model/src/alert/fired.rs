@@ -1,0 +1,27 @@
+//! One of the rules that a request tripped.
+
+use serde::{Deserialize, Serialize};
+
+use super::lenient;
+
+/// One rule that fired, and what it matched.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct FiredRule {
+    /// The WAF's id for the rule. It is empty if the log gives none.
+    #[serde(deserialize_with = "lenient::text_or_number")]
+    pub id: String,
+    /// The rule's name or message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The class of attack that the rule looks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
+    /// The places that the log names for it. It may have matched others too.
+    #[serde(
+        skip_serializing_if = "Vec::is_empty",
+        deserialize_with = "lenient::one_or_many"
+    )]
+    pub matched: Vec<String>,
+}
