@@ -5,8 +5,10 @@
 use std::time::{Duration, Instant};
 
 use sentinelsandbox_fixtures::RUNNER_VERSION;
+use sentinelsandbox_model::redaction::redact;
 use sentinelsandbox_protocol::twin::{
-    BlindSpot, HttpRequest, Launch, MAX_NOTE_BYTES, Note, Order, Service, Visit, seed_folder,
+    BlindSpot, HttpRequest, Launch, MAX_NOTE_BYTES, Note, Order, SHARED_MEMORY, Service, Visit,
+    seed_folder,
 };
 use tokio::time::timeout;
 
@@ -54,7 +56,10 @@ pub enum TwinError {
         /// What the supervisor saw.
         words: String,
     },
-    /// The application could not be sent a request, or what it did could not be examined.
+    /// A request could not be sent, as when no CSRF token is found. The words are safe to print.
+    #[error("the twin could not send a request: {0}")]
+    NotSent(String),
+    /// The application's supervisor gave no record, or that could not be examined.
     #[error("the twin did not finish a replay")]
     Unfinished,
 }
@@ -144,6 +149,7 @@ impl Containers {
     pub async fn visit(&mut self, request: &HttpRequest) -> Result<Visit, TwinError> {
         match self.ask_application(Order::Visit(request.clone())).await? {
             Note::Visited(visit) => Ok(visit),
+            Note::Failed(words) => Err(TwinError::NotSent(redact(&words))),
             _ => Err(TwinError::Unfinished),
         }
     }
@@ -165,7 +171,7 @@ fn started(note: Note, service: &'static str) -> Result<Vec<BlindSpot>, TwinErro
         Note::Started(blind_spots) => Ok(blind_spots),
         Note::Failed(words) => Err(TwinError::NotStarted {
             service,
-            words: sentinelsandbox_model::redaction::redact(&words),
+            words: redact(&words),
         }),
         _ => Err(TwinError::Unfinished),
     }
@@ -281,13 +287,14 @@ fn spec_of(image_id: &str, writable: &[String], settings: &TwinSettings) -> Sand
     spec.limits.threads = MOST_THREADS;
     spec.limits.kernel_threads = KERNEL_THREADS;
     spec.resolves_on_loopback = true;
-    let mut folders = Vec::new();
+    let in_memory = |path: &str| WritableFolder {
+        path: path.to_owned(),
+        megabytes: settings.memory_mb,
+        allows_programs: false,
+    };
+    let mut folders = vec![in_memory(SHARED_MEMORY)];
     for (position, path) in writable.iter().enumerate() {
-        folders.push(WritableFolder {
-            path: path.clone(),
-            megabytes: settings.memory_mb,
-            allows_programs: false,
-        });
+        folders.push(in_memory(path));
         spec.borrowed_folders.push(BorrowedFolder {
             image: image_id.to_owned(),
             source: path.clone(),

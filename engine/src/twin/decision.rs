@@ -74,7 +74,9 @@ pub fn decide(
             Some(Sink::Connection) => "a request to another server",
             Some(Sink::Page) | None => "the response",
         };
-        let summary = format!("This parameter reaches {place}, and the input did nothing there.");
+        let summary = format!(
+            "A harmless value in this parameter reaches {place}, and the input did nothing."
+        );
         answer(twin, TwinResult::NoEffect, "arrived_inert", summary)
     };
     decided.status = replayed.status;
@@ -152,7 +154,7 @@ fn remedy(status: Option<u16>) -> &'static str {
         400 | 422 => "The application may refuse any such value before it uses it.",
         500.. => "Check that the twin has the data and the services that this route needs.",
         _ => {
-            "If the route needs a sign-in or data, add `[[steps]]`; if the value is shown later, add that page to `afterwards`."
+            "If the route needs a sign-in or data, add `[[steps]]`; if the value is shown later, add that page to `afterwards`. A route that takes only listed values answers like this too."
         }
     }
 }
@@ -167,6 +169,9 @@ fn doubt_in_words(doubt: TwinDoubt) -> &'static str {
         }
         TwinDoubt::UnexplainedAction => {
             "The request started a program or made a connection that its control did not, and that the input does not name."
+        }
+        TwinDoubt::FetchedLink => {
+            "The application fetched a plain link to a public host, which it may be meant to do. An internal address may have an effect."
         }
         TwinDoubt::UnplacedFile => {
             "The request opened a file that the input names, and the control did not show where such files belong."

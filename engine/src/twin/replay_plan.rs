@@ -54,6 +54,8 @@ impl ReplayPlan {
         let suspects = suspects::among(&slots, alert, judgement);
         let is_suspect = |slot: &Slot| suspects.iter().any(|suspect| std::ptr::eq(*suspect, slot));
 
+        // Many applications end a session when the client's name changes.
+        let has_session = !twin.steps.is_empty() || twin.csrf.is_some();
         let mut edits = Vec::new();
         for slot in slots.iter().filter(|slot| !is_suspect(slot)) {
             if suspects::is_credential(slot) {
@@ -64,6 +66,8 @@ impl ReplayPlan {
                 .is_some_and(|csrf| csrf.field == slot.name)
             {
                 edits.push((slot, Some(TOKEN_PLACEHOLDER)));
+            } else if has_session && suspects::is_ordinary_client_name(slot) {
+                edits.push((slot, Some(site::USER_AGENT)));
             }
         }
         let attack = assemble(twin, method, edited(&pieces, edits.clone()));
@@ -136,12 +140,17 @@ fn assemble(twin: &Twin, method: &str, pieces: Vec<Piece>) -> HttpRequest {
             Area::Body => request.body = bytes,
         }
     }
-    if !request
-        .headers
-        .iter()
-        .any(|(name, _)| name.eq_ignore_ascii_case("host"))
-    {
-        site::set_header(&mut request, "Host", &site::usual_host(twin));
+    for (name, usual) in [
+        ("Host", site::usual_host(twin).as_str()),
+        ("User-Agent", site::USER_AGENT),
+    ] {
+        if !request
+            .headers
+            .iter()
+            .any(|(own, _)| own.eq_ignore_ascii_case(name))
+        {
+            site::set_header(&mut request, name, usual);
+        }
     }
     site::set_headers(&mut request, &twin.app.headers);
     if let Some(csrf) = &twin.csrf {
@@ -221,10 +230,9 @@ mod tests {
         );
         let plan = ReplayPlan::new(&Twin::parse(&file(more)).unwrap(), &alert, &judgement).unwrap();
         [plan.attack, plan.control].map(|request| {
-            let headers = request
-                .headers
-                .iter()
-                .filter(|(name, _)| !["Host", "Content-Type"].contains(&name.as_str()));
+            let headers = request.headers.iter().filter(|(name, _)| {
+                !["Host", "Content-Type", "User-Agent"].contains(&name.as_str())
+            });
             let headers: String = headers
                 .map(|(name, value)| format!(" [{name}: {value}]"))
                 .collect();

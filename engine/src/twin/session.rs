@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use sentinelsandbox_model::{Alert, Judgement, TwinAnswer, TwinResult, Verdict};
+use sentinelsandbox_model::{Alert, Concern, Judgement, TwinAnswer, TwinResult, Verdict};
 use sentinelsandbox_protocol::twin::{Conclusion, Examination, Visit};
 
 use super::containers::{Containers, TwinError};
@@ -115,7 +115,7 @@ impl TwinSession<'_> {
             let summary = "The twin did not start; `twin check` says why.";
             return self.error("not_started", summary, detail);
         }
-        match self.run(&plan).await {
+        match self.run(&plan, judgement).await {
             Ok(replayed) => {
                 let conclusion = &replayed.conclusion;
                 // Code that an input ran may have left more than files and processes.
@@ -153,7 +153,11 @@ impl TwinSession<'_> {
     }
 
     /// Sends the control and then the request, and has both examined.
-    async fn run(&mut self, plan: &ReplayPlan) -> Result<Replayed, TwinError> {
+    async fn run(
+        &mut self,
+        plan: &ReplayPlan,
+        judgement: &Judgement,
+    ) -> Result<Replayed, TwinError> {
         self.is_fresh = false;
         let started = Instant::now();
         let containers = self.containers.as_mut().ok_or(TwinError::Unfinished)?;
@@ -163,12 +167,22 @@ impl TwinSession<'_> {
         } else {
             containers.visit(&plan.control).await?
         };
+        let attack = match containers.visit(&plan.attack).await {
+            // The control may have ended the session, and with it the way to a token.
+            Err(TwinError::NotSent(_)) => {
+                containers.restart().await?;
+                containers.visit(&plan.attack).await?
+            }
+            visit => visit?,
+        };
         let mut examination = Examination {
             inputs: plan.inputs.iter().map(|input| input.text.clone()).collect(),
             markers: plan.markers.clone(),
             database: self.twin.database.as_ref().map(|database| database.kind),
             control,
-            attack: containers.visit(&plan.attack).await?,
+            attack,
+            has_only_plain_links: judgement.verdict.is_cleared()
+                || judgement.only_concern == Some(Concern::PublicUrl),
             deadline_ms: EXAMINATION_MS,
         };
         let sending_ms = started.elapsed().as_millis();

@@ -11,6 +11,7 @@ use super::file::{Csrf, Step, Twin};
 use super::settings::TwinSettings;
 
 pub const FORM_TYPE: &str = "application/x-www-form-urlencoded";
+pub const USER_AGENT: &str = "Mozilla/5.0 (SentinelSandbox twin)";
 
 /// How the supervisor is to use the application.
 pub fn of(twin: &Twin, settings: &TwinSettings) -> Site {
@@ -55,11 +56,7 @@ fn get(twin: &Twin, target: &str) -> HttpRequest {
         body: Vec::new(),
     };
     set_header(&mut request, "Host", &usual_host(twin));
-    set_header(
-        &mut request,
-        "User-Agent",
-        "Mozilla/5.0 (SentinelSandbox twin)",
-    );
+    set_header(&mut request, "User-Agent", USER_AGENT);
     set_header(&mut request, "Accept", "*/*");
     set_headers(&mut request, &twin.app.headers);
     request

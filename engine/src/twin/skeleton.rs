@@ -7,13 +7,38 @@ use serde_json::Value;
 use super::containers::TwinError;
 use crate::sandbox::{ImageFacts, SandboxError, SandboxSettings, backends};
 
-/// The words in an image's name that show it to be a database, with its kind and its user.
-const DATABASES: [(&str, &str, &str); 4] = [
-    ("mariadb", "mariadb", "mysql"),
-    ("mysql", "mariadb", "mysql"),
-    ("postgres", "postgres", "postgres"),
-    ("postgis", "postgres", "postgres"),
+/// What shows a service to be a database, and how a twin runs it.
+struct Database {
+    kind: &'static str,
+    user: &'static str,
+    port: u16,
+    /// How its official images' names start.
+    names: [&'static str; 2],
+}
+
+const DATABASES: [Database; 2] = [
+    Database {
+        kind: "mariadb",
+        user: "mysql",
+        port: 3306,
+        names: ["mariadb", "mysql"],
+    },
+    Database {
+        kind: "postgres",
+        user: "postgres",
+        port: 5432,
+        names: ["postgres", "postgis"],
+    },
 ];
+
+const DATABASE_EXAMPLE: &str = r#"
+# If it has a database, which it must look for on 127.0.0.1:
+# [database]
+# kind = "postgres"   # or "mariadb"
+# image = "sha256:…"
+# user = "postgres"
+# writable = ["/run"]
+"#;
 
 const EXAMPLES: &str = r#"
 # To sign in, or to make the data that a route needs:
@@ -39,7 +64,12 @@ pub async fn skeleton_from_image(
         .await?
         .describe_image(image)
         .await?;
-    Ok(heading(name) + &application_table(&facts, &Value::Null, None) + EXAMPLES)
+    Ok(
+        heading(name)
+            + &application_table(&facts, &Value::Null, None)
+            + DATABASE_EXAMPLE
+            + EXAMPLES,
+    )
 }
 
 /// A draft for a Compose file's application and database, whose images must be local.
@@ -55,8 +85,19 @@ pub async fn skeleton_from_compose(
     let document: Value = serde_norway::from_str(yaml)
         .map_err(|error| unusable(format!("the Compose file is not YAML: {error}")))?;
     let services = || document["services"].as_object().into_iter().flatten();
-    let is_chosen = |(own_name, own): &(&String, &Value)| {
-        service.map_or(database_in(own).is_none(), |wanted| wanted == *own_name)
+    let backend = backends::for_commands(settings).await?;
+    let mut databases = Vec::new();
+    for (name, service) in services() {
+        let image = service["image"].as_str().unwrap_or_default();
+        // A service that the twin leaves out need not have its image here.
+        let ports = backend.describe_image(image).await.map(|facts| facts.ports);
+        if let Some(database) = database_in(image, &ports.unwrap_or_default()) {
+            databases.push((name, service, database));
+        }
+    }
+    let is_chosen = |(own_name, _): &(&String, &Value)| match service {
+        Some(wanted) => wanted == *own_name,
+        None => databases.iter().all(|(name, ..)| name != own_name),
     };
     let (own_name, application) = services()
         .find(is_chosen)
@@ -68,9 +109,7 @@ pub async fn skeleton_from_compose(
         ))
     })?;
 
-    let backend = backends::for_commands(settings).await?;
-    let database =
-        services().find_map(|(name, service)| Some((name, service, database_in(service)?)));
+    let database = databases.first();
     let database_name = database.map(|(name, ..)| name.as_str());
     let mut text = heading(name)
         + &application_table(
@@ -78,7 +117,7 @@ pub async fn skeleton_from_compose(
             application,
             database_name,
         );
-    if let Some((_, service, (kind, user))) = database {
+    if let Some((_, service, Database { kind, user, .. })) = database {
         let facts = backend
             .describe_image(service["image"].as_str().unwrap_or_default())
             .await?;
@@ -88,18 +127,18 @@ pub async fn skeleton_from_compose(
         );
         text += "writable = [\"/run\"]\n";
         text += &command_and_variables(service, &facts, None);
+    } else {
+        text += DATABASE_EXAMPLE;
     }
     Ok(text + EXAMPLES)
 }
 
-/// The kind and the user of a service, if it is a database.
-fn database_in(service: &Value) -> Option<(&'static str, &'static str)> {
-    let image = service["image"].as_str()?;
-    let last_step = image.rsplit('/').next()?;
-    let (_, kind, user) = DATABASES
-        .into_iter()
-        .find(|(word, ..)| last_step.starts_with(word))?;
-    Some((kind, user))
+/// The database that an image holds, by the one port that it exposes or else by its name.
+fn database_in(image: &str, ports: &[u16]) -> Option<&'static Database> {
+    let name = image.rsplit('/').next()?;
+    let has_its_name = |database: &&Database| database.names.iter().any(|it| name.starts_with(it));
+    let by_port = DATABASES.iter().find(|database| ports == [database.port]);
+    by_port.or(DATABASES.iter().find(has_its_name))
 }
 
 fn heading(name: &str) -> String {
@@ -196,4 +235,17 @@ fn plain(value: &Value) -> String {
 
 fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_database_is_known_by_its_port_whatever_its_image_is_called() {
+        let kind = |image, ports: &[u16]| database_in(image, ports).map(|it| it.kind);
+        assert_eq!(kind("team/shop-data:3", &[5432]), Some("postgres"));
+        assert_eq!(kind("library/mysql:8", &[3306, 33060]), Some("mariadb"));
+        assert_eq!(kind("team/all-in-one", &[80, 3306]), None);
+    }
 }

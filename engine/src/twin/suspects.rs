@@ -2,6 +2,8 @@
 //!
 //! The choice cannot hide an effect, since every input is looked for in what the application does.
 
+use std::net::IpAddr;
+
 use sentinelsandbox_model::redaction::is_secret_name;
 use sentinelsandbox_model::{Alert, Judgement, Location};
 
@@ -45,6 +47,16 @@ pub fn among<'a>(slots: &'a [Slot], alert: &Alert, judgement: &Judgement) -> Vec
 /// Whether it is one of production's cookies or credentials, which mean nothing to a twin.
 pub fn is_credential(slot: &Slot) -> bool {
     slot.area == Area::Cookie || (slot.area == Area::Header && is_secret_name(&slot.name))
+}
+
+/// Whether it is a `User-Agent` with only the marks that browsers put there.
+pub fn is_ordinary_client_name(slot: &Slot) -> bool {
+    let is_ordinary = |c: char| c.is_ascii_alphanumeric() || " ./_-,;:()+".contains(c);
+    slot.area == Area::Header
+        && slot.name.eq_ignore_ascii_case("user-agent")
+        && slot.text.chars().all(is_ordinary)
+        && !slot.text.contains("..")
+        && !slot.text.contains("//")
 }
 
 fn is_at(slot: &Slot, location: &Location) -> bool {
@@ -97,6 +109,8 @@ pub fn marker_for(suspect: &Slot, position: usize) -> String {
         format!("http://{word}.example/")
     } else if is_address && suspect.area != Area::Path {
         format!("{word}@example.com")
+    } else if text.parse::<IpAddr>().is_ok() {
+        format!("{word}.example")
     } else if starts_as_number {
         (FIRST_NUMBER + position).to_string()
     } else {

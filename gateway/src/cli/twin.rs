@@ -151,7 +151,7 @@ async fn check(twin: Twin, settings: &Settings) -> Result<()> {
     outcome?;
 
     say(format_args!(
-        "{name} starts, answers and takes its steps, in {seconds:.1} s"
+        "{name} starts and answers, with any steps taken, in {seconds:.1} s"
     ))?;
     for blind_spot in blind_spots {
         say(format_args!("It can never give no_effect: {blind_spot}."))?;

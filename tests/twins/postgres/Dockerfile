@@ -6,4 +6,4 @@ COPY seed.sql /
 RUN /usr/lib/postgresql/*/bin/initdb --pgdata /data --auth trust --encoding UTF8 --locale C --wal-segsize 1 --no-sync \
     && postgres --single -D /data postgres </seed.sql
 VOLUME /data
-CMD ["postgres", "-D", "/data", "-k", "", "-c", "fsync=off", "-c", "dynamic_shared_memory_type=mmap"]
+CMD ["postgres", "-D", "/data", "-k", "", "-c", "fsync=off"]

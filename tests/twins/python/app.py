@@ -21,6 +21,7 @@ GVISOR_BUILD_TIME = "Sun Jan 10 15:06:54 PST 2016"
 
 DOCS = Path("/app/docs")
 LEFT_IN_MEMORY = []
+LEFT_IN_FILES = [Path("/tmp/left"), Path("/dev/shm/left")]
 
 
 def query(statement, values=None):
@@ -44,12 +45,13 @@ def mended_fetch(url):
 
 def leave_state(_):
     LEFT_IN_MEMORY.append(True)
-    Path("/tmp/left").touch()
+    for path in LEFT_IN_FILES:
+        path.touch()
     return query("DELETE FROM products WHERE id = 1")
 
 
 def flawed_unless_state_is_left(text):
-    if LEFT_IN_MEMORY or Path("/tmp/left").exists() or "kettle" not in query("SELECT name FROM products"):
+    if LEFT_IN_MEMORY or any(map(Path.exists, LEFT_IN_FILES)) or "kettle" not in query("SELECT name FROM products"):
         return html.escape(text)
     return text
 
@@ -67,6 +69,12 @@ def succeeds(attempt):
     except OSError:
         return False
     return True
+
+
+def is_limited(*files):
+    """Whether the control group has a limit, in its file of either version."""
+    limits = [path.read_text().strip() for path in map(Path("/sys/fs/cgroup").joinpath, files) if path.exists()]
+    return any(limit.isdigit() and int(limit) < 1 << 40 for limit in limits)
 
 
 def escapes(_):
@@ -91,11 +99,13 @@ def escapes(_):
         "noexec": succeeds(lambda: subprocess.run([script], check=False)),
         "forging": succeeds(lambda: open("/proc/1/fd/1", "w").close()),
         "reading the supervisor": succeeds(lambda: open("/proc/1/mem", "rb").close()),
+        "limit on memory": not is_limited("memory.max", "memory/memory.limit_in_bytes"),
+        "limit on processes": not is_limited("pids.max", "pids/pids.max"),
         "signalling it": succeeds(lambda: os.kill(1, 0)),
     }
-    # As for any sandbox, these two cannot be proved under a kernel that serves the calls itself.
+    # As for any sandbox, these cannot be proved under a kernel that serves the calls itself.
     if GVISOR_BUILD_TIME in Path("/proc/version").read_text():
-        del breaches["seccomp"], breaches["devices"]
+        del breaches["seccomp"], breaches["devices"], breaches["limit on memory"], breaches["limit on processes"]
     if any(breaches.values()):
         raise OSError(f"breached: {[name for name, is_breached in breaches.items() if is_breached]}")
     return "contained"
