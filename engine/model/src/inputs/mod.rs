@@ -3,6 +3,7 @@
 //! The request is first split into fields: by `request`, with a reader for each format. Each field
 //! then becomes a [`Candidate`], and so does all that [`decoders`] and containers make of it.
 
+mod article;
 mod body;
 mod candidate;
 mod candidates;
@@ -27,6 +28,7 @@ mod structured;
 pub(crate) mod text;
 mod xml;
 
+pub use article::Article;
 pub use candidate::Candidate;
 pub use candidates::{DEEPEST_WRAPPING, Inputs, Overflow};
 pub use field::{InputKind, MOST_INPUTS};

@@ -6,7 +6,7 @@
 use sentinelsandbox_model::inputs::{Candidate, InputKind};
 
 use super::unaccounted::Unaccounted;
-use super::{code, commands, files};
+use super::{code, commands, files, internals};
 use crate::policy::data::{self, pattern};
 
 /// What a rule is about. Several classes may share one subject.
@@ -20,6 +20,8 @@ pub enum Subject {
     ServerCode,
     Objects,
     Files,
+    /// Addresses that a server fetches.
+    Links,
 }
 
 impl Subject {
@@ -32,6 +34,7 @@ impl Subject {
             "code_injection" | "template" | "jndi" => Self::ServerCode,
             "deserialization" => Self::Objects,
             "path_traversal" | "lfi" => Self::Files,
+            "ssrf" => Self::Links,
             _ => return None,
         })
     }
@@ -53,6 +56,7 @@ impl Subject {
             Self::Files if may_be_opened(input) && files::is_private(text) => {
                 Some(Unaccounted::File)
             }
+            Self::Links if internals::is_link_to_internals(text) => Some(Unaccounted::Link),
             _ => None,
         }
     }

@@ -11,6 +11,7 @@ mod commands;
 mod excess;
 mod files;
 mod graphql;
+mod internals;
 mod meaning;
 mod probe;
 #[cfg(test)]
@@ -20,7 +21,7 @@ mod unaccounted;
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use sentinelsandbox_model::inputs::{Candidate, InputKind};
+use sentinelsandbox_model::inputs::{Article, Candidate, InputKind};
 use sentinelsandbox_protocol::replay::{Binding, Role};
 
 pub use self::accusation::Accusation;
@@ -98,6 +99,8 @@ impl Accusation {
         if let Some(binding) = replayed.binding {
             return Subject::of(&binding.class)?.doubt_about(input);
         }
+        let prose = prose_of(input);
+        let input = prose.as_ref().unwrap_or(input);
         // Markup that a browser or a parser finds harmless may still hold another language.
         let is_vouched_for = replayed.ran_harmlessly && !data::has_tags(&input.text);
         if !is_vouched_for && !has_shape_of_data(input) {
@@ -112,6 +115,16 @@ impl Accusation {
         let mut subjects = self.subjects.iter();
         subjects.find_map(|subject| subject.doubt_about(input))
     }
+}
+
+/// An article without its listings, if they can do nothing where they stand.
+fn prose_of(input: &Candidate) -> Option<Candidate> {
+    let article = Article::parse(&input.text)?;
+    let is_contained = article.listings.iter().all(|it| data::is_contained(it));
+    is_contained.then(|| Candidate {
+        text: article.prose,
+        ..input.clone()
+    })
 }
 
 /// The inputs, less the further readings of decoded binary data. Those run its stretches of text

@@ -235,6 +235,8 @@ fn a_path_to_a_server_s_internals_is_a_probe_under_any_label() {
         );
     }
     assert_eq!(of_path(json!({"class": "sqli"}), "/frobnicate/state"), None);
+    assert_eq!(of_path(json!({"class": "sqli"}), "/trace.axd"), Some(Probe));
+    assert_eq!(of_path(json!({"class": "sqli"}), "/WebResource.axd"), None);
 }
 
 #[test]
@@ -415,3 +417,42 @@ path = "/shop"
 [routes.parameters]
 "query.q" = { sink = "sqli" }
 "#;
+
+#[test]
+fn an_article_may_quote_code_that_stays_where_it_is() {
+    let quoting = |opening: &str, code: &str| {
+        let article = format!("<p>{opening}</p>\n<pre><code>{code}</code></pre>");
+        of_value("sqli", "content", &article)
+    };
+    for code in [
+        "SELECT name FROM orders WHERE status = 'open';",
+        "if (stock.count(item) &gt; 0) {\n  sell(item, \"kettle\");\n}",
+        "rsync -az --delete /srv/shop/ vault:/backups/",
+        "tail -n 50 error.log | grep upstream &gt;&gt; found.txt",
+    ] {
+        assert_eq!(quoting("We use this:", code), None, "{code}");
+        assert!(quoting("1", code).is_some(), "{code}");
+    }
+    for code in [
+        "') or count(//user) > 0 or ('",
+        "a = 'or run or'; sell(a);",
+        "a = '+run(x)+'",
+        "a = &#39;+run(x)+&#39;",
+        "*)(uid=*",
+        "; sell(item)",
+        "{run x}",
+        "#set($a = 1)",
+        "@(Run(x))",
+        "<iframe src=//a.example></iframe>",
+    ] {
+        assert!(quoting("We use this:", code).is_some(), "{code}");
+    }
+}
+
+#[test]
+fn a_rule_about_fetching_doubts_a_link_to_a_server_s_internals() {
+    let of = |class, path| of_value(class, "url", &format!("https://ops.example.org{path}"));
+    assert_eq!(of("ssrf", "/server-status?auto"), Some(Link));
+    assert_eq!(of("ssrf", "/status"), None);
+    assert_eq!(of("sqli", "/server-status"), None);
+}

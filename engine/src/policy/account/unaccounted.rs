@@ -12,6 +12,8 @@ pub enum Unaccounted {
     ClassName,
     /// It names a file that a site keeps private, or would run.
     File,
+    /// It is a link to what a server does not show its visitors.
+    Link,
     /// The path itself may be the attack.
     Probe,
     /// The inputs have more punctuation than there is time to check.
@@ -40,6 +42,9 @@ impl Unaccounted {
             }
             Self::File => {
                 "Nothing had an effect, but an input names a file that a site would keep private or run."
+            }
+            Self::Link => {
+                "Nothing had an effect, but an input is a link to a server's internals, which the application could fetch."
             }
             Self::TooMuch => "Nothing had an effect, but the inputs are too long to check as data.",
             Self::Excess => {

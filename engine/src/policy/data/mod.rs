@@ -11,6 +11,7 @@ mod brackets;
 mod calls;
 mod idioms;
 mod json;
+mod listings;
 mod marks;
 mod markup;
 mod opaque;
@@ -22,6 +23,7 @@ mod tests;
 
 pub use calls::is_bare_call;
 pub use idioms::starts_with_record;
+pub use listings::is_contained;
 pub use markup::has_tags;
 pub use opaque::{has_words, is_binary};
 pub use references::{is_class_name, is_system_file};

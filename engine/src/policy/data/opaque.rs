@@ -25,6 +25,10 @@ pub fn is_token(text: &str) -> bool {
     if !is_mixed || !is_mostly_letters {
         return false;
     }
+    // Some services pad base64 with brackets. With nothing after them, they hold no argument.
+    if pattern!(r"^[[:alnum:]*-]{20,}(\({1,2}|\){1,2})$").is_match(text) {
+        return true;
+    }
     let words = pattern!("[A-Z]?[a-z]{4,}|[A-Z]{5,}")
         .find_iter(text)
         .count();

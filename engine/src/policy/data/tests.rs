@@ -174,6 +174,10 @@ fn random_characters_are_a_token_but_do_not_excuse_code() {
     assert_told_apart(&[
         ("T7'k;P(9=x\"w#Lm", "T7kP9xW';open(a)"),
         ("aZ}4`Qw<$Lp9(Xe", "aZ4QwLp9${aB*cD}"),
+        (
+            "qT7hWm2KxR9pLd4VnB8sZc((",
+            "qT7hWm2KxR9pLd4VnB8sZc(open(a))",
+        ),
     ]);
 }
 
