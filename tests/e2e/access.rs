@@ -9,7 +9,11 @@ use crate::support::product::{Installation, Server};
 
 const ROLES: [&str; 3] = ["viewer", "analyst", "admin"];
 /// The only changes that need less than an admin.
-const OPEN_TO_ANALYSTS: [&str; 9] = [
+const OPEN_TO_ANALYSTS: [&str; 13] = [
+    "bulk",
+    "suppressions",
+    "suppressions/preview",
+    "suppressions/{id}",
     "advice/summary",
     "advice/rule",
     "replay",

@@ -230,7 +230,10 @@ async fn an_auditor_checks_an_export_with_only_the_public_key() {
         .text()
         .await
         .unwrap();
-    assert_eq!(export, installation.output(&["audit", "export"], ""));
+    // The second export has one more entry, which records it.
+    let second = installation.output(&["audit", "export"], "");
+    let added = second.strip_prefix(&export).unwrap();
+    assert!(added.lines().count() == 1 && added.contains("exported"));
     assert!(
         [
             "connector_added",

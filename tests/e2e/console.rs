@@ -198,6 +198,8 @@ async fn no_xss_case_becomes_markup_on_any_page() {
         "/",
         "/jobs?limit=500",
         "/jobs?view=each&limit=500",
+        "/jobs?view=each&triage=closed",
+        "/suppressions",
         "/tuning",
         "/connectors",
         "/connectors/waf",
@@ -233,11 +235,23 @@ async fn no_xss_case_becomes_markup_on_any_page() {
         );
         pages.push(format!("/jobs/{id}"));
     }
+    pages.push(format!("/suppressions?like={}", ids[0]));
+    let text = payloads[0].trim();
+    let suppression = json!({
+        "host": text, "route": format!("/{text}"), "parameters": [text], "rules": [text],
+        "reason": text, "expires_in": "1h",
+    });
+    let request = gateway.as_admin(Method::POST, "/v1/suppressions");
+    assert_eq!(
+        send(request.body(suppression.to_string())).await.status,
+        201
+    );
     let reflected = percent_encoded(&all_at_once);
     pages.extend(
         [
             "/jobs?q=",
             "/jobs?class=",
+            "/jobs?rule=",
             "/jobs?campaign=",
             "/jobs?since=",
             "/audit?actor=",

@@ -28,6 +28,7 @@ mod outbound;
 mod pinned;
 mod priority;
 mod properties;
+mod queue;
 mod releases;
 mod sso;
 mod support;

@@ -54,7 +54,7 @@ fn table() -> Vec<(Value, &'static str, Option<&'static str>)> {
         (
             alert(numeric_host(), "/p?q=lamp", 200),
             "low",
-            Some("rule 920350, class protocol"),
+            Some("rule 920350, class protocol, matched headers"),
         ),
         (
             alert(numeric_host(), "/p?q=*)(mail=*", 200),
@@ -111,4 +111,25 @@ fn verify_tallies_priorities_and_fails_at_or_above_the_one_given() {
         assert!(words.contains("low 1 50.0% none 1 50.0%"), "{printed}");
         assert!(words.contains("1 Log the whole body"), "{printed}");
     }
+}
+
+#[test]
+fn the_trial_that_is_shown_is_of_the_parameter_that_withheld_the_verdict() {
+    let request = json!({
+        "method": "GET", "path": "/p", "query": "name=O%27Brien&then=frobnicate(a,+b)",
+        "headers": [["Host", "shop.example.com"]], "body": "",
+    });
+    let rule = json!({"id": "942100", "class": "sqli", "matched": "ARGS:name"});
+    let alert = json!({"id": "a", "rule": rule, "request": request});
+    let installation = Installation::embedded();
+    let found = installation.verify(std::slice::from_ref(&alert)).remove(0);
+    assert_eq!(found["cause"], "parameter query.then");
+    assert_eq!(found["comparison"]["parameter"], "query.then");
+
+    let explained = installation.output(&["verify", "-", "--explain"], alert.to_string());
+    assert!(
+        explained.contains("Rule 942100 at ARGS:name"),
+        "{explained}"
+    );
+    assert!(explained.contains("query.then in the") && !explained.contains("query.name in the"));
 }

@@ -15,9 +15,7 @@ const LONGEST_NAME: usize = 200;
 
 /// Notes each argument that starts as a copy does.
 pub fn trace(hits: &mut [RuleHit], request: &Request) {
-    let is_untraced = |hit: &&mut RuleHit| {
-        !hit.copies.is_empty() && hit.copied_from.is_empty() && hit.locations.is_empty()
-    };
+    let is_untraced = |hit: &&mut RuleHit| !hit.copies.is_empty() && hit.places().next().is_none();
     let mut arguments = None;
     for hit in hits.iter_mut().filter(is_untraced).take(MOST_TRACED) {
         let copies: Vec<_> = hit.copies.iter().map(|copy| start_of(copy)).collect();

@@ -84,9 +84,14 @@ impl RuleHit {
         fired.id.clone_from(&self.id);
         fired.name.clone_from(&self.name);
         fired.class.clone_from(&self.class);
-        let places = self.locations.iter().chain(&self.copied_from);
-        fired.matched = places.filter(|it| *it != UNKNOWN_PLACE).cloned().collect();
+        fired.matched = self.places().cloned().collect();
         Some(fired)
+    }
+
+    /// The places that it is known to have matched, in itself or in a copy.
+    pub fn places(&self) -> impl Iterator<Item = &String> {
+        let places = self.locations.iter().chain(&self.copied_from);
+        places.filter(|it| *it != UNKNOWN_PLACE)
     }
 
     /// Whether this is a protocol rule that matched the host, as the one against numeric hosts

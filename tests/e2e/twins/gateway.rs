@@ -90,6 +90,15 @@ async fn follow_a_finding(installation: Installation) {
     installation.output(&["twin", "add", "-"], php_twin());
     let gateway = installation.serve();
 
+    let post = async |path, body: Value| {
+        send(gateway.as_admin(Method::POST, path).body(body.to_string())).await
+    };
+    let everything = json!({
+        "host": crate::support::cases::HOST, "route": "/flawed/sql", "parameters": ["*"], "rules": ["*"],
+        "reason": "noise", "expires_in": "1h",
+    });
+    post("/v1/suppressions", everything.clone()).await;
+
     let alerts = json!([
         named("harmless", "/mended/sql", "lamp"),
         named("first", "/flawed/sql", INJECTION),
@@ -114,6 +123,20 @@ async fn follow_a_finding(installation: Installation) {
     let listed = listed["jobs"].as_array().unwrap();
     let listed = Vec::from_iter(listed.iter().map(|job| &job["alert"]["id"]));
     assert_eq!(listed, ["second", "first", "stopped", "harmless"]);
+
+    // Neither a suppression nor the closing of a whole search hides an effect.
+    let preview = post("/v1/suppressions/preview", everything).await.body;
+    assert_eq!([&preview["jobs"], &preview["twin_effects"]], [0, 2]);
+    post("/v1/jobs/bulk", json!({"action": "close", "all": true})).await;
+    assert_eq!(
+        get(&gateway, "/v1/overview").await["open"],
+        json!({"critical": 2})
+    );
+    assert!(
+        page(&gateway, "/v1/report.html")
+            .await
+            .contains(r#"id="findings">1<"#)
+    );
 
     // The cleared verdict has waited, so the SIEM has it once, with the answer.
     gateway

@@ -272,17 +272,16 @@ async fn a_cleared_kibana_alert_is_closed_and_a_vanished_one_is_a_dead_letter() 
     let [cleared, vanished] = ["cleared", "vanished"].map(|id| elastic.raise(id, event.clone()));
     elastic.cluster.lock().unwrap().alerts.remove("vanished");
 
+    let mut jobs = Vec::new();
     for (action, state) in [(cleared, "delivered"), (vanished, "dead")] {
-        gateway
-            .job_when(
-                &gateway.post(&connector, &action).await.job_ids()[0],
-                "/delivery/state",
-                state,
-            )
-            .await;
+        let job = gateway.post(&connector, &action).await.job_ids().remove(0);
+        gateway.job_when(&job, "/delivery/state", state).await;
+        jobs.push(job);
     }
     assert!(elastic.cluster.lock().unwrap().alerts["cleared"].is_closed);
     assert_eq!(elastic.shown().len(), 1);
+    super::overrule(&gateway, &jobs[0]).await;
+    assert!(!elastic.cluster.lock().unwrap().alerts["cleared"].is_closed);
 }
 
 #[tokio::test]

@@ -131,6 +131,16 @@ impl Service {
     }
 }
 
+/// Overrules a job as a real attack, and waits until that has been delivered.
+pub async fn overrule(gateway: &Server, job: &str) {
+    let request = gateway.as_admin(reqwest::Method::POST, &format!("/v1/jobs/{job}/overrule"));
+    let overruling = json!({"verdict": crate::support::REPRODUCED, "reason": "it worked"});
+    crate::support::http::send(request.body(overruling.to_string())).await;
+    gateway
+        .job_when(job, "/deliveries/1/state", "delivered")
+        .await;
+}
+
 pub async fn goes_round_the_loop(stand_in: impl StandIn) {
     let (service, installation) = (Service::start(stand_in).await, Installation::embedded());
     let connector = service.connect(&installation, "siem");

@@ -266,6 +266,7 @@ impl Incident {
         let lacks = |names: &[&str]| names.iter().any(|name| !properties[name].is_string());
         if lacks(&["title", "status", "severity"])
             || (properties["status"] == "Closed"
+                && properties["classification"] != "Undetermined"
                 && lacks(&["classification", "classificationReason"]))
         {
             return error(400, "BadRequest");
@@ -365,6 +366,36 @@ async fn an_incident_is_closed_only_if_all_its_alerts_were_cleared() {
         ),
         (3, &json!("New"))
     );
+}
+
+#[tokio::test]
+async fn a_low_incident_is_closed_if_asked_and_an_overruling_reopens_it() {
+    let (sentinel, installation) = (Sentinel::new(SignIn::AppService), Installation::embedded());
+    let service = Service::start(sentinel.clone()).await;
+    let (connector, gateway) = (service.connect(&installation, "siem"), installation.serve());
+    let mut destination = sentinel.destination(&service.server.uri());
+    let deliver = async |name: &str| {
+        let trigger = sentinel.raise(name, "site=https://example.org/about");
+        let as_inclusion = trigger.to_string().replace("942100", "931130");
+        let trigger: Value = serde_json::from_str(&as_inclusion).unwrap();
+        let job = gateway.post(&connector, &trigger).await.job_ids().remove(0);
+        let done = gateway.job_when(&job, "/delivery/state", "delivered").await;
+        assert_eq!(done["priority"], "low", "{done}");
+        job
+    };
+    deliver("before").await;
+    assert_eq!(sentinel.properties("before")["status"], "New");
+
+    destination["close_low"] = json!(true);
+    installation.set("siem", &json!({"destination": destination}));
+    let job = deliver("after").await;
+    assert_eq!(
+        sentinel.properties("after")["classification"],
+        "Undetermined"
+    );
+    super::overrule(&gateway, &job).await;
+    let reopened = sentinel.properties("after");
+    assert!(reopened["status"] == "Active" && reopened["classification"].is_null());
 }
 
 #[tokio::test]

@@ -21,6 +21,7 @@ const ENVELOPE_KEYS: [&str; 7] = [
     "index",
     "fields",
 ];
+const NEW: &str = "1";
 const CLOSED: &str = "5";
 
 #[derive(Default)]
@@ -168,10 +169,12 @@ impl EnterpriseSecurity {
         let Some(notable) = notables.get_mut(form.get("ruleUIDs")?) else {
             return Some(json!({"success": true, "success_count": 0, "failure_count": 0}));
         };
-        if form.get("status").is_some_and(|status| status != CLOSED) {
-            return Some(json!("ValueError: Invalid status value."));
+        match form.get("status").map(String::as_str) {
+            Some(CLOSED) => notable.is_closed = true,
+            Some(NEW) => notable.is_closed = false,
+            Some(_) => return Some(json!("ValueError: Invalid status value.")),
+            None => {}
         }
-        notable.is_closed |= form.contains_key("status");
         notable.comments.extend(form.get("comment").cloned());
         Some(json!({"success": true, "success_count": 1, "failure_count": 0}))
     }
@@ -284,7 +287,7 @@ async fn a_notable_goes_round_the_loop_and_an_attack_stays_open() {
 }
 
 #[tokio::test]
-async fn a_cleared_notable_is_closed() {
+async fn a_cleared_notable_is_closed_until_an_analyst_overrules() {
     let (splunk, installation) = (EnterpriseSecurity::default(), Installation::embedded());
     let service = Service::start(splunk.clone()).await;
     let (connector, gateway) = (service.connect(&installation, "siem"), installation.serve());
@@ -297,14 +300,17 @@ async fn a_cleared_notable_is_closed() {
     gateway
         .job_when(&jobs[0], "/delivery/state", "delivered")
         .await;
-    assert!(
+    let is_closed = || {
         splunk
             .notables
             .lock()
             .unwrap()
             .values()
-            .all(|notable| notable.is_closed)
-    );
+            .all(|it| it.is_closed)
+    };
+    assert!(is_closed());
+    super::overrule(&gateway, &jobs[0]).await;
+    assert!(!is_closed());
 }
 
 #[tokio::test]

@@ -181,6 +181,7 @@ fn a_rule_against_numeric_hosts_does_not_make_the_host_an_input() {
 #[test]
 fn every_rule_is_kept_and_a_chained_one_is_traced_to_its_argument() {
     let message = |id: &str, data: &str| json!({"details": {"ruleId": id, "data": data}});
+    let long = "and so on ".repeat(30);
     let messages = [
         message("942100", DATA),
         message(
@@ -189,11 +190,12 @@ fn every_rule_is_kept_and_a_chained_one_is_traced_to_its_argument() {
         ),
         message(
             "932200",
-            "Matched Data: x found within MATCHED_VAR: <p>it's a b/c",
+            &format!("Matched Data: x found within MATCHED_VAR: <p>it's a b/c {long}"),
         ),
         message("949110", ""),
     ];
-    let body = json!({"post": {"title": "It", "text": "<p>It's a+b/c"}}).to_string();
+    let body =
+        json!({"post": {"title": "It", "text": format!("<p>It's a+b/c {long}")}}).to_string();
     let request =
         json!({"method": "POST", "uri": "/p?q=1", "headers": {"Host": "h"}, "body": body});
     let found = alert(json!({"transaction": {"request": request, "messages": messages}}));
@@ -222,7 +224,7 @@ fn the_rules_of_one_request_s_separate_lines_are_all_kept() {
         .replace("942100", "941100")
         .replace("ARGS:q", "ARGS:r");
     let alerts = [first, second].map(|line| {
-        crate::logs::from_text(&line, Default::default())
+        crate::logs::from_text(&line, crate::record::Decoder::Lossy)
             .unwrap()
             .alert
     });

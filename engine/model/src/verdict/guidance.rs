@@ -79,7 +79,7 @@ impl Judgement {
         words.extend(rule.and_then(title).map(|title| format!("rule {title}")));
         words.extend(self.class.iter().map(|class| format!("class {class}")));
         let place = rule.and_then(|rule| rule.matched.first());
-        words.extend(place.map(|place| format!("parameter {place}")));
+        words.extend(place.map(|place| format!("matched {place}")));
         if words.is_empty() {
             return "missing rule".to_owned();
         }
@@ -228,7 +228,7 @@ mod tests {
         let mut judgement = judgement(Verdict::NoApprovedFixture, "unsupported_class");
         judgement.class = Some("java".to_owned());
         let cause = judgement.cause(&alert).unwrap();
-        assert_eq!(cause, "rule 944100, class java, parameter ARGS:json.text");
+        assert_eq!(cause, "rule 944100, class java, matched ARGS:json.text");
         judgement.doubted_parameter = Some("body.text".to_owned());
         let cause = judgement.cause(&alert).unwrap();
         assert_eq!(cause, "parameter body.text, rule 944100");

@@ -63,11 +63,16 @@ impl Show for TwinResult {
     }
 }
 
-/// An audit entry's detail.
+fn is_digest(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// An audit entry's detail. The export has its digests whole.
 impl Show for Value {
     fn shown(&self) -> String {
         match self {
             Self::Null => String::new(),
+            Self::String(text) if is_digest(text) => format!("{}…", &text[..12]),
             Self::String(text) => text.clone(),
             Self::Array(items) => {
                 let items: Vec<_> = items.iter().map(Show::shown).collect();

@@ -34,7 +34,7 @@ MOST_URGENT_FIRST = (
     "FILE_NO_FINDINGS",
 )
 # The alert's own id is left out: it is the sender's text, and later nodes evaluate templates in what we return.
-JOB_KEYS = ("id", "state", "verdict", "reason", "class", "summary", "limitation")
+JOB_KEYS = ("id", "state", "verdict", "reason", "class", "summary", "limitation", "priority", "next_step")
 
 
 class NoRedirects(urllib.request.HTTPRedirectHandler):
