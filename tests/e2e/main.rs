@@ -35,3 +35,4 @@ mod support;
 mod twins;
 mod vendors;
 mod webhooks;
+mod wordpress_queue;

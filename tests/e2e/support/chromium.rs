@@ -1,6 +1,7 @@
 //! Real Chromium, driven as a user drives it.
 
 use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
@@ -29,6 +30,15 @@ impl Drop for Driver {
 
 impl Chromium {
     pub async fn start() -> Option<Self> {
+        Self::start_with("").await
+    }
+
+    /// A browser that finds this host at this address.
+    pub async fn start_for(host: &str, address: SocketAddr) -> Option<Self> {
+        Self::start_with(&format!("MAP {host} {address}, ")).await
+    }
+
+    async fn start_with(own_rules: &str) -> Option<Self> {
         if !needs::program("chromedriver", "--version") {
             return None;
         }
@@ -55,13 +65,15 @@ impl Chromium {
                 )
             })
             .unwrap();
-        // No name resolves, so that neither the browser nor a payload can reach past loopback.
+        // No other name resolves, so that neither the browser nor a payload can reach past loopback.
+        let resolver =
+            format!("--host-resolver-rules={own_rules}MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
         let arguments = [
             "--headless",
             "--no-sandbox",
             "--no-proxy-server",
             "--window-size=1440,900",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            &resolver,
         ];
         let preferences = json!({"download.default_directory": driver.1.path()});
         let capabilities = json!({"goog:chromeOptions": {"args": arguments, "prefs": preferences}, "unhandledPromptBehavior": "ignore"});

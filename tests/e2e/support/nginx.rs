@@ -30,6 +30,19 @@ impl Nginx {
 
     /// A WAF that blocks nothing and logs every request, with these rules ahead of the Core Rule Set.
     pub async fn waf(own_rules: &str) -> Self {
+        Self::waf_with(own_rules, "").await
+    }
+
+    /// The same, in front of the application that listens at this unix socket.
+    pub async fn waf_before(socket: &Path, own_rules: &str) -> Self {
+        let socket = socket.display();
+        let location = format!(
+            "location / {{ proxy_pass http://unix:{socket}; proxy_set_header Host $http_host; }}"
+        );
+        Self::waf_with(own_rules, &location).await
+    }
+
+    async fn waf_with(own_rules: &str, location: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let here = folder.path().display();
         let rules = format!(
@@ -49,7 +62,7 @@ Include {RULES}/*.conf
         );
         fs::write(folder.path().join("rules.conf"), rules).unwrap();
         let server = format!(
-            "; root {here}/none; modsecurity on; modsecurity_rules_file {here}/rules.conf;"
+            "; root {here}/none; modsecurity on; modsecurity_rules_file {here}/rules.conf; {location}"
         );
         Self::start(folder, &server).await
     }

@@ -3,7 +3,7 @@
 mod commands;
 mod gateway;
 mod sinks;
-mod wordpress;
+pub mod wordpress;
 
 use std::collections::HashMap;
 use std::fs;

@@ -13,10 +13,10 @@ use crate::support::product::Installation;
 
 /// Made by `tests/run --full`.
 const BASE_IMAGE: &str = "sentinelsandbox-test-wordpress-base";
-const FORM: &str = "application/x-www-form-urlencoded";
+pub const FORM: &str = "application/x-www-form-urlencoded";
 /// The page that shows the first post and its comments.
-const SHOWS_THE_POST: &str = "afterwards = ['/?p=1']\n";
-const SIGNS_IN: &str = r"
+pub const SHOWS_THE_POST: &str = "afterwards = ['/?p=1']\n";
+pub const SIGNS_IN: &str = r"
 [[steps]]
 path = '/wp-login.php'
 form = {log = 'author', pwd = 'test'}
@@ -69,15 +69,20 @@ const POSTS: [(&str, &str); 9] = [
     ),
 ];
 
-/// An installation on Docker and the image of WordPress, if that can be built.
-fn wordpress() -> Option<(Installation, String)> {
+/// The image of WordPress, if that can be built.
+pub fn image() -> Option<String> {
     let has_base = needs::docker(&["image", "inspect", BASE_IMAGE]).is_some();
-    let installation = needs::has("Docker and the base image of WordPress", has_base)
-        .then(needs::minimal_image)??;
-    Some((installation, image_on(BASE_IMAGE, "wordpress")))
+    needs::has("Docker and the base image of WordPress", has_base)
+        .then(|| image_on(BASE_IMAGE, "wordpress"))
 }
 
-fn twin(image: &str) -> String {
+/// An installation on Docker, and that image.
+fn wordpress() -> Option<(Installation, String)> {
+    let image = image()?;
+    Some((needs::minimal_image()?, image))
+}
+
+pub fn twin(image: &str) -> String {
     include_str!("../../twins/wordpress/twin.toml").replace("IMAGE", image)
 }
 
