@@ -76,7 +76,12 @@ pub fn image() -> Option<String> {
         .then(|| image_on(BASE_IMAGE, "wordpress"))
 }
 
-/// An installation on Docker, and that image.
+/// That image, with a placeholder post of the author's at each id up to 60.
+pub fn with_posts(image: &str) -> String {
+    image_on(image, "wordpress-posts")
+}
+
+/// An installation on Docker, and the image of WordPress.
 fn wordpress() -> Option<(Installation, String)> {
     let image = image()?;
     Some((needs::minimal_image()?, image))

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::attacks::PROBES;
 use super::audit::{self, Record};
 use crate::support::product::{Installation, json_lines};
-use crate::twins::wordpress::{SHOWS_THE_POST, SIGNS_IN, twin};
+use crate::twins::wordpress::{SHOWS_THE_POST, SIGNS_IN, twin, with_posts};
 
 /// How many of these alerts have a priority that nobody needs to look at. It prints the others.
 pub fn count_quiet(installation: &Installation, alerts: &[&Record], flags: &[&str]) -> usize {
@@ -34,9 +34,9 @@ pub fn count_ranked_as_attacks(installation: &Installation, attacks: &[&Record])
     count
 }
 
-/// Writes the file of a twin that signs in as the author, and returns its name.
+/// Writes the file of a twin that has placeholder posts and signs in as the author, and returns its name.
 pub fn write_twin(installation: &Installation, image: &str) -> &'static str {
-    let file = format!("{SHOWS_THE_POST}{}{SIGNS_IN}", twin(image));
+    let file = format!("{SHOWS_THE_POST}{}{SIGNS_IN}", twin(&with_posts(image)));
     std::fs::write(installation.path("twin.toml"), file).unwrap();
     "twin.toml"
 }
