@@ -13,8 +13,10 @@ use super::file::Twin;
 use super::replay_plan::ReplayPlan;
 
 /// The classes whose attacks end at a sink that is observed, or that say nothing of an input.
-const OBSERVED_CLASSES: [&str; 11] = [
+const OBSERVED_CLASSES: [&str; 13] = [
     "sqli",
+    "sql_dialect",
+    "sql_statement",
     "xss",
     "cmdi",
     "lfi",

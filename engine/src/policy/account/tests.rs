@@ -435,17 +435,18 @@ fn an_article_may_quote_code_that_stays_where_it_is() {
     }
     for code in [
         "') or count(//user) > 0 or ('",
-        "a = 'or run or'; sell(a);",
+        "a = 'or run or'",
         "a = '+run(x)+'",
         "a = &#39;+run(x)+&#39;",
         "*)(uid=*",
-        "; sell(item)",
+        "; sort",
         "{run x}",
         "#set($a = 1)",
         "@(Run(x))",
         "<iframe src=//a.example></iframe>",
     ] {
-        assert!(quoting("We use this:", code).is_some(), "{code}");
+        let listing = format!("{code}\nsell(item);");
+        assert!(quoting("We use this:", &listing).is_some(), "{code}");
     }
 }
 
