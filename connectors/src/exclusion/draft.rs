@@ -30,7 +30,7 @@ impl RuleSite {
     }
 
     fn check(&self) -> Result<(), &'static str> {
-        if !is_crs_id(&self.rule) {
+        if !is_crs_id(&self.rule) && self.rule != Self::ANY_RULE {
             return Err("The rule is not one of the Core Rule Set's.");
         }
         if class::only_totals(&self.rule) {
@@ -55,12 +55,13 @@ impl RuleSite {
 pub fn file<'a>(sites: impl IntoIterator<Item = &'a RuleSite>) -> String {
     let mut by_route = BTreeMap::<_, BTreeSet<_>>::new();
     for site in sites.into_iter().filter(|site| site.check().is_ok()) {
-        let route = (&site.host, &site.route);
+        // The wide ones get a rule of their own, which is easy to delete.
+        let route = (&site.host, &site.route, site.rule == RuleSite::ANY_RULE);
         by_route.entry(route).or_default().insert(site);
     }
     let mut taken = HashSet::new();
     let mut text = String::new();
-    for ((host, route), sites) in by_route {
+    for ((host, route, _), sites) in by_route {
         for sites in Vec::from_iter(sites).chunks(MOST_IN_ONE_RULE) {
             let wanted = id_for(&format!("{host} {route}"));
             let mut ids = (wanted..LOCAL_IDS.end).chain(LOCAL_IDS);
@@ -81,8 +82,10 @@ fn rule_text(id: u32, host: &str, route: &str, sites: &[&RuleSite]) -> String {
         format!("@streq {route}")
     };
     let is_host = format!("@rx ^{}(?::[0-9]+)?$", host.replace('.', "[.]"));
-    let removal =
-        |site: &&RuleSite| format!("ctl:ruleRemoveTargetById={};{}", site.rule, site.target);
+    let removal = |site: &&RuleSite| match site.rule.as_str() {
+        RuleSite::ANY_RULE => format!("ctl:ruleRemoveTargetByTag=OWASP_CRS;{}", site.target),
+        rule => format!("ctl:ruleRemoveTargetById={rule};{}", site.target),
+    };
     let removals = Vec::from_iter(sites.iter().map(removal)).join(",\\\n        ");
     format!(
         "SecRule REQUEST_FILENAME \"{is_route}\" \"id:{id},phase:1,pass,t:none,nolog,chain\"\n    \

@@ -23,6 +23,7 @@ pub struct RuleSite {
 impl RuleSite {
     /// The `rule` of a site at which an input decided the verdict, though the log names no rule
     /// there. Any rule may have matched it, since ModSecurity 3 names only a rule's last variable.
+    /// The exclusion of such a site is from every rule.
     pub const ANY_RULE: &str = "*";
 
     /// Where the rule that a judged alert is named after fired. [`all_of`](Self::all_of) has the
@@ -95,7 +96,7 @@ impl RuleSite {
             ["", "args", "query", "body"].contains(&&*other.target.to_lowercase());
         (self.host == other.host || other.host.is_empty())
             && self.route == other.route
-            && (self.rule == other.rule || is_rule_unknown)
+            && (self.rule == other.rule || self.rule == Self::ANY_RULE || is_rule_unknown)
             && (self.has_target(&other.target) || is_target_unknown)
     }
 

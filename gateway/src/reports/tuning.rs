@@ -1,24 +1,25 @@
 //! Suggests WAF exclusions for the places where most alerts are harmless.
 
 use anyhow::Result;
-use sentinelsandbox_connectors::exclusion;
+use sentinelsandbox_connectors::exclusion::{self, RuleSite};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::store::{Hotspot, Store};
 use crate::support::values::Span;
 
-const MOST_SHOWN: u64 = 50;
-const MOST_IN_FILE: u64 = 10_000;
+const MOST_SHOWN: usize = 50;
 const FILE_OPENING: &str = "\
 # Exclusions drafted by SentinelSandbox. Load this file before the Core Rule Set.
 # Each takes one parameter on one route away from one rule, which has fired there on harmless requests
 # and on no known attack. Anyone can send such requests, so check each parameter before you load it.
+# One with ruleRemoveTargetByTag takes a parameter that holds free text away from every rule.
 ";
 
 /// One rule on one host, route and parameter.
 #[derive(Serialize, ToSchema)]
 pub struct Suggestion {
+    /// A rule's id, or `*` for every rule on a parameter that holds free text.
     pub rule: String,
     pub host: String,
     pub route: String,
@@ -42,7 +43,8 @@ pub struct Tuning {
 impl Tuning {
     /// The suggestions from the period that ends now.
     pub async fn of(store: &Store, period: Span) -> Result<Self> {
-        let hotspots = store.hotspots(period.0, MOST_SHOWN).await?;
+        let mut hotspots = store.hotspots(period.0).await?;
+        hotspots.truncate(MOST_SHOWN);
         Ok(Self {
             suggestions: hotspots.into_iter().map(Suggestion::from).collect(),
         })
@@ -51,7 +53,7 @@ impl Tuning {
 
 /// Every draft from the period that ends now, as one file for ModSecurity.
 pub async fn tuning_file(store: &Store, period: Span) -> Result<String> {
-    let mut hotspots = store.hotspots(period.0, MOST_IN_FILE).await?;
+    let mut hotspots = store.hotspots(period.0).await?;
     hotspots.retain(|hotspot| draft_exclusion(hotspot).is_ok());
     let mut file = FILE_OPENING.to_owned();
     for Hotspot {
@@ -88,7 +90,13 @@ fn draft_exclusion(hotspot: &Hotspot) -> Result<String, &'static str> {
     if hotspot.has_caught_an_attack {
         return Err("This rule has also caught real attacks here.");
     }
-    let draft = hotspot.place.exclusion()?;
+    let mut draft = hotspot.place.exclusion()?;
+    if hotspot.place.rule == RuleSite::ANY_RULE {
+        draft.insert_str(
+            0,
+            "# This parameter holds free text. No rule will check it.\n",
+        );
+    }
     match hotspot.undecided {
         0 => Ok(draft),
         undecided => Ok(format!(

@@ -127,3 +127,30 @@ async fn every_rule_gets_a_draft_unless_an_attack_tripped_it_under_whatever_name
         "{file}"
     );
 }
+
+#[tokio::test]
+async fn free_text_is_taken_from_every_rule_until_any_rule_sees_an_attack_in_it() {
+    let team = Team::new();
+    let tripping = |id: &str, name: &str, value: &str, rules: std::ops::Range<u32>| {
+        let matched = format!("ARGS:{name}");
+        let fired = rules.map(|rule| json!({"id": rule, "matched": matched}));
+        let mut alert = alert(id, name, value);
+        alert["rule"]["fired"] = fired.collect();
+        alert
+    };
+    let taken_from_every_rule = async || {
+        let file = team.download("/v1/tuning.conf").await;
+        let removals = file.split("ByTag=OWASP_CRS;").skip(1);
+        Vec::from_iter(removals.map(|it| it.split([',', '"']).next().unwrap().to_owned()))
+    };
+    team.judge(&[
+        tripping("a", "text", HARMLESS, 942100..942110),
+        tripping("b", "title", HARMLESS, 942100..942109),
+    ])
+    .await;
+    assert_eq!(taken_from_every_rule().await, ["ARGS:text"]);
+
+    let attack = tripping("c", "text", ATTACK, 942300..942301);
+    team.judge(&[attack]).await;
+    assert!(taken_from_every_rule().await.is_empty());
+}

@@ -47,6 +47,15 @@ static CONTINUATION: LazyLock<Regex> = LazyLock::new(|| {
         misses: "15 3 * * * backup",
     }])
 });
+/// The first group is the link's words.
+static LINK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern::any_of(&[Pattern {
+        name: "a link with an address and words, and no more",
+        regex: r#"<a href="https?://[^<>"]*">([\p{L}\p{N} ]+)</a>"#,
+        matches: r#"<a href="https://a.example/">the manual</a>"#,
+        misses: r#"<a href="https://a.example/">a; b</a>"#,
+    }])
+});
 const IN_PLACE_OF_LISTING: &str = "<code>code</code>";
 
 /// An article, taken apart.
@@ -72,9 +81,10 @@ impl<'a> Article<'a> {
     }
 }
 
-/// The text with a word in place of each listing that follows an article's first block. A parser
-/// of XML reads one element and stops, so it never hands the application such a listing by itself.
-pub(super) fn without_later_listings(text: &str) -> Cow<'_, str> {
+/// The text to look for values in. In an article, a link's words rejoin their sentence, and a word
+/// takes the place of each listing after the first block. A parser of XML reads one element and
+/// stops, so it never hands the application such a listing by itself.
+pub(super) fn simplified(text: &str) -> Cow<'_, str> {
     let Some(end) = end_of_first_block(text) else {
         return text.into();
     };
@@ -86,7 +96,8 @@ pub(super) fn without_later_listings(text: &str) -> Cow<'_, str> {
             IN_PLACE_OF_LISTING.to_owned()
         }
     });
-    format!("{first_block}{rest}").into()
+    let article = format!("{first_block}{rest}");
+    LINK.replace_all(&article, "$1").into_owned().into()
 }
 
 fn end_of_first_block(text: &str) -> Option<usize> {
@@ -100,7 +111,7 @@ mod tests {
 
     #[test]
     fn a_listing_is_kept_wherever_a_parser_could_reach_it() {
-        let is_kept = |text: &str| without_later_listings(text).contains("a | b");
+        let is_kept = |text: &str| simplified(text).contains("a | b");
         assert!(!is_kept("<p>Run it:</p><pre><code>a | b</code></pre>"));
         for text in [
             "<p>Run it <code>a | b</code></p>",

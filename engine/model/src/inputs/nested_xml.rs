@@ -2,7 +2,7 @@
 
 use sentinelsandbox_protocol::replay::Role;
 
-use super::article::without_later_listings;
+use super::article;
 use super::field::{Field, InputKind, MOST_INPUTS};
 use super::text::Source;
 use super::xml;
@@ -17,7 +17,7 @@ const PAGE_ATTRIBUTES: [&str; 7] = ["style", "class", "href", "xlink:href", "src
 
 /// The fields. There are none unless the text is well formed.
 pub fn fields(text: &str, source: &Source) -> Vec<Field> {
-    let mut fields = xml::fields(&without_later_listings(text), source).unwrap_or_default();
+    let mut fields = xml::fields(&article::simplified(text), source).unwrap_or_default();
     // Nothing is dropped from a list that was cut short: only its length shows that.
     if !is_page(text) || fields.len() > MOST_INPUTS {
         return fields;

@@ -457,3 +457,11 @@ fn a_rule_about_fetching_doubts_a_link_to_a_server_s_internals() {
     assert_eq!(of("ssrf", "/status"), None);
     assert_eq!(of("sqli", "/server-status"), None);
 }
+
+#[test]
+fn a_link_s_words_are_part_of_their_sentence_only_in_an_article() {
+    let link = r#"<a href="https://docs.example.org/">rsync manual</a>"#;
+    let article = format!("<p>Read the {link} first.</p>");
+    assert_eq!(of_value("cmdi", "content", &article), None);
+    assert_eq!(of_value("cmdi", "content", link), Some(CommandLine));
+}

@@ -1,6 +1,7 @@
 //! Where the WAF's harmless alerts come from.
 
-use std::collections::{BTreeSet, HashMap};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,6 +14,12 @@ use crate::store::db::connection::Store;
 use crate::store::db::entities::rule_site::{Column, Entity};
 use crate::store::db::rows::ROWS_PER_STATEMENT;
 use crate::support::id::aged;
+
+/// The most places that are read, of the busiest.
+const MOST_PLACES: u64 = 10_000;
+/// A parameter on which this many rules fire falsely holds free text. Its next value will trip yet
+/// another, so to exclude it rule by rule never ends.
+const FEWEST_RULES_ON_FREE_TEXT: usize = 10;
 
 /// One rule on one host, route and parameter, with its jobs by the verdicts that stand.
 pub struct Hotspot {
@@ -27,8 +34,9 @@ pub struct Hotspot {
 type SiteColumns = (String, String, String, String);
 
 impl Store {
-    /// The places with the most harmless alerts, the busiest first.
-    pub async fn hotspots(&self, since: Duration, most: u64) -> Result<Vec<Hotspot>> {
+    /// The places with the most harmless alerts, the busiest first. A parameter that holds free
+    /// text has one more, for any rule.
+    pub async fn hotspots(&self, since: Duration) -> Result<Vec<Hotspot>> {
         let places = by_site()
             .expr_as(count(Nature::Harmless), "harmless")
             .expr(count(Nature::Attack))
@@ -38,24 +46,28 @@ impl Store {
             .filter(Column::Rule.ne(RuleSite::ANY_RULE))
             .having(count(Nature::Harmless).gt(0))
             .order_by_desc(Expr::cust("harmless"))
-            .limit(most);
+            .limit(MOST_PLACES);
         let rows: Vec<(String, String, String, String, i64, i64, i64)> =
             places.into_tuple().all(&self.reader).await?;
-        let attacks = self
-            .attacks_on(rows.iter().map(|row| row.1.clone()).collect())
-            .await?;
-
-        let mut hotspots = Vec::new();
+        let mut by_rule = Vec::new();
         for (host, route, rule, target, cleared, reproduced, undecided) in rows {
-            let place = site((host, route, rule, target));
-            let mut on_its_route = attacks.get(&place.route).into_iter().flatten();
-            hotspots.push(Hotspot {
-                has_caught_an_attack: on_its_route.any(|attack| place.may_include(attack)),
-                place,
+            by_rule.push(Hotspot {
+                place: site((host, route, rule, target)),
                 cleared,
                 reproduced,
                 undecided,
+                has_caught_an_attack: false,
             });
+        }
+        let mut hotspots = free_text_among(&by_rule);
+        hotspots.append(&mut by_rule);
+        hotspots.sort_by_key(|hotspot| Reverse(hotspot.cleared));
+
+        let routes = hotspots.iter().map(|it| it.place.route.clone());
+        let attacks = self.attacks_on(routes.collect()).await?;
+        for hotspot in &mut hotspots {
+            let mut on_its_route = attacks.get(&hotspot.place.route).into_iter().flatten();
+            hotspot.has_caught_an_attack = on_its_route.any(|it| hotspot.place.may_include(it));
         }
         Ok(hotspots)
     }
@@ -77,6 +89,32 @@ impl Store {
         }
         Ok(attacks)
     }
+}
+
+/// A place for any rule at each argument that many rules fire on. Each count is its busiest rule's.
+fn free_text_among(hotspots: &[Hotspot]) -> Vec<Hotspot> {
+    let mut by_argument = BTreeMap::<_, Vec<_>>::new();
+    for hotspot in hotspots {
+        if hotspot.place.target.starts_with("ARGS:") {
+            let mut place = hotspot.place.clone();
+            place.rule = RuleSite::ANY_RULE.to_owned();
+            by_argument.entry(place).or_default().push(hotspot);
+        }
+    }
+    by_argument.retain(|_, rules| rules.len() >= FEWEST_RULES_ON_FREE_TEXT);
+
+    let mut found = Vec::new();
+    for (place, rules) in by_argument {
+        let most = |count: fn(&&Hotspot) -> i64| rules.iter().map(count).max().unwrap_or_default();
+        found.push(Hotspot {
+            place,
+            cleared: most(|it| it.cleared),
+            reproduced: most(|it| it.reproduced),
+            undecided: most(|it| it.undecided),
+            has_caught_an_attack: false,
+        });
+    }
+    found
 }
 
 /// The query for each site once, with its [`SiteColumns`].

@@ -112,7 +112,7 @@ async fn a_flood_is_one_campaign_that_follows_an_overruling() {
         };
         let hotspot = async || {
             store
-                .hotspots(Span::hours(1).0, 50)
+                .hotspots(Span::hours(1).0)
                 .await
                 .unwrap()
                 .into_iter()
@@ -223,7 +223,7 @@ async fn files_count_as_reproduced_or_cleared_even_in_rows_that_did_not_count_th
         assert_eq!(site.campaign_counts().await, [(0, 1), (1, 0)]);
         assert!(
             site.store
-                .hotspots(Span::hours(1).0, 50)
+                .hotspots(Span::hours(1).0)
                 .await
                 .unwrap()
                 .is_empty()
