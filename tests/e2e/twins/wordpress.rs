@@ -102,7 +102,7 @@ fn flagged(case: &Case, field: &str, path: &str, query: &str, body: &str) -> Val
     headers.extend((!body.is_empty()).then_some(["Content-Type", FORM]));
     let method = if body.is_empty() { "GET" } else { "POST" };
     json!({
-        "id": case.value,
+        "id": String::from_iter(case.value.chars().take(200)),
         "rule": {"class": case.label, "matched": [format!("ARGS:{field}")]},
         "request": {"method": method, "path": path, "query": query, "headers": headers, "body": body},
     })

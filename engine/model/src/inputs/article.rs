@@ -29,6 +29,16 @@ static LISTING: LazyLock<Regex> = LazyLock::new(|| {
     }])
 });
 
+/// The same with any tags in it, as a listing of markup has once its entities are decoded.
+static ANY_LISTING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern::any_of(&[Pattern {
+        name: "a code element, whatever it holds",
+        regex: r#"(?s)<code(?: class="[[:word:] -]*")?>(.*?)</code>"#,
+        matches: "<code><b>a</b></code>",
+        misses: "<code onclick=a>b</code>",
+    }])
+});
+
 /// What follows the opening, up to the end of its block. No tag in it can put that end off.
 static REST_OF_BLOCK: LazyLock<Regex> = LazyLock::new(|| {
     pattern::any_of(&[Pattern {
@@ -89,7 +99,7 @@ pub(super) fn simplified(text: &str) -> Cow<'_, str> {
         return text.into();
     };
     let (first_block, rest) = text.split_at(end);
-    let rest = LISTING.replace_all(rest, |found: &Captures| {
+    let rest = ANY_LISTING.replace_all(rest, |found: &Captures| {
         if CONTINUATION.is_match(&found[1]) {
             found[0].to_owned()
         } else {
@@ -113,6 +123,7 @@ mod tests {
     fn a_listing_is_kept_wherever_a_parser_could_reach_it() {
         let is_kept = |text: &str| simplified(text).contains("a | b");
         assert!(!is_kept("<p>Run it:</p><pre><code>a | b</code></pre>"));
+        assert!(!is_kept("<p>Run it:</p><code><b>a | b</b></code>"));
         for text in [
             "<p>Run it <code>a | b</code></p>",
             "<p>Run it <p></p><code>a | b</code></p>",

@@ -87,7 +87,10 @@ pub async fn record_answer(
             urgency,
             carrier: &job.id,
         };
-        follow_up(transaction, routes, news).await?;
+        // Of a twin's answers, only an effect outlasts an analyst's word.
+        if parent.overruling.is_none() || answer.result == TwinResult::Effect {
+            follow_up(transaction, routes, news).await?;
+        }
     }
     Ok(())
 }
