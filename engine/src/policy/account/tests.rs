@@ -428,6 +428,8 @@ fn an_article_may_quote_code_that_stays_where_it_is() {
         "SELECT name FROM orders WHERE status = 'open';",
         "if (stock.count(item) &gt; 0) {\n  sell(item, \"kettle\");\n}",
         "rsync -az --delete /srv/shop/ vault:/backups/",
+        "remove(glob('*.log'));",
+        "show(day(now, '%d/%m'), row&#91;\"total\"])",
         "tail -n 50 error.log | grep upstream &gt;&gt; found.txt",
     ] {
         assert_eq!(quoting("We use this:", code), None, "{code}");
@@ -437,6 +439,8 @@ fn an_article_may_quote_code_that_stays_where_it_is() {
         "') or count(//user) > 0 or ('",
         "a = 'or run or'",
         "a = '+run(x)+'",
+        "a = '/1 or 1/'",
+        "a = '%a%%x-id-%'",
         "a = &#39;+run(x)+&#39;",
         "*)(uid=*",
         "; sort",

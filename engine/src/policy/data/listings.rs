@@ -7,18 +7,27 @@ use super::pattern;
 
 /// Whether a listing stays inside whatever holds its article.
 pub fn is_contained(listing: &str) -> bool {
-    // Such a string would be no operator and no call, were its quotes to close and open another.
-    let plain_string =
-        pattern!(r#"'([[:word:]/#.][[:word:]/#.:@ -]*)?'|"([[:word:]/#.][[:word:]/#.:@ -]*)?""#);
-    let reads_as_operator =
-        pattern!(r"(?i)^.((or|and|xor|in|is|not|like|if|unless|div|mod)(\W|$)|[/#.]\W)");
-    let mut strings = plain_string.find_iter(listing);
-    if strings.any(|string| reads_as_operator.is_match(string.as_str())) {
+    let string = pattern!(r#"'[^'"]*'|"[^'"]*""#);
+    let mut strings = string.find_iter(listing).map(|found| found.as_str());
+    if !strings.all(|quoted| is_inert_unquoted(&quoted[1..quoted.len() - 1])) {
         return false;
     }
-    let code = plain_string.replace_all(listing, "text");
+    // Some editors escape an opening bracket, and leave its closing one.
+    let code = string.replace_all(listing, "text").replace("&#91;", "[");
     let is_odd = |c: char| "'\"`".contains(c) || (c.is_control() && !c.is_ascii_whitespace());
     !code.contains(is_odd) && has_nested_brackets(&code) && !has_template_tag(&code)
+}
+
+/// Whether a string's text would be no call, comparison or logic, were its quotes to close and open
+/// another string. After a string, a word is an error unless it is an operator.
+fn is_inert_unquoted(text: &str) -> bool {
+    let words = pattern!(r"^[[:word:]][[:word:]/#.:@%*, -]*$");
+    let word_operator = pattern!(r"(?i)^(or|and|xor|in|is|not|like|if|unless|div|mod)(\W|$)");
+    // A path, a pattern or a format. Ruby runs `%x`.
+    let one_piece = pattern!(r"^([/#.%]|\*\.)[[:word:]][[:word:]/#.:@%*-]*$");
+    text.is_empty()
+        || (words.is_match(text) && !word_operator.is_match(text))
+        || (one_piece.is_match(text) && !text.contains("%x"))
 }
 
 fn has_nested_brackets(code: &str) -> bool {
