@@ -30,8 +30,7 @@ impl Closing {
 
     /// Whether a notice is an analyst's word against a verdict that has closed its alert.
     pub fn reopens(self, notice: &Notice) -> bool {
-        let (Some(verdict), Some(priority)) = (notice.original_verdict(), notice.priority_sent())
-        else {
+        let Some((verdict, priority)) = notice.first_sent() else {
             return false;
         };
         !notice.judgement.verdict.is_cleared() && self.covers(notice, verdict, priority)
@@ -74,7 +73,7 @@ mod tests {
 
             let unsent = notice_of("j", Reproduced, &[]).overruling(verdict, "ann");
             assert_eq!(ALL.map(|it| it.reopens(&unsent)), [false; 3]);
-            let sent = unsent.after_sending(priority);
+            let sent = unsent.after_sending(verdict, priority);
             assert_eq!(ALL.map(|it| it.reopens(&sent)), expected, "{verdict:?}");
         }
     }
@@ -83,7 +82,7 @@ mod tests {
     fn an_analyst_s_clearing_neither_closes_nor_reopens() {
         let notice = notice_of("j", NotReproduced, &[])
             .overruling(Inconclusive, "ann")
-            .after_sending(Priority::Low);
+            .after_sending(Inconclusive, Priority::Low);
         assert!(
             !ALL.iter()
                 .any(|it| it.closes(&notice) || it.reopens(&notice))

@@ -17,6 +17,7 @@ const FACTS: &str = "facts";
 const LINK: &str = "link";
 const OVERRULED_BY: &str = "overruled_by";
 const ORIGINAL_VERDICT: &str = "original_verdict";
+const VERDICT_SENT: &str = "verdict_sent";
 const PRIORITY_SENT: &str = "priority_sent";
 
 const LONGEST_HOST: usize = 253;
@@ -96,10 +97,11 @@ impl Notice {
             .leaving_open()
     }
 
-    /// The same overruling, whose original went out with this priority and may have closed the alert.
+    /// The same overruling, of an alert whose first verdict went out and may have closed it.
     #[must_use]
-    pub fn after_sending(self, original: Priority) -> Self {
-        self.with(PRIORITY_SENT, original)
+    pub fn after_sending(self, verdict: Verdict, priority: Priority) -> Self {
+        self.with(VERDICT_SENT, verdict.code())
+            .with(PRIORITY_SENT, priority)
     }
 
     fn with(mut self, key: &str, value: impl ToString) -> Self {
@@ -149,9 +151,10 @@ impl Notice {
         self.get(ORIGINAL_VERDICT).and_then(Verdict::from_code)
     }
 
-    /// The priority with which an overruled verdict went out, if it did.
-    pub(crate) fn priority_sent(&self) -> Option<Priority> {
-        self.get(PRIORITY_SENT).and_then(Priority::from_code)
+    /// The first verdict and priority of an overruled alert, if they went out.
+    pub(crate) fn first_sent(&self) -> Option<(Verdict, Priority)> {
+        let verdict = self.get(VERDICT_SENT).and_then(Verdict::from_code);
+        verdict.zip(self.get(PRIORITY_SENT).and_then(Priority::from_code))
     }
 }
 

@@ -7,15 +7,16 @@ use url::Url;
 use crate::domain::JobRecord;
 
 /// The notice of the verdict that stands now, if the job has one. So a verdict that is sent late never
-/// undoes its own overruling.
-pub fn notice_of(job: &JobRecord, destination: &str, public_url: Option<&Url>) -> Option<Notice> {
+/// undoes its own overruling. `replayed` is the alert's first job, if this one is an overruled replay.
+pub fn notice_of(
+    job: &JobRecord,
+    replayed: Option<&JobRecord>,
+    destination: &str,
+    public_url: Option<&Url>,
+) -> Option<Notice> {
     let (original, decided_at) = job.decision.as_ref()?;
-    let there = job
-        .deliveries
-        .iter()
-        .filter(|it| it.destination == destination);
     // The try that is under way has been counted.
-    let has_been_tried = there.map(|delivery| delivery.attempts).sum::<u32>() > 1;
+    let has_been_tried = tries(job, destination) > 1;
     let mut notice = Notice {
         job_id: job.id.to_string(),
         connector: job.connector.clone(),
@@ -38,9 +39,22 @@ pub fn notice_of(job: &JobRecord, destination: &str, public_url: Option<&Url>) -
     }
     if let Some(note) = &job.overruling {
         notice = notice.overruling(original.verdict, &note.author);
-        if has_been_tried && job.parent_id.is_none() {
-            notice = notice.after_sending(Priority::of(&job.alert, original));
+        let first_sent = match replayed {
+            Some(first) if tries(first, destination) > 0 => first.judgement(),
+            None if has_been_tried && job.parent_id.is_none() => Some(original),
+            _ => None,
+        };
+        if let Some(sent) = first_sent {
+            notice = notice.after_sending(sent.verdict, Priority::of(&job.alert, sent));
         }
     }
     Some(notice)
+}
+
+fn tries(job: &JobRecord, destination: &str) -> u32 {
+    let there = job
+        .deliveries
+        .iter()
+        .filter(|it| it.destination == destination);
+    there.map(|delivery| delivery.attempts).sum()
 }

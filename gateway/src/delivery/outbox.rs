@@ -12,7 +12,7 @@ use url::Url;
 use super::backoff::Pace;
 use super::notices::notice_of;
 use crate::connector::{Connector, ConnectorRegistry};
-use crate::domain::{DeliveryOutcome, Route, StoredConnector};
+use crate::domain::{DeliveryOutcome, JobRecord, Route, StoredConnector};
 use crate::store::{LeasedDeliveries, Store};
 use crate::support::error::UserError;
 use crate::support::metrics::Metrics;
@@ -161,13 +161,26 @@ impl Outbox {
         let mut notices: Vec<Notice> = Vec::new();
         for ids in leased.job_ids.chunks(READ_TOGETHER) {
             for job in self.store.jobs(ids).await? {
-                notices.extend(notice_of(&job, &route.name, self.public_url.as_ref()));
+                let replayed = self.first_job_behind_overruling(&job).await?;
+                let public_url = self.public_url.as_ref();
+                notices.extend(notice_of(&job, replayed.as_ref(), &route.name, public_url));
             }
         }
         Ok(match connector.client(&route.name) {
             Ok(client) => route.destination.deliver(&notices, client.as_ref()).await,
             Err(failure) => Err(failure),
         })
+    }
+
+    /// The alert's first job, if this one is an overruled replay. Only that can have closed the alert.
+    async fn first_job_behind_overruling(&self, job: &JobRecord) -> Result<Option<JobRecord>> {
+        let mut first = None;
+        let mut parent_id = job.parent_id.clone().filter(|_| job.overruling.is_some());
+        while let Some(id) = parent_id {
+            first = self.store.jobs(&[id]).await?.pop();
+            parent_id = first.as_ref().and_then(|it| it.parent_id.clone());
+        }
+        Ok(first)
     }
 
     async fn keep_lease(&self, leased: &LeasedDeliveries) -> std::convert::Infallible {

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::ids::ConnectorId;
-use super::route::{DEFAULT_DESTINATION, Route};
+use super::route::{Addressee, DEFAULT_DESTINATION, Route};
 use super::sender_auth::SenderAuth;
 use crate::support::error::UserError;
 use crate::support::id::new_id;
@@ -128,6 +128,12 @@ impl ConnectorSettings {
         self.named_destinations().map(route).collect()
     }
 
+    /// Which verdicts go to each destination.
+    pub fn addressees(&self) -> Result<Vec<Addressee>, UserError> {
+        let addressee = |(name, settings)| Addressee::new(name, settings);
+        self.named_destinations().map(addressee).collect()
+    }
+
     /// The keys whose values differ.
     pub fn differences(&self, other: &Self) -> Vec<Name> {
         let ours = json!(self);
@@ -143,10 +149,11 @@ impl ConnectorSettings {
     pub fn destination_views(&self) -> Vec<DestinationView> {
         let view = |(name, settings): (&str, &Value)| {
             let route = Route::new(name, settings.clone()).ok()?;
+            let min_priority = Addressee::new(name, settings).ok()?.min_priority;
             Some(DestinationView {
                 kind: settings["kind"].as_str()?.to_owned(),
                 address: route.destination.address(),
-                min_priority: Some(route.min_priority).filter(|it| *it > Priority::None),
+                min_priority: Some(min_priority).filter(|it| *it > Priority::None),
                 name: route.name,
             })
         };

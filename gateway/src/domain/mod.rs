@@ -46,7 +46,7 @@ pub use ids::{
 pub use job::{Campaign, JobRecord, JobState, Note, Receipt, SignedVerdict, TimelineEntry};
 pub use kind::{JobKind, Queue};
 pub use period::{ByPriority, PeriodCounts, RuleCounts};
-pub use route::{DEFAULT_DESTINATION, Route};
+pub use route::{Addressee, DEFAULT_DESTINATION, Route};
 pub use sender_auth::{Entra, SenderAuth};
 pub use suppression::{ANY, NewSuppression, Suppression, SuppressionPreview};
 pub use token::Token;

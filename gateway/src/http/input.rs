@@ -30,7 +30,7 @@ impl<T: DeserializeOwned> FromRequest for Filter<T> {
         let given: Vec<_> = request
             .query_string()
             .split('&')
-            .filter(|pair| !pair.ends_with('='))
+            .filter(|pair| !matches!(pair.split_once('='), Some((_, ""))))
             .collect();
         let parsed = web::Query::<T>::from_query(&given.join("&"));
         ready(

@@ -150,6 +150,11 @@ async fn free_text_is_taken_from_every_rule_until_any_rule_sees_an_attack_in_it(
     .await;
     assert_eq!(taken_from_every_rule().await, ["ARGS:text"]);
 
+    let doubtful = tripping("d", "text", DOUBTFUL, 942200..942201);
+    team.judge(&[doubtful]).await;
+    let file = team.download("/v1/tuning.conf").await;
+    assert!(file.contains("1 undecided for rule * on"), "{file}");
+
     let attack = tripping("c", "text", ATTACK, 942300..942301);
     team.judge(&[attack]).await;
     assert!(taken_from_every_rule().await.is_empty());

@@ -65,6 +65,11 @@ async fn work_the_queue(team: &Team) {
     ] {
         assert_eq!(bulk("", refused.clone()).await.status, 400, "{refused}");
     }
+    let close_all = json!({"action": "close", "all": true});
+    for mistyped in ["source=192.0.2.7", "q="] {
+        assert_eq!(bulk(mistyped, close_all.clone()).await.status, 400);
+    }
+    assert_eq!(bulk("q=absent=", close_all).await.body["changed"], 0);
     bulk(
         "",
         json!({"action": "assign", "owner": "bo", "jobs": ids[..2]}),
@@ -132,7 +137,11 @@ async fn suppress(team: &Team) {
     behind_a_decoy["request"]["query"] = json!("text=O%27Brien&id=1+OR+1%3D1");
     let mut other_host = alert("other host", "text", ATTACK);
     other_host["request"]["headers"] = json!([["Host", "api.example.com"]]);
+    let mut unplaced = alert("unplaced", "text", HARMLESS);
+    unplaced["rule"] = json!({"id": "942100", "class": "sqli"});
+    unplaced["request"]["query"] = Value::Null;
     let others = [
+        unplaced,
         alert("other parameter", "q", ATTACK),
         behind_a_decoy,
         other_host,

@@ -311,6 +311,19 @@ async fn a_cleared_notable_is_closed_until_an_analyst_overrules() {
     assert!(is_closed());
     super::overrule(&gateway, &jobs[0]).await;
     assert!(!is_closed());
+
+    // The replay is the job that an analyst has open, so its overruling must reopen too.
+    for notable in splunk.notables.lock().unwrap().values_mut() {
+        notable.is_closed = true;
+    }
+    let path = format!("/v1/jobs/{}/replay", jobs[0]);
+    let replay = crate::support::http::send(gateway.as_admin(reqwest::Method::POST, &path)).await;
+    let replay = replay.body["id"].as_str().unwrap();
+    gateway
+        .job_when(replay, "/delivery/state", "delivered")
+        .await;
+    super::overrule(&gateway, replay).await;
+    assert!(!is_closed());
 }
 
 #[tokio::test]

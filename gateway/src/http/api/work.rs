@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use actix_web::post;
 use actix_web::web::Json;
+use actix_web::{HttpRequest, post};
 use chrono::{DateTime, Utc};
 use sentinelsandbox_engine::Verdict;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use url::form_urlencoded;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::domain::{Act, CampaignId, JobFilter, JobId, Work};
@@ -117,6 +118,21 @@ fn too_many() -> UserError {
     ))
 }
 
+/// Refuses a filter that a list would ignore, since the act would then reach more jobs than were meant.
+fn check_filters(query: &str) -> Result<(), UserError> {
+    let known = JobFilter::into_params(|| None);
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        // The console's address also says how its list is grouped.
+        let is_known = name == "view" || known.iter().any(|parameter| parameter.name == name);
+        if !is_known || value.trim().is_empty() {
+            return Err(UserError::Invalid(format!(
+                "{name:?} is empty or is no filter of jobs; nothing was changed"
+            )));
+        }
+    }
+    Ok(())
+}
+
 #[derive(Serialize, ToSchema)]
 struct Worked {
     changed: usize,
@@ -126,11 +142,12 @@ struct Worked {
 
 /// Close, reopen, assign, annotate or overrule jobs
 ///
-/// A job that worked on a twin is closed or cleared only if `jobs` names it.
+/// A job that worked on a twin is closed or cleared only if `jobs` names it alone.
 #[utoipa::path(params(JobFilter), responses((status = 200, body = Worked)), security(("role" = ["analyst"])))]
 #[post("/v1/jobs/bulk")]
 async fn work_on_jobs(
     caller: Analyst,
+    request: HttpRequest,
     filter: Filter<JobFilter>,
     body: Json<BulkWork>,
     app: State,
@@ -141,11 +158,14 @@ async fn work_on_jobs(
     if body.jobs.len() > MOST_JOBS || body.campaigns.len() > MOST_CAMPAIGNS {
         return Err(too_many().into());
     }
+    check_filters(request.query_string())?;
+    let named = match body.jobs.len() {
+        1 => Chosen::OneByOne,
+        _ => Chosen::Together,
+    };
     let (store, actor, work) = (&app.store, &caller.actor, body.work()?);
     let unnamed = body.unnamed_jobs(filter.0, store).await?;
-    let changed = store
-        .work(actor, &body.jobs, &work, Chosen::OneByOne)
-        .await?
+    let changed = store.work(actor, &body.jobs, &work, named).await?
         + store.work(actor, &unnamed, &work, Chosen::Together).await?;
     Ok(Json(Worked {
         changed,

@@ -89,7 +89,8 @@ impl Frame {
         let kept = self
             .query
             .iter()
-            .filter(|(key, _)| ![name, "after", "before"].contains(&key.as_str()));
+            .filter(|(key, _)| ![name, "after", "before"].contains(&key.as_str()))
+            .filter(|(_, value)| !value.trim().is_empty());
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(kept);
         let value = value.to_string();

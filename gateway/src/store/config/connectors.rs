@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::audit::{Actor, Event};
-use crate::domain::{ConnectorId, ConnectorSettings, DeliveryState, Route, StoredConnector};
+use crate::domain::{Addressee, ConnectorId, ConnectorSettings, DeliveryState, StoredConnector};
 use crate::keys::SealPurpose;
 use crate::store::db::connection::Store;
 use crate::store::db::entities::connector::{Column, Entity, Model};
@@ -79,13 +79,13 @@ impl Store {
     }
 
     /// Everywhere that a connector's verdicts go, which is nowhere once it has been removed.
-    pub(in crate::store) async fn routes(
+    pub(in crate::store) async fn addressees(
         &self,
         database: &impl ConnectionTrait,
         id: &ConnectorId,
-    ) -> Result<Vec<Route>> {
+    ) -> Result<Vec<Addressee>> {
         match live().filter(Column::Id.eq(id)).one(database).await? {
-            Some(row) => Ok(self.unseal(row)?.settings.routes()?),
+            Some(row) => Ok(self.unseal(row)?.settings.addressees()?),
             None => Ok(Vec::new()),
         }
     }

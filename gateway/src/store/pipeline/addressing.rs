@@ -9,7 +9,7 @@ use sea_orm::{
 };
 use sentinelsandbox_engine::Priority;
 
-use crate::domain::{ConnectorId, DeliveryState, JobId, RETRY_FOR, ReceiptId, Route, Urgency};
+use crate::domain::{Addressee, ConnectorId, DeliveryState, JobId, RETRY_FOR, ReceiptId, Urgency};
 use crate::store::db::entities::delivery::{ActiveModel, Column, Entity, Model};
 use crate::store::db::entities::job;
 use crate::store::db::time::{after, now};
@@ -22,18 +22,23 @@ const WAIT_FOR_TWIN: Duration = Duration::from_hours(1);
 
 /// The deliveries of a job that has just finished.
 pub fn first_deliveries(
-    routes: &[Route],
+    addressees: &[Addressee],
     job: &job::Model,
     urgency: Urgency,
     awaits_twin: bool,
 ) -> Vec<ActiveModel> {
     let mut rows = Vec::new();
-    for route in routes {
-        if urgency.priority_for_filters() < route.min_priority {
+    for addressee in addressees {
+        if urgency.priority_for_filters() < addressee.min_priority {
             continue;
         }
-        let mut row = pending(&job.id, &job.connector_id, route, job.receipt_id.clone());
-        if awaits_twin && urgency.priority() <= route.closes_up_to {
+        let mut row = pending(
+            &job.id,
+            &job.connector_id,
+            addressee,
+            job.receipt_id.clone(),
+        );
+        if awaits_twin && urgency.priority() <= addressee.closes_up_to {
             row.due_at = after(WAIT_FOR_TWIN);
         }
         rows.push(row.into_active_model());
@@ -55,10 +60,10 @@ pub struct News<'a> {
 /// delivery that has not been tried yet carries the news itself.
 pub async fn follow_up(
     transaction: &DatabaseTransaction,
-    routes: &[Route],
+    addressees: &[Addressee],
     news: News<'_>,
 ) -> Result<()> {
-    if routes.is_empty() {
+    if addressees.is_empty() {
         return Ok(());
     }
     // The lock keeps a first try from starting until it can read the news.
@@ -66,19 +71,19 @@ pub async fn follow_up(
     let earlier = earlier.lock_exclusive().all(transaction).await?;
     let priority = news.urgency.priority_for_filters();
     let mut rows = Vec::new();
-    for route in routes {
+    for addressee in addressees {
         let there: Vec<_> = earlier
             .iter()
-            .filter(|row| row.destination == route.name)
+            .filter(|row| row.destination == addressee.name)
             .collect();
-        let is_wanted = !there.is_empty() || priority >= route.min_priority.max(Priority::Low);
+        let is_wanted = !there.is_empty() || priority >= addressee.min_priority.max(Priority::Low);
         let is_on_its_way = there
             .iter()
             .any(|row| row.state == DeliveryState::Pending && row.attempts == 0);
         if is_wanted && !is_on_its_way {
             // It waits for no other job, so it has a receipt of its own.
             rows.push(
-                pending(news.carrier, news.connector_id, route, new_id()).into_active_model(),
+                pending(news.carrier, news.connector_id, addressee, new_id()).into_active_model(),
             );
         }
     }
@@ -100,14 +105,14 @@ pub async fn send_now(transaction: &DatabaseTransaction, condition: Expr) -> Res
 fn pending(
     job_id: &JobId,
     connector_id: &ConnectorId,
-    route: &Route,
+    addressee: &Addressee,
     receipt_id: ReceiptId,
 ) -> Model {
     Model {
         id: new_id(),
         job_id: job_id.clone(),
         connector_id: connector_id.clone(),
-        destination: route.name.clone(),
+        destination: addressee.name.clone(),
         receipt_id,
         state: DeliveryState::Pending,
         attempts: 0,

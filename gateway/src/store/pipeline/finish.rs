@@ -122,7 +122,7 @@ impl Store {
         change.index_finished(&listed).await?;
 
         let hidden = self.suppress(&change, &listed).await?;
-        let routes = self.routes(transaction, connector_id).await?;
+        let addressees = self.addressees(transaction, connector_id).await?;
         let mut deliveries = Vec::new();
         for (position, awaits_twin) in to_deliver {
             let job = &listed[position].job;
@@ -130,11 +130,11 @@ impl Store {
             if hidden.contains(&job.id) {
                 urgency = urgency.with_triage(Triage::Suppressed);
             }
-            deliveries.extend(first_deliveries(&routes, job, urgency, awaits_twin));
+            deliveries.extend(first_deliveries(&addressees, job, urgency, awaits_twin));
         }
         insert_all(transaction, deliveries).await?;
         for (job, answer) in &answers {
-            record_answer(&change, &routes, job, answer).await?;
+            record_answer(&change, &addressees, job, answer).await?;
         }
         change_backlog(transaction, connector_id, backlog_change).await?;
         change.commit(&Actor::Gateway, records).await

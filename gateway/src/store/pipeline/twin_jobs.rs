@@ -14,7 +14,7 @@ use sentinelsandbox_engine::twin::{TwinAnswer, TwinResult};
 
 use super::addressing::{News, follow_up, send_now};
 use crate::audit::{Actor, Event};
-use crate::domain::{Flaw, JobId, JobKind, ReceiptId, Route, StoredTwin};
+use crate::domain::{Addressee, Flaw, JobId, JobKind, ReceiptId, StoredTwin};
 use crate::store::audit::Change;
 use crate::store::db::connection::Store;
 use crate::store::db::entities::twin_replay::{Column, Entity, Model};
@@ -53,7 +53,7 @@ pub fn first_replay(parent: &job::Model, twin: String, verdict: Verdict) -> (job
 /// place in the queue, and goes to its destinations.
 pub async fn record_answer(
     change: &Change<'_>,
-    routes: &[Route],
+    addressees: &[Addressee],
     job: &job::Model,
     answer: &TwinAnswer,
 ) -> Result<()> {
@@ -89,7 +89,7 @@ pub async fn record_answer(
         };
         // Of a twin's answers, only an effect outlasts an analyst's word.
         if parent.overruling.is_none() || answer.result == TwinResult::Effect {
-            follow_up(transaction, routes, news).await?;
+            follow_up(transaction, addressees, news).await?;
         }
     }
     Ok(())

@@ -122,12 +122,12 @@ impl Store {
 
     async fn announce_overrulings(&self, change: &Change<'_>, all: &[Relisting]) -> Result<()> {
         let transaction = &change.transaction;
-        let mut routes_by_connector = HashMap::new();
+        let mut by_connector = HashMap::new();
         for Relisting { later, .. } in all {
-            let routes = match routes_by_connector.entry(&later.connector_id) {
+            let addressees = match by_connector.entry(&later.connector_id) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
-                    new.insert(self.routes(transaction, &later.connector_id).await?)
+                    new.insert(self.addressees(transaction, &later.connector_id).await?)
                 }
             };
             let news = News {
@@ -136,7 +136,7 @@ impl Store {
                 urgency: Urgency(later.urgency),
                 carrier: &later.id,
             };
-            follow_up(transaction, routes, news).await?;
+            follow_up(transaction, addressees, news).await?;
         }
         let ids = all.iter().map(|it| &it.later.id);
         send_now(transaction, delivery::Column::JobId.is_in(ids)).await

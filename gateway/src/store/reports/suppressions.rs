@@ -199,6 +199,7 @@ fn hidden_by(id: &SuppressionId) -> Select<Entity> {
 /// The jobs on a suppression's route that have no site outside it.
 fn covered_by(suppression: &Suppression) -> Select<Entity> {
     use rule_site::Column::{Host, Route, Rule, Target};
+    let mut on_its_route = its_sites().filter(Route.eq(&suppression.route));
     let mut is_outside = Condition::any().add(Host.ne(&suppression.host));
     if !suppression.rules.iter().any(|rule| rule == ANY) {
         is_outside = is_outside.add(
@@ -211,7 +212,8 @@ fn covered_by(suppression: &Suppression) -> Select<Entity> {
         .iter()
         .any(|parameter| parameter == ANY)
     {
-        // A rule whose place the log does not give is covered by its id alone.
+        // A rule whose place the log does not give is covered by its id, beside one that has a place.
+        on_its_route = on_its_route.filter(Target.is_in(&suppression.parameters));
         let has_no_place = Target.eq("").and(Rule.ne(""));
         is_outside = is_outside.add(
             Target
@@ -219,7 +221,6 @@ fn covered_by(suppression: &Suppression) -> Select<Entity> {
                 .and(has_no_place.not()),
         );
     }
-    let on_its_route = its_sites().filter(Route.eq(&suppression.route));
     Entity::find()
         .filter(Expr::exists(on_its_route.into_query()))
         .filter(Expr::exists(its_sites().filter(is_outside).into_query()).not())

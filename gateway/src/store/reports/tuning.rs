@@ -63,31 +63,41 @@ impl Store {
         hotspots.append(&mut by_rule);
         hotspots.sort_by_key(|hotspot| Reverse(hotspot.cleared));
 
-        let routes = hotspots.iter().map(|it| it.place.route.clone());
-        let attacks = self.attacks_on(routes.collect()).await?;
+        let routes = BTreeSet::from_iter(hotspots.iter().map(|it| it.place.route.clone()));
+        let attacks = self.sites_on(&routes, Nature::Attack).await?;
+        let doubts = self.sites_on(&routes, Nature::Undecided).await?;
         for hotspot in &mut hotspots {
-            let mut on_its_route = attacks.get(&hotspot.place.route).into_iter().flatten();
-            hotspot.has_caught_an_attack = on_its_route.any(|it| hotspot.place.may_include(it));
+            let place = &hotspot.place;
+            let includes = |sites: &HashMap<String, Vec<RuleSite>>| {
+                let mut on_its_route = sites.get(&place.route).into_iter().flatten();
+                on_its_route.any(|site| place.may_include(site))
+            };
+            hotspot.has_caught_an_attack = includes(&attacks);
+            // An undecided alert may have tripped only rules that never fired falsely.
+            if place.rule == RuleSite::ANY_RULE && includes(&doubts) {
+                hotspot.undecided = Ord::max(hotspot.undecided, 1);
+            }
         }
         Ok(hotspots)
     }
 
-    /// The sites of the attacks on these routes, by route.
-    async fn attacks_on(&self, routes: BTreeSet<String>) -> Result<HashMap<String, Vec<RuleSite>>> {
-        let mut attacks = HashMap::<_, Vec<_>>::new();
+    /// The sites of the jobs of one nature on these routes, by route.
+    async fn sites_on(
+        &self,
+        routes: &BTreeSet<String>,
+        nature: Nature,
+    ) -> Result<HashMap<String, Vec<RuleSite>>> {
+        let mut by_route = HashMap::<_, Vec<_>>::new();
         for routes in Vec::from_iter(routes).chunks(ROWS_PER_STATEMENT) {
             let sites = by_site()
-                .filter(Column::Nature.eq(Nature::Attack))
-                .filter(Column::Route.is_in(routes));
+                .filter(Column::Nature.eq(nature))
+                .filter(Column::Route.is_in(routes.iter().copied()));
             for columns in sites.into_tuple().all(&self.reader).await? {
-                let attack = site(columns);
-                attacks
-                    .entry(attack.route.clone())
-                    .or_default()
-                    .push(attack);
+                let found = site(columns);
+                by_route.entry(found.route.clone()).or_default().push(found);
             }
         }
-        Ok(attacks)
+        Ok(by_route)
     }
 }
 
