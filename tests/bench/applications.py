@@ -1,5 +1,6 @@
 """Twins of two applications in tests/twins, and the times that `verify` logs for them."""
 
+import random
 import re
 import statistics
 import subprocess
@@ -7,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from alerts import BROWSER, TOP, Alert
+from alerts import TOP, Alert
+from browsers import crowd, headers_of
 from product import Product
 
 FOLDER = TOP / "tests/twins"
@@ -71,11 +73,13 @@ def times(product: Product, application: Application) -> Times:
 
 def _attack(application: Application, number: int) -> Alert:
     value = quote(f"x' OR {number}={number} #")
+    chance = random.Random(number)
+    headers = headers_of(crowd(1, chance)[0], is_script=False, chance=chance)
     request = {
         "method": "GET",
         "path": application.path,
         "query": f"{application.parameter}={value}",
-        "headers": list(BROWSER.items()),
+        "headers": list(headers.items()),
         "body": "",
     }
     return {"id": f"a{number}", "rule": {"class": "sqli"}, "request": request}

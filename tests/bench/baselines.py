@@ -55,10 +55,11 @@ def _docker(method: str, path: str, body: object = None) -> dict[str, Any]:
 
 
 def webhook_rate(alerts: list[Alert], connections: int, folder: Path) -> float:
-    """Requests a second that Debian's `webhook` takes, when it checks an HMAC and has no command to run."""
+    """Requests a second that Debian's `webhook` takes, when it checks an HMAC and runs /bin/true for each."""
     secret, port = uuid.uuid4().hex, free_port()
     match = {"type": "payload-hmac-sha256", "secret": secret, "parameter": {"source": "header", "name": "X-Signature"}}
-    (folder / "hooks.json").write_text(json.dumps([{"id": "waf", "trigger-rule": {"match": match}}]))
+    hook = {"id": "waf", "execute-command": "/bin/true", "trigger-rule": {"match": match}}
+    (folder / "hooks.json").write_text(json.dumps([hook]))
 
     def signed(body: bytes, key: str) -> bytes:
         return load.post("/hooks/waf", {"X-Signature": hmac.new(key.encode(), body, hashlib.sha256).hexdigest()}, body)

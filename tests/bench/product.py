@@ -23,24 +23,50 @@ FAULTS = ("sandbox_failed", "deadline_passed", "control_failed")
 
 
 @dataclass
-class Gateway:
-    port: int
-    process: int
+class Connector:
     path: str
-    key: bytes
-    token: str
+    secret: str
 
     def signed(self, document: object, query: str = "") -> bytes:
+        key = base64.b64decode(self.secret.removeprefix("whsec_"))
         body, delivery, now = json.dumps(document).encode(), uuid.uuid4().hex, str(int(time.time()))
-        signature = base64.b64encode(hmac.digest(self.key, f"{delivery}.{now}.".encode() + body, "sha256")).decode()
+        signature = base64.b64encode(hmac.digest(key, f"{delivery}.{now}.".encode() + body, "sha256")).decode()
         headers = {"webhook-id": delivery, "webhook-timestamp": now, "webhook-signature": f"v1,{signature}"}
         return load.post(self.path + query, headers, body)
 
+
+@dataclass
+class Gateway:
+    port: int
+    process: int
+    token: str
+    data: Path
+
+    def add_connector(self, name: str, **settings: object) -> Connector:
+        added = json.loads(self.call("POST", "/v1/connectors", {"name": name, "kind": "generic"}))
+        self.call("PATCH", f"/v1/connectors/{name}", {"rate_limit": 0} | settings)
+        return Connector(f"/v1/webhooks/{name}", added["secret"])
+
+    def store(self, connector: Connector, alerts: list[Alert]) -> None:
+        """Posts alerts as quickly as may be, a hundred to a webhook."""
+        groups = [connector.signed(alerts[at : at + 100]) for at in range(0, len(alerts), 100)]
+        load.send(self.port, groups, 4).rate_of(202)
+
+    def seconds_to_verdict(self, connector: Connector, alert: Alert) -> float:
+        return 1 / load.send(self.port, [connector.signed(alert, "?wait=50")], 1).rate_of(200)
+
+    def wait_for_verdicts(self, count: int) -> None:
+        wait_until("all are judged", lambda: self.metric("verdicts_total") >= count)
+
     def get(self, target: str) -> str:
+        return self.call("GET", target, None)
+
+    def call(self, method: str, target: str, document: object) -> str:
+        body = None if document is None else json.dumps(document)
         with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
-            connection.request("GET", target, headers={"Authorization": f"Bearer {self.token}"})
+            connection.request(method, target, body, {"Authorization": f"Bearer {self.token}"})
             response = connection.getresponse()
-            if response.status != http.HTTPStatus.OK:
+            if response.status >= http.HTTPStatus.MULTIPLE_CHOICES:
                 raise RuntimeError(f"{target} answered {response.status}")
             return response.read().decode()
 
@@ -64,13 +90,11 @@ class Product:
     def gateway(self, role: str = "--backend=docker") -> Iterator[Gateway]:
         """A gateway and its worker, on Docker and a new SQLite database."""
         with tempfile.TemporaryDirectory(dir=self.folder) as data:
-            add = ["connector", "add", "waf", "--kind", "generic", "--rate-limit", "0", "--json"]
-            connector = json.loads(self._output(add, data))
             token = self._output(["token", "create", "bench", "--role", "admin"], data).decode().strip()
-            port, key = free_port(), base64.b64decode(connector["secret"].removeprefix("whsec_"))
+            port = free_port()
             serve = [self.executable, "serve", role, f"--listen=127.0.0.1:{port}", f"--data-dir={data}"]
             with serving(serve, port, self.folder / "gateway.log", self._environment()) as process:
-                gateway = Gateway(port, process, connector["path"], key, token)
+                gateway = Gateway(port, process, token, Path(data))
                 yield gateway
                 if gateway.metric('verdicts_total{verdict="SANDBOX_ERROR"'):
                     raise RuntimeError("a sandbox failed")

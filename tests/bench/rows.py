@@ -1,28 +1,31 @@
 """Prints the table of docs/performance.md. `tests/bench/run` prepares the machine and calls this."""
 
 import argparse
-import itertools
+import sqlite3
 import statistics
 import tempfile
 import time
 import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
 
 import applications
 
 import alerts
 import baselines
+import fairness
 import load
 from processes import wait_until
-from product import Gateway, Product
+from product import Connector, Gateway, Product
+from siem import slow_siem
+from table import CONNECTIONS, Row, rates, some
 
-CONNECTIONS = 32
 # Time for the pool to replace the container that an alert has used.
 REFILL_SECONDS = 0.5
 MOST_MEGABYTES = 150
+MOST_DISK_BYTES = 3000
 # How much longer an alert may take at ten times the backlog, for that time to count as flat.
 FLAT = 1.5
 FRESH_TWIN_MS = 5000
@@ -44,35 +47,25 @@ LISTS = (
 )
 
 
-class Row(NamedTuple):
-    measure: str
-    baseline: str
-    measured: str
-    target: str
-    is_met: bool
-
-
-def some(count: int) -> list[alerts.Alert]:
-    return list(itertools.islice(alerts.distinct(), count))
-
-
-def rates(measure: str, baseline: float, measured: float, times: int) -> Row:
-    found = f"{measured:,.0f}/s, {measured / baseline:.2f} times"
-    target = "At least equal" if times == 1 else f"{times} times"
-    return Row(measure, f"{baseline:,.{int(baseline < 100)}f}/s", found, target, measured >= times * baseline)
-
-
 def latency(product: Product) -> Iterator[Row]:
     baseline = statistics.median(baselines.network_and_two_containers(product.image) for _ in range(9))
     seconds = []
     with product.gateway() as gateway:
-        for alert in some(41):
+        waf = gateway.add_connector("waf")
+        for alert in some(41, alerts.mixed()):
             time.sleep(REFILL_SECONDS)
-            seconds.append(1 / load.send(gateway.port, [gateway.signed(alert, "?wait=30")], 1).rate_of(200))
+            seconds.append(gateway.seconds_to_verdict(waf, alert))
     median = statistics.median(seconds)
     found = f"{median * 1000:.0f} ms, {baseline / median:.0f} times faster (slowest {max(seconds) * 1000:.0f} ms)"
     measure = "Signed webhook to verdict, Docker, pool warm, median"
-    yield Row(measure, f"{baseline * 1000:,.0f} ms", found, "20 times faster", baseline >= 20 * median)
+    yield Row(measure, f"{baseline * 1000:,.0f} ms", found, "50 times faster", baseline >= 50 * median)
+
+
+def legitimate(product: Product) -> Iterator[Row]:
+    sent = some(6000, alerts.legitimate())
+    baseline = baselines.core_rule_set_rate(sent, CONNECTIONS, product.folder)
+    yield rates("Legitimate alerts, `verify`, Docker", baseline, product.verify_rate(sent, "docker"), 1)
+    yield rates("The same, webhook to verdict", baseline, _judging_rate(product, sent), 1)
 
 
 def docker(product: Product) -> Iterator[Row]:
@@ -80,39 +73,84 @@ def docker(product: Product) -> Iterator[Row]:
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(baselines.network_and_two_containers, [product.image] * runs))
     baseline = runs / (time.perf_counter() - started)
-    mixed = some(2000)
+    measured = _judging_rate(product, some(2000, alerts.mixed()))
+    yield rates("Distinct mixed alerts, webhook to verdict, Docker", baseline, measured, 100)
+
+
+def _judging_rate(product: Product, sent: list[alerts.Alert]) -> float:
     with product.gateway() as gateway:
-        requests = [gateway.signed(alert) for alert in mixed]
+        waf = gateway.add_connector("waf")
+        requests = [waf.signed(alert) for alert in sent]
         started = time.perf_counter()
         load.send(gateway.port, requests, CONNECTIONS).rate_of(202)
-        wait_until("all are judged", lambda: gateway.metric("verdicts_total") >= len(mixed))
-        measured = len(mixed) / (time.perf_counter() - started)
-    yield rates("Distinct mixed alerts, webhook to verdict, Docker", baseline, measured, 50)
-    yield rates("The same through `verify`", baseline, product.verify_rate(mixed, "docker"), 50)
+        gateway.wait_for_verdicts(len(sent))
+        return len(sent) / (time.perf_counter() - started)
 
 
 def intake(product: Product) -> Iterator[Row]:
-    mixed = some(20_000)
-    baseline = baselines.webhook_rate(mixed, CONNECTIONS, product.folder)
+    sent = some(15_000, alerts.mixed())
+    baseline = baselines.webhook_rate(sent, CONNECTIONS, product.folder)
     for measure, role in (
         (f"Signed alerts durably stored, {CONNECTIONS} connections, worker running", "--backend=docker"),
         ("The same with no worker", "--no-worker"),
     ):
         with product.gateway(role) as gateway:
-            measured = load.send(gateway.port, [gateway.signed(alert) for alert in mixed], CONNECTIONS).rate_of(202)
+            waf = gateway.add_connector("waf")
+            measured = load.send(gateway.port, [waf.signed(alert) for alert in sent], CONNECTIONS).rate_of(202)
         yield rates(measure, baseline, measured, 1)
 
 
 def embedded(product: Product) -> Iterator[Row]:
-    mixed = some(5000)
-    baseline = baselines.core_rule_set_rate(mixed, CONNECTIONS, product.folder)
-    yield rates("Distinct mixed alerts, `verify`, embedded", baseline, product.verify_rate(mixed, "embedded"), 1)
+    sent = some(5000, alerts.mixed())
+    baseline = baselines.core_rule_set_rate(sent, CONNECTIONS, product.folder)
+    yield rates("Distinct mixed alerts, `verify`, embedded", baseline, product.verify_rate(sent, "embedded"), 1)
+
+
+def deliveries(product: Product) -> Iterator[Row]:
+    secret = "whsec_" + "A" * 32
+    for kind, settings, count, least in (("splunk_hec", "token", 3000, 100), ("webhook", "secret", 500, 25)):
+        with slow_siem() as siem, product.gateway("--backend=embedded") as gateway:
+            waf = gateway.add_connector("waf", destination={"kind": kind, "url": siem.url, settings: secret})
+            started = time.perf_counter()
+            gateway.store(waf, some(count, alerts.repeated()))
+            _wait_for_length(siem.times, count)
+            rate = count / (siem.times[-1] - started)
+        yield Row(f"Verdicts to a `{kind}` that takes 300 ms", "", f"{rate:,.0f}/s", f"{least}/s", rate >= least)
+
+
+def _wait_for_length(times: list[float], count: int) -> None:
+    wait_until("all are delivered", lambda: len(times) >= count)
+
+
+def disk(product: Product) -> Iterator[Row]:
+    count = 4000
+    for name, supply in (("a small alert", alerts.small()), ("a browser's alert", alerts.mixed())):
+        with slow_siem() as siem, product.gateway("--backend=embedded") as gateway:
+            waf = gateway.add_connector("waf", destination={"kind": "splunk_hec", "url": siem.url, "token": "t"})
+            before = _stored_bytes(gateway)
+            load.send(gateway.port, [waf.signed(alert) for alert in some(count, supply)], CONNECTIONS).rate_of(202)
+            _wait_for_length(siem.times, count)
+            time.sleep(1)
+            raw, rest = ((now - then) / count for now, then in zip(_stored_bytes(gateway), before, strict=True))
+        found = f"{rest / 1000:.1f} kB, and {raw / 1000:.1f} kB for the raw copy"
+        target = "Under 3 kB" if name == "a small alert" else ""
+        yield Row(f"Disk kept for {name}, delivered", "", found, target, not target or rest < MOST_DISK_BYTES)
+
+
+def _stored_bytes(gateway: Gateway) -> tuple[int, int]:
+    """The pages of the raw alerts, and of all other tables and indexes."""
+    is_raw = "name IN (SELECT name FROM sqlite_master WHERE tbl_name = 'raw_alerts')"
+    with closing(sqlite3.connect(gateway.data / "sentinelsandbox.db")) as database:
+        query = f"SELECT sum(pgsize * ({is_raw})), sum(pgsize * NOT ({is_raw})) FROM dbstat"  # noqa: S608
+        raw, rest = database.execute(query).fetchone()
+    return int(raw), int(rest)
 
 
 def backlog(product: Product) -> Iterator[Row]:
-    supply = alerts.distinct()
+    supply = alerts.legitimate()
     with product.gateway() as gateway:
-        few, many = (_under_backlog(gateway, supply, queued) for queued in (20_000, 200_000))
+        waf = gateway.add_connector("waf")
+        few, many = (_under_backlog(gateway, waf, supply, queued) for queued in (20_000, 200_000))
     both = "with 20,000 and 200,000 queued"
     found = f"{few[0]:.0f} and {many[0]:.0f} MB"
     yield Row(f"Gateway's peak memory, {both}", "", found, f"Under {MOST_MEGABYTES} MB", many[0] < MOST_MEGABYTES)
@@ -121,31 +159,31 @@ def backlog(product: Product) -> Iterator[Row]:
         yield Row(f"Time to {step} an alert, {both}", "", found, "Flat", after <= FLAT * before)
 
 
-def _under_backlog(gateway: Gateway, supply: Iterator[alerts.Alert], queued: int) -> tuple[float, float, float]:
+def _under_backlog(
+    gateway: Gateway, waf: Connector, supply: Iterator[alerts.Alert], queued: int
+) -> tuple[float, float, float]:
     """Peak megabytes so far, and the seconds that one more alert takes to store and to judge."""
     while (lacking := queued - gateway.metric("queue_jobs")) > 0:
-        groups = [gateway.signed(list(itertools.islice(supply, 100))) for _ in range(min(lacking // 100 + 10, 200))]
-        load.send(gateway.port, groups, 4).rate_of(202)
-    requests = [gateway.signed(alert) for alert in itertools.islice(supply, 4000)]
+        gateway.store(waf, some(min(lacking + 1000, 20_000), supply))
+    requests = [waf.signed(alert) for alert in some(4000, supply)]
     to_store = 1 / load.send(gateway.port, requests, CONNECTIONS).rate_of(202)
 
     def after(more: int) -> tuple[int, float]:
         """Verdicts are committed in groups, so the clock is read just as one lands."""
-        wanted = gateway.metric("verdicts_total") + more
-        wait_until("more are judged", lambda: gateway.metric("verdicts_total") >= wanted)
+        gateway.wait_for_verdicts(gateway.metric("verdicts_total") + more)
         return gateway.metric("verdicts_total"), time.perf_counter()
 
-    (first, started), (last, ended) = after(1), after(1000)
+    (first, started), (last, ended) = after(1), after(2000)
     return gateway.peak_megabytes(), to_store, (ended - started) / (last - first)
 
 
 def lists(product: Product) -> Iterator[Row]:
     supply = alerts.repeated()
     with product.gateway() as gateway:
+        waf = gateway.add_connector("waf")
         for _ in range(LISTED_JOBS // 10_000):
-            groups = [gateway.signed(list(itertools.islice(supply, 100))) for _ in range(100)]
-            load.send(gateway.port, groups, 4).rate_of(202)
-        wait_until("all are judged", lambda: gateway.metric("verdicts_total") >= LISTED_JOBS)
+            gateway.store(waf, some(10_000, supply))
+        gateway.wait_for_verdicts(LISTED_JOBS)
 
         def seconds(page: str) -> float:
             return statistics.median(timeit.repeat(lambda: gateway.get(page), number=1, repeat=7))
@@ -168,7 +206,21 @@ def twin(product: Product) -> Iterator[Row]:
         yield Row(f"A fresh twin, {name}", "", found, "Under 5 s", ms.fresh < FRESH_TWIN_MS)
 
 
-ROWS: list[Callable[[Product], Iterator[Row]]] = [latency, docker, intake, embedded, backlog, lists, twin]
+ROWS: list[Callable[[Product], Iterator[Row]]] = [
+    latency,
+    legitimate,
+    docker,
+    intake,
+    embedded,
+    deliveries,
+    disk,
+    fairness.urgent,
+    fairness.beside_slow,
+    fairness.connectors,
+    backlog,
+    lists,
+    twin,
+]
 
 
 def main() -> None:
