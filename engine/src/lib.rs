@@ -42,7 +42,7 @@ pub mod twin;
 pub use file_analysis as files;
 pub use mirror::{MIRROR_SCHEMA, Mirror, MirrorDraft, skeleton_from_openapi};
 pub use policy::Policy;
-pub use replay::{Batch, Engine, Explanation, InvestigationSpec, Statistics};
+pub use replay::{Batch, Effort, Engine, Explanation, InvestigationSpec, Statistics};
 pub use sandbox::executable::serve_if_runner;
 pub use sandbox::{
     BackendChoice, FixtureTest, ImageKind, Isolation, Proof, SandboxError, SandboxSettings,

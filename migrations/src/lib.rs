@@ -16,6 +16,7 @@ mod m0004_files;
 mod m0005_advice;
 mod m0006_twins;
 mod m0007_triage;
+mod m0008_load;
 #[rustfmt::skip]
 mod tables;
 
@@ -35,6 +36,7 @@ impl MigratorTrait for Migrator {
             Box::new(m0005_advice::Migration),
             Box::new(m0006_twins::Migration),
             Box::new(m0007_triage::Migration),
+            Box::new(m0008_load::Migration),
         ]
     }
 }

@@ -37,8 +37,8 @@ async fn a_full_disk_gets_503_and_loses_nothing_that_got_202() {
         installation.token("viewer"),
     );
     // The data folder moves to a small disk that only the gateway sees, and that ballast keeps nearly full.
-    let script = "cp -a data seed && mount -t tmpfs -o size=64m none data && cp -a seed/. data \
-        && head -c 61m /dev/zero >data/ballast && exec \"$@\"";
+    let script = "cp -a data seed && rm -f seed/reserve && mount -t tmpfs -o size=64m none data && cp -a seed/. data \
+        && head -c 54m /dev/zero >data/ballast && exec \"$@\"";
     let gateway = installation.start(
         &[&unshare[..], &["bash", "-c", script, "-"]].concat(),
         &["serve"],

@@ -22,6 +22,7 @@ mod files;
 mod fingerprint;
 mod images;
 mod isolation;
+mod load;
 mod mirrors;
 mod observing;
 mod outbound;

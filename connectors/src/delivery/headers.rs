@@ -64,6 +64,14 @@ impl Destination for WithHeaders {
         self.destination.groups()
     }
 
+    fn batch_size(&self) -> usize {
+        self.destination.batch_size()
+    }
+
+    fn subject(&self, notice: &Notice) -> Option<String> {
+        self.destination.subject(notice)
+    }
+
     fn digest_period(&self) -> Option<Duration> {
         self.destination.digest_period()
     }

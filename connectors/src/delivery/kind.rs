@@ -22,6 +22,17 @@ pub trait Destination: Send + Sync {
         false
     }
 
+    /// How many verdicts it takes in one request, of those that are due at the same time.
+    fn batch_size(&self) -> usize {
+        1
+    }
+
+    /// A name for the thing that a verdict changes there, if other alerts' verdicts may change it
+    /// too. Calls of [`deliver`](Self::deliver) may overlap, unless they have a subject in common.
+    fn subject(&self, _notice: &Notice) -> Option<String> {
+        None
+    }
+
     /// The least time between two messages, if it makes one message of all the verdicts that are
     /// given to it together.
     fn digest_period(&self) -> Option<Duration> {

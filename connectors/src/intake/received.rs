@@ -2,7 +2,8 @@
 
 use sentinelsandbox_model::Alert;
 
-use crate::record::{JsonFields, Origin, Unreadable, echo};
+use crate::record::limits::{self, Built};
+use crate::record::{JsonFields, Origin, Unreadable, echo, json};
 
 /// An alert that a vendor has sent.
 #[derive(Debug)]
@@ -28,20 +29,49 @@ pub(crate) fn read_each<T>(
     records: &[T],
     read: impl Fn(&T) -> Result<Vec<Received>, Unreadable>,
 ) -> Result<Vec<Received>, Unreadable> {
-    let count = records.len();
-    let mut all = Vec::new();
-    for (record, position) in records.iter().zip(1..) {
-        match read(record) {
-            Ok(received) => all.extend(received),
-            Err(problem) if count == 1 => return Err(problem),
-            Err(problem) => {
-                return Err(Unreadable(format!(
-                    "{noun} {position} of {count}: {problem}"
-                )));
-            }
-        }
+    let mut gathered = Gathered::from_records(noun, records.len())?;
+    for record in records {
+        gathered.add(read(record))?;
     }
-    Ok(all)
+    Ok(gathered.all)
+}
+
+/// The alerts of a list of records, as far as it has been read.
+pub(crate) struct Gathered<'a> {
+    noun: &'a str,
+    count: usize,
+    position: usize,
+    built: Built,
+    pub all: Vec<Received>,
+}
+
+impl<'a> Gathered<'a> {
+    /// Starts on this many records, unless they are too many.
+    pub fn from_records(noun: &'a str, count: usize) -> Result<Self, Unreadable> {
+        limits::check_count(count)?;
+        Ok(Self {
+            noun,
+            count,
+            position: 0,
+            built: Built::default(),
+            all: Vec::new(),
+        })
+    }
+
+    /// Takes the next record's alerts, or gives its problem with the record's place.
+    pub fn add(&mut self, read: Result<Vec<Received>, Unreadable>) -> Result<(), Unreadable> {
+        self.position += 1;
+        let (noun, position, count) = (self.noun, self.position, self.count);
+        let placed = |problem| match count {
+            1 => problem,
+            _ => Unreadable(format!("{noun} {position} of {count}: {problem}")),
+        };
+        for received in read.map_err(placed)? {
+            self.built.add(&received.alert)?;
+            self.all.push(received);
+        }
+        Ok(())
+    }
 }
 
 /// What was read from a record, or no alerts if the record is one of our own verdicts.
@@ -79,7 +109,7 @@ fn has_our_keys(record: JsonFields) -> bool {
     let Some(raw) = record.first(&["_raw"]) else {
         return echo::is_our_verdict(record);
     };
-    match serde_json::from_str(&raw) {
+    match json::parse(&raw) {
         Ok(original) => echo::is_our_verdict(JsonFields(&original)),
         Err(_) => false,
     }

@@ -29,7 +29,7 @@ pub struct Vendor {
 /// What a vendor needs in order to take a log's own records as a body.
 pub(crate) struct BareLogs {
     /// Joins the alerts that were read from these documents, where several are of one request.
-    pub join: fn(&[Value], Vec<Received>) -> Vec<Received>,
+    pub join: fn(&mut dyn Iterator<Item = Value>, Vec<Received>) -> Vec<Received>,
     /// The alerts in a body that is not JSON, or `None` if it is no log either.
     pub read_other_body: fn(&[u8], Intake) -> Option<Read>,
 }

@@ -1,11 +1,11 @@
 //! Reads the body of a webhook, for any vendor.
 
 use sentinelsandbox_model::Alert;
-use serde_json::Value;
 
-use super::received::{Received, read_each};
+use super::received::{Gathered, Received};
 use super::vendor::{Intake, Vendor};
-use crate::record::{Decoder, Unreadable, bytes, json};
+use crate::record::json::Documents;
+use crate::record::{Decoder, Unreadable, bytes};
 
 /// All the alerts in a body that this vendor sent, or none of them and the reason.
 pub(crate) fn receive(
@@ -13,13 +13,14 @@ pub(crate) fn receive(
     body: &[u8],
     intake: Intake,
 ) -> Result<Vec<Received>, Unreadable> {
-    let mut all = match json::split(&Decoder::Lossy.text(body)) {
-        Ok(documents) => read_json_body(vendor, body, &documents, intake)?,
-        Err(not_json) => {
+    let mut all = match read_json_body(vendor, body, intake) {
+        Ok(all) => all,
+        Err(Fault::InRecord(problem)) => return Err(problem),
+        Err(Fault::NotJson(problem)) => {
             let bare_logs = vendor.bare_logs.as_ref();
             match bare_logs.and_then(|logs| (logs.read_other_body)(body, intake)) {
                 Some(read) => read?,
-                None => return Err(not_json),
+                None => return Err(problem),
             }
         }
     };
@@ -33,35 +34,53 @@ pub(crate) fn receive(
     Ok(all)
 }
 
-fn read_json_body(
-    vendor: &Vendor,
-    body: &[u8],
-    documents: &[Value],
-    intake: Intake,
-) -> Result<Vec<Received>, Unreadable> {
-    let mut all = read_documents(vendor, documents, intake)?;
+/// Why a body gave no alerts when it was read as JSON.
+enum Fault {
+    /// It may yet be a log of another kind.
+    NotJson(Unreadable),
+    InRecord(Unreadable),
+}
+
+fn read_json_body(vendor: &Vendor, body: &[u8], intake: Intake) -> Result<Vec<Received>, Fault> {
+    let text = Decoder::Lossy.text(body);
+    let documents = Documents::in_text(&text).map_err(Fault::NotJson)?;
+    let mut all = read_documents(vendor, &documents, intake)?;
     let alerts = all.iter_mut().map(|received| &mut received.alert);
-    bytes::restore(alerts, || read_reversibly(vendor, body, intake).ok());
+    bytes::restore(alerts, || read_reversibly(vendor, body, intake));
     match &vendor.bare_logs {
-        Some(bare_logs) => Ok((bare_logs.join)(documents, all)),
-        None => Ok(all),
+        Some(bare_logs) if documents.count() > 1 => {
+            Ok((bare_logs.join)(&mut documents.parsed().flatten(), all))
+        }
+        _ => Ok(all),
     }
 }
 
-fn read_reversibly(vendor: &Vendor, body: &[u8], intake: Intake) -> Result<Vec<Alert>, Unreadable> {
-    let documents = json::split(&Decoder::Reversible.text(body))?;
-    let all = read_documents(vendor, &documents, intake.reversible())?;
-    Ok(all.into_iter().map(|received| received.alert).collect())
+fn read_reversibly(vendor: &Vendor, body: &[u8], intake: Intake) -> Option<Vec<Alert>> {
+    let text = Decoder::Reversible.text(body);
+    let documents = Documents::in_text(&text).ok()?;
+    let all = read_documents(vendor, &documents, intake.reversible()).ok()?;
+    Some(all.into_iter().map(|received| received.alert).collect())
 }
 
 fn read_documents(
     vendor: &Vendor,
-    documents: &[Value],
+    documents: &Documents,
     intake: Intake,
-) -> Result<Vec<Received>, Unreadable> {
-    read_each("record", documents, |document| {
-        vendor.read_document(document, intake)
-    })
+) -> Result<Vec<Received>, Fault> {
+    let mut gathered =
+        Gathered::from_records("record", documents.count()).map_err(Fault::InRecord)?;
+    let mut parsed = documents.parsed();
+    while let Some(document) = parsed.next() {
+        let read = vendor.read_document(&document.map_err(Fault::NotJson)?, intake);
+        if let Err(problem) = gathered.add(read) {
+            // A line of a text log may start with a number, which is a document too.
+            return Err(match parsed.find_map(Result::err) {
+                Some(not_json) => Fault::NotJson(not_json),
+                None => Fault::InRecord(problem),
+            });
+        }
+    }
+    Ok(gathered.all)
 }
 
 #[cfg(test)]
@@ -69,7 +88,7 @@ mod tests {
     use sentinelsandbox_model::Part;
     use serde_json::json;
 
-    use super::*;
+    use serde_json::Value;
     use crate::intake::Reading;
     use crate::testing::{notice, receive, refusal};
     use crate::{VENDORS, vendor};

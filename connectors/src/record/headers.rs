@@ -2,11 +2,16 @@
 
 use std::collections::HashSet;
 
+use sentinelsandbox_model::inputs::MOST_INPUTS;
 use sentinelsandbox_model::{Fidelity, Part, Request};
 use serde_json::{Map, Value};
 
 use super::fields::JsonFields;
+use super::limits::shared;
 use super::{json, target};
+
+/// Policy refuses a request that has this many headers, so no more of them are read.
+const TOO_MANY_HEADERS: usize = MOST_INPUTS + 1;
 
 /// Names and values, in the log's order.
 pub type Headers = Vec<(String, String)>;
@@ -100,18 +105,28 @@ impl HeaderReader {
     }
 
     fn read_values(&mut self, name: &str, values: &Value) {
-        for value in json::one_or_many(values) {
+        for (position, value) in json::one_or_many(values).iter().enumerate() {
             let text = match value {
                 Value::String(text) => text.clone(),
                 other => other.to_string(),
             };
-            self.headers.push((name.to_owned(), text));
+            // A long name is kept whole once, and not for each of its values.
+            let name = if position == 0 {
+                name.to_owned()
+            } else {
+                shared(name)
+            };
+            self.headers.push((name, text));
             self.is_understood &= value.is_string() || value.is_number();
         }
     }
 
     fn read_lines(&mut self, text: &str) {
-        for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        for line in text
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .take(TOO_MANY_HEADERS)
+        {
             let (name, value) = match line.split_once(':') {
                 Some((name, value)) if is_plain_name(name) => (name, value),
                 _ => {
@@ -161,7 +176,7 @@ fn is_plain_name(name: &str) -> bool {
 /// Any other line was part of a value. It is kept as a header with no name.
 pub fn set_lines<'a>(request: &mut Request, lines: impl Iterator<Item = &'a str>) {
     let mut headers = Headers::new();
-    for line in lines.filter(|line| !line.is_empty()) {
+    for line in lines.filter(|line| !line.is_empty()).take(TOO_MANY_HEADERS) {
         let (name, value) = match line.split_once(':') {
             Some((name, value)) if !name.contains(' ') => (name, value),
             _ => ("", line),

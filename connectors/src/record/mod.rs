@@ -11,6 +11,7 @@ mod fields;
 pub mod headers;
 mod id;
 pub mod json;
+pub mod limits;
 mod origin;
 mod pattern;
 pub mod target;

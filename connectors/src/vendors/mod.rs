@@ -16,6 +16,7 @@ use crate::delivery::{Destination, DestinationKind, WithHeaders};
 use crate::intake::vendor::Vendor;
 use crate::intake::{self, Intake, Reading, Received, Unreadable};
 use crate::logfile::{self, BadRecord, FileFormat};
+use crate::record::limits::Built;
 
 /// Every vendor. A record in a file is read by the first that recognises it.
 pub const VENDORS: &[Vendor] = &[
@@ -52,14 +53,19 @@ impl Vendor {
         mut skip: impl FnMut(BadRecord),
     ) -> Result<Vec<Received>, Unreadable> {
         let whole = self.receive(body, reading);
+        let has_bad_record = whole.as_ref().is_err_and(|problem| !problem.is_too_much());
         // A body is never unpacked here, because the limit on its size would then bound nothing.
-        if whole.is_ok() || self.bare_logs.is_none() || logfile::is_gzip(body) {
+        if !has_bad_record || self.bare_logs.is_none() || logfile::is_gzip(body) {
             return whole;
         }
         let mut all = Vec::new();
+        let mut built = Built::default();
         for outcome in logfile::alerts(body, Intake::new(VENDORS, reading), FileFormat::Auto) {
             match outcome {
-                Ok(alert) => all.push(Received::from(alert)),
+                Ok(alert) => {
+                    built.add(&alert)?;
+                    all.push(Received::from(alert));
+                }
                 Err(record) => skip(record),
             }
         }

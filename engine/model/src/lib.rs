@@ -21,7 +21,7 @@ mod uploads;
 pub mod validation;
 mod verdict;
 
-pub use alert::{ALERT_SCHEMA, Alert, Fidelity, FiredRule, Part, Request, Rule, host};
+pub use alert::{ALERT_SCHEMA, Alert, Fidelity, FiredRule, Part, Request, Rule, host, read_alert};
 pub use coverage::is_flagged_part_whole;
 pub use location::{Location, UNKNOWN_PLACE};
 pub use redaction::{RedactedAlert, neutralise};

@@ -42,11 +42,11 @@ impl Schema {
     }
 
     /// Reads a document that follows the schema, or reports its first problems.
-    pub fn read<T: DeserializeOwned>(&self, document: Value) -> Result<T, Invalid> {
-        if self.0.is_valid(&document) {
-            return serde_json::from_value(document).map_err(invalid);
+    pub fn read<T: DeserializeOwned>(&self, document: &Value) -> Result<T, Invalid> {
+        if self.0.is_valid(document) {
+            return T::deserialize(document).map_err(invalid);
         }
-        let errors = self.0.iter_errors(&document).take(MOST_PROBLEMS);
+        let errors = self.0.iter_errors(document).take(MOST_PROBLEMS);
         Err(Invalid {
             problems: errors.map(describe).collect(),
         })

@@ -35,7 +35,7 @@ impl Mirror {
         static SCHEMA: LazyLock<Schema> = LazyLock::new(|| Schema::built_in(MIRROR_SCHEMA));
         let document: Value = toml::from_str(without_mark(toml)).map_err(validation::invalid)?;
         let digest = Sha256::digest(document.to_string());
-        let mut mirror: Self = SCHEMA.read(document)?;
+        let mut mirror: Self = SCHEMA.read(&document)?;
         mirror.digest = hex::encode(&digest[..4]);
         validation::require_none(mirror.routes.iter().flat_map(Route::problems).collect())?;
         Ok(mirror)

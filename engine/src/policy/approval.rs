@@ -28,7 +28,7 @@ pub enum PolicyRefusal {
 
 /// A replay that policy has approved, and what policy knows beside it.
 ///
-/// Only [`Policy::approve`] can make one, so a sandbox is never given an unchecked plan.
+/// Only a [`Policy`] can make one, so a sandbox is never given an unchecked plan.
 pub struct Approved {
     plan: Plan,
     /// Every input of the request, replayed or not.
@@ -65,6 +65,13 @@ impl Approved {
     /// The input that a report points at. `None` if it points outside the plan.
     pub fn candidate_at(&self, position: PlanPosition) -> Option<&Candidate> {
         self.candidates.get(*self.origins.get(position.input)?)
+    }
+
+    /// Gives the replay no more than this time, and returns whether that is less than it had.
+    pub fn hurry(&mut self, deadline_ms: u64) -> bool {
+        let is_less = deadline_ms < self.plan.deadline_ms;
+        self.plan.deadline_ms = self.plan.deadline_ms.min(deadline_ms);
+        is_less
     }
 
     /// Takes these classes' turns out of the plan.
@@ -115,7 +122,32 @@ impl Approved {
 impl Policy {
     /// Plans an alert's replay. With `explain`, the sandbox is asked to report its trials too.
     pub(crate) fn approve(&self, alert: &Alert, explain: bool) -> Result<Approved, PolicyRefusal> {
-        let candidates = self.inputs_within_limits(alert)?;
+        self.admit(alert)?;
+        self.plan(alert, Inputs::of(alert), explain)
+    }
+
+    /// Refuses an alert that has no inputs, or is too large to be split into them.
+    pub(crate) fn admit(&self, alert: &Alert) -> Result<(), PolicyRefusal> {
+        if alert.request.is_none() && alert.rule.fragments.is_empty() {
+            return Err(PolicyRefusal::NoRequest);
+        }
+        if alert.size() > self.max_alert_bytes {
+            return Err(PolicyRefusal::TooLarge);
+        }
+        Ok(())
+    }
+
+    /// Plans the replay of an alert that has been admitted, and has these inputs.
+    pub(crate) fn plan(
+        &self,
+        alert: &Alert,
+        inputs: Inputs,
+        explain: bool,
+    ) -> Result<Approved, PolicyRefusal> {
+        if let Some(overflow) = inputs.overflow {
+            return Err(PolicyRefusal::Overflow(overflow));
+        }
+        let candidates = inputs.candidates;
         let (route, mirror_not_applied) = match self.mirrored_route(alert, &candidates) {
             Ok(route) => (route, None),
             Err(why) => (None, Some(why)),
@@ -148,6 +180,7 @@ impl Policy {
             host: alert.request.as_ref().and_then(host::of),
             deadline_ms: self.deadline_ms,
             explain,
+            trials_so_far: 0,
             example_input: flagged::likeliest_input(
                 suspect_places,
                 likely_class,
@@ -168,21 +201,6 @@ impl Policy {
             candidates,
             origins,
         })
-    }
-
-    /// All of an alert's inputs, unless it has none or is too large to be sure of finding them all.
-    fn inputs_within_limits(&self, alert: &Alert) -> Result<Vec<Candidate>, PolicyRefusal> {
-        if alert.request.is_none() && alert.rule.fragments.is_empty() {
-            return Err(PolicyRefusal::NoRequest);
-        }
-        if alert.size() > self.max_alert_bytes {
-            return Err(PolicyRefusal::TooLarge);
-        }
-        let inputs = Inputs::of(alert);
-        match inputs.overflow {
-            Some(overflow) => Err(PolicyRefusal::Overflow(overflow)),
-            None => Ok(inputs.candidates),
-        }
     }
 
     fn mirrored_route(

@@ -1,42 +1,49 @@
-//! A run of alerts that may share a sandbox: the steps from each alert to its verdict, and their order.
+//! A run of alerts: the steps from each to its verdict.
 
-use std::collections::VecDeque;
+use futures_util::{Stream, stream};
+use sentinelsandbox_model::inputs::Inputs;
+use sentinelsandbox_model::redaction::{view_of, view_of_unread};
+use sentinelsandbox_model::{Alert, Judgement, RedactedAlert};
+use sentinelsandbox_protocol::replay::{ReplayFinding, Report, Trial};
 
-use futures_util::Stream;
-use sentinelsandbox_model::{Alert, Concern, Judgement};
-use sentinelsandbox_protocol::replay::{ReplayFinding, Report, Taint, Trial};
-
-use super::cache::is_repeatable;
+use super::cache::{Cache, is_repeatable};
 use super::comparison;
+use super::effort::{Effort, QUICK_DEADLINE_MS};
 use super::explanation::Explanation;
 use super::investigation::InvestigationSpec;
 use super::judge::Judge;
-use super::lease::{Lease, SandboxUse};
-use super::rules::CurrentRules;
-use crate::policy::{Approved, Findings, Policy, PolicyRefusal};
+use super::lease::Lease;
+use super::rules::{CurrentRules, Rules};
+use super::stages;
+use crate::policy::{Approved, Findings, PolicyRefusal};
 use crate::sandbox::{Isolation, Pool};
 
-/// Alerts of one sender, judged one after another, each in a fresh process.
+/// Alerts that are judged one after another, each in a fresh process.
+///
+/// Those that need a database or PHP may share a container, which goes when the batch is dropped.
 pub struct Batch<'a> {
     rules: &'a CurrentRules,
     isolation: &'a Isolation,
     lease: Lease<'a>,
 }
 
-/// An alert that [`Batch::judge_all`] has yet to judge.
-struct Waiting<'a> {
-    /// Its place among the alerts that the caller gave.
-    position: usize,
-    alert: &'a Alert,
-    usage: SandboxUse,
+/// What came of an alert's replays.
+struct Outcome {
+    judgement: Judgement,
+    /// Whether the same alert would get the same again, so that it may be remembered.
+    is_repeatable: bool,
+    /// The trials to show, if the plan asked for them.
+    explanations: Vec<Explanation>,
 }
 
-/// What came of trying to judge an alert.
-#[expect(clippy::large_enum_variant, reason = "it is only ever returned")]
-enum Progress {
-    Judged(Judgement),
-    /// It had to leave its sandbox clean, and could do as much as this to it.
-    Deferred(Taint),
+impl Outcome {
+    fn without_report(judgement: Judgement) -> Self {
+        Self {
+            judgement,
+            is_repeatable: false,
+            explanations: Vec::new(),
+        }
+    }
 }
 
 impl<'a> Batch<'a> {
@@ -50,10 +57,30 @@ impl<'a> Batch<'a> {
 
     /// Judges one alert. Whatever goes wrong, the verdict says so.
     pub async fn judge(&mut self, alert: &Alert) -> Judgement {
-        match self.try_to_judge(alert, SandboxUse::MayTaint).await {
-            Progress::Judged(judgement) => judgement,
-            Progress::Deferred(_) => self.rules.get().judge(self.isolation).failed(),
+        match self.judge_within(alert, Effort::Large).await {
+            Ok((judgement, _)) => judgement,
+            Err(_) => self.rules.get().judge(self.isolation).failed(),
         }
+    }
+
+    /// Gives an alert's verdict and its redacted view, or else the greater effort that they need.
+    /// [`Effort::Large`] is always enough.
+    pub async fn judge_within(
+        &mut self,
+        alert: &Alert,
+        effort: Effort,
+    ) -> Result<(Judgement, RedactedAlert), Effort> {
+        let rules = self.rules.get();
+        if let Err(refusal) = rules.policy.admit(alert) {
+            let judgement = rules.judge(self.isolation).refused(&refusal);
+            return Ok((judgement, view_of_unread(alert)));
+        }
+        let inputs = effort.inputs_of(alert)?;
+        let view = view_of(alert, &inputs);
+        Ok((
+            self.recall_or_replay(&rules, alert, inputs, effort).await?,
+            view,
+        ))
     }
 
     /// Judges an alert and also returns its first trials; the deciding one, if any, is the last.
@@ -61,8 +88,8 @@ impl<'a> Batch<'a> {
     /// Its verdict neither comes from the cache nor goes there.
     pub async fn explain(&mut self, alert: &Alert) -> (Judgement, Vec<Explanation>) {
         let rules = self.rules.get();
-        self.replay_once(&rules.judge(self.isolation), alert, true)
-            .await
+        let outcome = self.replay_afresh(&rules, alert, true).await;
+        (outcome.judgement, outcome.explanations)
     }
 
     /// Tries a proposed reading of one of an alert's inputs. It can reproduce an attack, and can
@@ -80,19 +107,14 @@ impl<'a> Batch<'a> {
         let proposed = spec.input(&original.candidates);
         let input = proposed.filter(|input| original.replays(&input.text));
         let judgement = match input.and_then(|input| spec.alert_of(input)) {
-            Some(decoded) => self.replay_once(&judge, &decoded, false).await.0,
+            Some(decoded) => self.replay_afresh(&rules, &decoded, false).await.judgement,
             None => judge.refused(&PolicyRefusal::NoRequest),
         };
         spec.conclude(input, judgement)
     }
 
-    /// Gives the verdicts that [`judge`](Self::judge) would, in far fewer containers: alerts that
-    /// need a database or PHP go last, where they cost the others no clean sandbox.
-    ///
-    /// Each alert comes once, with its position. A worker should pass all the jobs of a claim, best
-    /// some hundreds (`alerts_per_container`). It may drop the stream at any point and hand back the
-    /// jobs that have not come. One that does so after a fixed time should allow some seconds, or
-    /// the same jobs may always be last and never be judged.
+    /// Gives each alert the verdict that [`judge`](Self::judge) would. Each comes once, with its
+    /// position, and the stream may be dropped at any point.
     ///
     /// ```no_run
     /// # use sentinelsandbox_engine::{Alert, Engine};
@@ -109,116 +131,116 @@ impl<'a> Batch<'a> {
         &'b mut self,
         alerts: impl IntoIterator<Item = &'b Alert>,
     ) -> impl Stream<Item = (usize, Judgement)> + Send {
-        let mut queue = VecDeque::new();
-        for (position, alert) in alerts.into_iter().enumerate() {
-            queue.push_back(Waiting {
-                position,
-                alert,
-                usage: SandboxUse::KeepClean,
-            });
-        }
-        futures_util::stream::unfold((self, queue), |(batch, mut queue)| async move {
-            let judged = batch.judge_next(&mut queue).await?;
-            Some((judged, (batch, queue)))
+        let waiting = Vec::from_iter(alerts).into_iter().enumerate();
+        stream::unfold((self, waiting), |(batch, mut waiting)| async move {
+            let (position, alert) = waiting.next()?;
+            Some(((position, batch.judge(alert).await), (batch, waiting)))
         })
     }
 
-    /// Takes alerts from the queue until one has its verdict. A deferred one goes back in.
-    async fn judge_next(
-        &mut self,
-        queue: &mut VecDeque<Waiting<'_>>,
-    ) -> Option<(usize, Judgement)> {
-        loop {
-            let mut next = queue.pop_front()?;
-            // The last alert has no other to keep the sandbox clean for.
-            if next.usage == SandboxUse::KeepClean && queue.is_empty() {
-                next.usage = SandboxUse::MayTaint;
-            }
-            match self.try_to_judge(next.alert, next.usage).await {
-                Progress::Judged(judgement) => return Some((next.position, judgement)),
-                Progress::Deferred(taint) => {
-                    next.usage = SandboxUse::Deferred(taint);
-                    let place = queue.partition_point(|waiting| waiting.usage <= next.usage);
-                    queue.insert(place, next);
-                }
-            }
-        }
-    }
-
     /// Takes an alert through the cache, policy and a sandbox.
-    async fn try_to_judge(&mut self, alert: &Alert, usage: SandboxUse) -> Progress {
-        let rules = self.rules.get();
-        let cache_entry = rules.cache.as_ref().and_then(|cache| cache.entry(alert));
-        if let Some(entry) = &cache_entry {
-            let known = entry.get();
-            // A deferred alert was counted when it first came up.
-            if !matches!(usage, SandboxUse::Deferred(_)) {
-                self.rules.lookups.count(known.is_some());
-            }
-            if let Some(judgement) = known {
-                return Progress::Judged(judgement);
-            }
+    async fn recall_or_replay(
+        &mut self,
+        rules: &Rules,
+        alert: &Alert,
+        inputs: Inputs,
+        effort: Effort,
+    ) -> Result<Judgement, Effort> {
+        let cache_entry = rules.cache.as_ref().map(|cache| cache.entry(alert));
+        if let Some(judgement) = cache_entry.as_ref().and_then(|entry| entry.get()) {
+            self.rules.lookups.count(true);
+            return Ok(judgement);
         }
-
         let judge = rules.judge(self.isolation);
-        let mut approved = match rules.policy.approve(alert, false) {
-            Ok(approved) => approved,
-            Err(refusal) => return Progress::Judged(judge.refused(&refusal)),
+        let outcome = match rules.policy.plan(alert, inputs, false) {
+            Ok(approved) => {
+                let cache = rules.cache.as_ref();
+                self.replay(&judge, alert, approved, effort, cache).await?
+            }
+            Err(refusal) => Outcome::without_report(judge.refused(&refusal)),
         };
-        let Some(report) = self.lease.replay(&approved, usage).await else {
-            return Progress::Judged(judge.failed());
-        };
-        if let ReplayFinding::Deferred(taint) = report.finding
-            && usage == SandboxUse::KeepClean
-        {
-            return Progress::Deferred(taint);
+        if let Some(entry) = cache_entry {
+            self.rules.lookups.count(false);
+            if outcome.is_repeatable {
+                entry.put(&outcome.judgement);
+            }
         }
-
-        let mut judgement = judge.replayed(&approved, &report);
-        let mut last_finding = report.finding.clone();
-        if !judgement.verdict.is_cleared() {
-            (judgement.only_concern, last_finding) = self
-                .only_concern(judge.policy, alert, &mut approved, &report, usage)
-                .await;
-        }
-        if let ReplayFinding::Deferred(taint) = last_finding
-            && usage == SandboxUse::KeepClean
-        {
-            return Progress::Deferred(taint);
-        }
-        self.show_doubted_input(&mut judgement, &mut approved).await;
-        if let Some(entry) = &cache_entry
-            && is_repeatable(&report.finding)
-            && is_repeatable(&last_finding)
-        {
-            entry.put(&judgement);
-        }
-        Progress::Judged(judgement)
+        Ok(outcome.judgement)
     }
 
-    /// The one concern left in an alert that was not cleared, and the finding that this rests on.
-    /// That is a second replay's if the first ended at a file that the server did not find.
-    async fn only_concern(
-        &mut self,
-        policy: &Policy,
-        alert: &Alert,
-        approved: &mut Approved,
-        report: &Report,
-        usage: SandboxUse,
-    ) -> (Option<Concern>, ReplayFinding) {
-        let mut second_report = None;
-        if approved.skip_a_failed_read(alert, report) {
-            let replayed = self.lease.replay(approved, usage).await;
-            second_report = Some(replayed.unwrap_or_else(|| ReplayFinding::Crashed.into()));
+    /// Takes an alert through policy and a sandbox, with no cache.
+    async fn replay_afresh(&mut self, rules: &Rules, alert: &Alert, explain: bool) -> Outcome {
+        let judge = rules.judge(self.isolation);
+        match rules.policy.approve(alert, explain) {
+            Ok(approved) => {
+                let outcome = self
+                    .replay(&judge, alert, approved, Effort::Large, None)
+                    .await;
+                outcome.unwrap_or_else(|_| Outcome::without_report(judge.failed()))
+            }
+            Err(refusal) => Outcome::without_report(judge.refused(&refusal)),
         }
-        let findings = Findings {
-            policy,
-            alert,
-            approved,
-            report: second_report.as_ref().unwrap_or(report),
-            reads_a_file: second_report.is_some(),
+    }
+
+    /// Replays an approved alert, as often as its verdict takes.
+    async fn replay(
+        &mut self,
+        judge: &Judge<'_>,
+        alert: &Alert,
+        mut approved: Approved,
+        effort: Effort,
+        cache: Option<&Cache>,
+    ) -> Result<Outcome, Effort> {
+        let pace = Pace {
+            cache,
+            may_taint: effort > Effort::Quick,
+            is_hurried: effort == Effort::Quick && approved.hurry(QUICK_DEADLINE_MS),
         };
-        (findings.only_concern(), findings.report.finding.clone())
+        let Some(mut report) = self.report_on(&approved, pace).await? else {
+            return Ok(Outcome::without_report(judge.failed()));
+        };
+        let mut outcome = Outcome {
+            judgement: judge.replayed(&approved, &report),
+            is_repeatable: is_repeatable(&report.finding),
+            explanations: Explanation::of_all(&approved, std::mem::take(&mut report.transcript)),
+        };
+
+        if !outcome.judgement.verdict.is_cleared() {
+            // A replay that ended at a file which the server did not find has not tried the rest.
+            let reads_a_file = approved.skip_a_failed_read(alert, &report);
+            if reads_a_file {
+                let second = self.report_on(&approved, pace).await?;
+                report = second.unwrap_or_else(|| ReplayFinding::Crashed.into());
+                outcome.is_repeatable &= is_repeatable(&report.finding);
+            }
+            let findings = Findings {
+                policy: judge.policy,
+                alert,
+                approved: &approved,
+                report: &report,
+                reads_a_file,
+            };
+            outcome.judgement.only_concern = findings.only_concern();
+        }
+        let shown = self.show_doubted_input(&mut outcome.judgement, &mut approved, pace);
+        if let Some(trials) = shown.await? {
+            outcome.explanations = Explanation::of_all(&approved, trials);
+        }
+        Ok(outcome)
+    }
+
+    /// One replay's report, or `None` if every sandbox failed.
+    async fn report_on(
+        &mut self,
+        approved: &Approved,
+        pace: Pace<'_>,
+    ) -> Result<Option<Report>, Effort> {
+        let is_deferred = |report: &Report| matches!(report.finding, ReplayFinding::Deferred(_));
+        match stages::replay(approved.plan(), pace.may_taint, &mut self.lease, pace.cache).await {
+            Some(report) if !pace.may_taint && is_deferred(&report) => Err(Effort::Slow),
+            Some(report) if pace.has_cut_short(&report) => Err(Effort::Slow),
+            report => Ok(report),
+        }
     }
 
     /// Gives a judgement a trial of the input that withheld it, if it has one of another. That takes
@@ -227,49 +249,43 @@ impl<'a> Batch<'a> {
         &mut self,
         judgement: &mut Judgement,
         approved: &mut Approved,
-    ) -> Option<Vec<Trial>> {
-        let doubted = judgement.doubted_parameter.as_ref()?;
-        let is_shown = judgement
-            .comparison
-            .as_ref()
-            .is_some_and(|it| it.parameter == *doubted);
-        if is_shown || !approved.narrow_to(doubted) {
-            return None;
+        pace: Pace<'_>,
+    ) -> Result<Option<Vec<Trial>>, Effort> {
+        let Some(doubted) = &judgement.doubted_parameter else {
+            return Ok(None);
+        };
+        let shown = judgement.comparison.as_ref().map(|it| &it.parameter);
+        if shown == Some(doubted) || !approved.narrow_to(doubted) {
+            return Ok(None);
         }
         judgement.comparison = None;
-        let report = self.lease.replay(approved, SandboxUse::KeepClean).await?;
+        let replay = stages::replay(approved.plan(), false, &mut self.lease, None);
+        let Some(report) = replay.await else {
+            return Ok(None);
+        };
+        if pace.has_cut_short(&report) {
+            return Err(Effort::Slow);
+        }
         if let Some(trial) = &report.deciding_trial {
             comparison::add(judgement, approved, trial);
         }
-        Some(report.transcript)
+        Ok(Some(report.transcript))
     }
+}
 
-    /// Takes an alert through policy and a clean sandbox, with no cache and no deferring.
-    async fn replay_once(
-        &mut self,
-        judge: &Judge<'_>,
-        alert: &Alert,
-        explain: bool,
-    ) -> (Judgement, Vec<Explanation>) {
-        let mut approved = match judge.policy.approve(alert, explain) {
-            Ok(approved) => approved,
-            Err(refusal) => return (judge.refused(&refusal), Vec::new()),
-        };
-        let Some(mut report) = self.lease.replay(&approved, SandboxUse::MayTaint).await else {
-            return (judge.failed(), Vec::new());
-        };
-        let mut judgement = judge.replayed(&approved, &report);
-        let trials = std::mem::take(&mut report.transcript);
-        let mut explanations = Explanation::of_all(&approved, trials);
-        if !judgement.verdict.is_cleared() {
-            let usage = SandboxUse::MayTaint;
-            (judgement.only_concern, _) = self
-                .only_concern(judge.policy, alert, &mut approved, &report, usage)
-                .await;
-        }
-        if let Some(trials) = self.show_doubted_input(&mut judgement, &mut approved).await {
-            explanations = Explanation::of_all(&approved, trials);
-        }
-        (judgement, explanations)
+/// What each of an alert's replays may use.
+#[derive(Clone, Copy)]
+struct Pace<'a> {
+    cache: Option<&'a Cache>,
+    may_taint: bool,
+    /// Whether it has less time than the policy gives.
+    is_hurried: bool,
+}
+
+impl Pace<'_> {
+    /// Whether the policy's own deadline could have led to another report.
+    fn has_cut_short(self, report: &Report) -> bool {
+        let is_late = report.finding == ReplayFinding::TimedOut || report.has_lost_a_stage;
+        self.is_hurried && is_late
     }
 }

@@ -1,72 +1,94 @@
-//! Remembers verdicts, so that a scanner's repeats cost no replay.
+//! Remembers verdicts and reports, so that a scanner's repeats cost no replay.
 
-use std::io;
+use std::marker::PhantomData;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use chacha20poly1305::aead::Aead;
+use chacha20poly1305::{ChaCha20Poly1305, KeyInit};
 use hashlink::LruCache;
-use hmac::{Hmac, KeyInit, Mac};
 use sentinelsandbox_model::{Alert, Judgement, Versions, is_not_found};
-use sentinelsandbox_protocol::replay::{Doubt, ReplayFinding};
-use sha2::Sha256;
+use sentinelsandbox_protocol::replay::{Doubt, Input, Plan, ReplayFinding, Report};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use uuid::Uuid;
+
+use super::digest::{Key, KeyedDigest};
+use super::inert::InertInputs;
 
 /// What the table spends on an entry beside its text.
 const ENTRY_OVERHEAD: usize = 128;
+const NONCE_BYTES: usize = 12;
 
-/// A digest of an alert under a secret of this process. The secret means that a key confirms no
-/// guess at a password in the request, and that nobody can search for two alerts with one key.
-type Key = [u8; 32];
-
-/// The verdicts of one policy, mirrors included. It holds no raw request text.
+/// What has been found under one policy, mirrors included.
+///
+/// A report quotes its input. So each entry is encrypted with a key that is made from what it is
+/// about, and can be read only while the same request is in hand again.
 pub struct Cache {
-    /// A digest that has taken in the secret and the versions. Each key continues a copy of it.
-    key_prefix: Hmac<Sha256>,
+    /// A digest that has taken in the versions. Each key continues a copy of it.
+    digest: KeyedDigest,
     most_bytes: usize,
     table: Mutex<Table>,
+    pub inert_inputs: InertInputs,
 }
 
 struct Table {
-    /// Each judgement is kept as JSON, because the size of that is known.
-    judgements: LruCache<Key, Box<[u8]>>,
+    entries: LruCache<Key, Box<[u8]>>,
     bytes: usize,
 }
 
-/// The place in a cache for one alert's verdict.
-pub struct CacheEntry<'a> {
+/// The place in a cache for one verdict or report.
+pub struct CacheEntry<'a, Value> {
     cache: &'a Cache,
     key: Key,
+    cipher: ChaCha20Poly1305,
+    value: PhantomData<Value>,
 }
 
 impl Cache {
     /// An empty cache of at most this size. `None` if it would have no room.
     pub fn new(most_bytes: usize, versions: &Versions) -> Option<Self> {
-        if most_bytes == 0 {
-            return None;
-        }
-        let secret = [Uuid::new_v4().into_bytes(), Uuid::new_v4().into_bytes()].concat();
-        let mut key_prefix = Hmac::<Sha256>::new_from_slice(&secret).ok()?;
-        key_prefix.update(&serde_json::to_vec(versions).ok()?);
         let table = Table {
-            judgements: LruCache::new_unbounded(),
+            entries: LruCache::new_unbounded(),
             bytes: 0,
         };
-        Some(Self {
-            key_prefix,
+        (most_bytes > 0).then(|| Self {
+            digest: KeyedDigest::new().with(versions),
             most_bytes,
             table: Mutex::new(table),
+            inert_inputs: InertInputs::new(KeyedDigest::new()),
         })
     }
 
     /// An alert's entry. Its key covers all that a judgement is made from, and not the alert's id,
     /// time or source.
-    pub fn entry(&self, alert: &Alert) -> Option<CacheEntry<'_>> {
-        let mut digest = DigestWriter(self.key_prefix.clone());
-        let grounds = (&alert.rule, &alert.request, is_not_found(alert.status));
-        serde_json::to_writer(&mut digest, &grounds).ok()?;
-        Some(CacheEntry {
+    pub fn entry(&self, alert: &Alert) -> CacheEntry<'_, Judgement> {
+        self.entry_for(&(
+            "alert",
+            &alert.rule,
+            &alert.request,
+            is_not_found(alert.status),
+        ))
+    }
+
+    /// A plan's entry. Its key leaves out the deadline, since no report that met one is remembered.
+    pub fn report_entry(&self, plan: &Plan<&Input>) -> CacheEntry<'_, Report> {
+        self.entry_for(&(
+            "plan",
+            &plan.turns,
+            &plan.inputs,
+            &plan.host,
+            plan.example_input,
+        ))
+    }
+
+    fn entry_for<Value>(&self, grounds: &impl Serialize) -> CacheEntry<'_, Value> {
+        let digest = self.digest.with(grounds);
+        CacheEntry {
             cache: self,
-            key: digest.0.finalize().into_bytes().into(),
-        })
+            cipher: ChaCha20Poly1305::new(&digest.with(&["cipher"]).key().into()),
+            key: digest.key(),
+            value: PhantomData,
+        }
     }
 
     fn table(&self) -> MutexGuard<'_, Table> {
@@ -74,28 +96,38 @@ impl Cache {
     }
 }
 
-impl CacheEntry<'_> {
-    /// The remembered verdict, if there is one.
-    pub fn get(&self) -> Option<Judgement> {
-        serde_json::from_slice(self.cache.table().judgements.get(&self.key)?).ok()
+impl<Value: Serialize + DeserializeOwned> CacheEntry<'_, Value> {
+    /// What is remembered, if anything is.
+    pub fn get(&self) -> Option<Value> {
+        let sealed = self.cache.table().entries.get(&self.key)?.clone();
+        let (nonce, ciphertext) = sealed.split_first_chunk::<NONCE_BYTES>()?;
+        let json = self.cipher.decrypt(nonce.into(), ciphertext).ok()?;
+        serde_json::from_slice(&json).ok()
     }
 
-    /// Remembers a verdict, and forgets the least recently used ones to make room.
-    pub fn put(&self, judgement: &Judgement) {
-        let Ok(json) = serde_json::to_vec(judgement) else {
+    /// Remembers a value, and forgets the least recently used ones to make room.
+    pub fn put(&self, value: &Value) {
+        let Some(sealed) = self.sealed(value) else {
             return;
         };
-        let cost = |json: &[u8]| json.len() + ENTRY_OVERHEAD;
+        let cost = |sealed: &[u8]| sealed.len() + ENTRY_OVERHEAD;
         let mut table = self.cache.table();
-        table.bytes += cost(&json);
-        if let Some(replaced) = table.judgements.insert(self.key, json.into()) {
+        table.bytes += cost(&sealed);
+        if let Some(replaced) = table.entries.insert(self.key, sealed.into()) {
             table.bytes -= cost(&replaced);
         }
         while table.bytes > self.cache.most_bytes
-            && let Some((_, oldest)) = table.judgements.remove_lru()
+            && let Some((_, oldest)) = table.entries.remove_lru()
         {
             table.bytes -= cost(&oldest);
         }
+    }
+
+    fn sealed(&self, value: &Value) -> Option<Vec<u8>> {
+        let nonce: [u8; NONCE_BYTES] = *Uuid::new_v4().as_bytes().first_chunk()?;
+        let json = serde_json::to_vec(value).ok()?;
+        let ciphertext = self.cipher.encrypt(&nonce.into(), json.as_slice()).ok()?;
+        Some([&nonce[..], &ciphertext].concat())
     }
 }
 
@@ -109,20 +141,6 @@ pub fn is_repeatable(finding: &ReplayFinding) -> bool {
         | ReplayFinding::TimedOut
         | ReplayFinding::Crashed
         | ReplayFinding::Deferred(_) => false,
-    }
-}
-
-/// Feeds what is written to a digest, so that an alert's JSON is never held whole.
-struct DigestWriter(Hmac<Sha256>);
-
-impl io::Write for DigestWriter {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.update(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 
@@ -146,9 +164,7 @@ mod tests {
     #[test]
     fn the_key_follows_the_rule_and_the_request_and_a_secret() {
         let [cache, other] = [(); 2].map(|()| Cache::new(1, &judgement().versions).unwrap());
-        let key = |cache: &Cache, alert: Value| {
-            cache.entry(&Alert::from_json(alert).unwrap()).unwrap().key
-        };
+        let key = |cache: &Cache, alert: Value| cache.entry(&Alert::from_json(alert).unwrap()).key;
         let alert = || json!({"id": "a", "request": {"query": "q=1", "body": ""}});
         let known = key(&cache, alert());
         assert!(
@@ -175,10 +191,7 @@ mod tests {
     fn it_stays_within_its_size_and_keeps_what_is_used() {
         let (judgement, most_bytes) = (judgement(), 10_000);
         let cache = Cache::new(most_bytes, &judgement.versions).unwrap();
-        let entry = |number| CacheEntry {
-            cache: &cache,
-            key: [number; 32],
-        };
+        let entry = |number: u8| cache.entry_for::<Judgement>(&[number]);
         for number in 0..100 {
             entry(number).put(&judgement);
             assert_eq!(entry(0).get().as_ref(), Some(&judgement));
@@ -187,7 +200,7 @@ mod tests {
         assert!(
             cache
                 .table()
-                .judgements
+                .entries
                 .iter()
                 .map(|(_, text)| text.len())
                 .sum::<usize>()
@@ -201,7 +214,7 @@ mod tests {
         let cache = Cache::new(1, &judgement().versions).unwrap();
         let key = |body: &str| {
             let alert = Alert::from_json(json!({"id": "a", "request": {"body_base64": body}}));
-            cache.entry(&alert.unwrap()).unwrap().key
+            cache.entry(&alert.unwrap()).key
         };
         assert_ne!(key("/w=="), key("/g=="));
     }

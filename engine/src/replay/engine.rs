@@ -60,7 +60,7 @@ impl Engine {
         self.rules.replace(policy, self.isolation());
     }
 
-    /// Starts a run of alerts that may share a sandbox, each in a fresh process.
+    /// Starts a run of alerts, each of which gets a fresh process.
     pub fn batch(&self) -> Batch<'_> {
         Batch::new(&self.rules, &self.pool)
     }

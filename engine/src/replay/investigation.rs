@@ -55,7 +55,7 @@ impl InvestigationSpec {
         static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
             Schema::built_in(&InvestigationSpec::schema(MOST_INPUTS_SHOWN).to_string())
         });
-        SCHEMA.read(document).map(Self)
+        SCHEMA.read(&document).map(Self)
     }
 
     /// The input that it points at, counted as the redacted view counts them.

@@ -32,8 +32,9 @@ impl Judge<'_> {
                 self.rejected("too_large", None, &summary)
             }
             PolicyRefusal::Overflow(Overflow::TooMany) => {
-                let summary =
-                    format!("The request has more than {MOST_INPUTS} names, values and decodings.");
+                let summary = format!(
+                    "The request has more than {MOST_INPUTS} names, values, decodings or levels, or decodes to too much."
+                );
                 self.rejected("too_many_inputs", None, &summary)
             }
             PolicyRefusal::Overflow(Overflow::TooDeep) => {

@@ -48,8 +48,6 @@ pub struct Capabilities {
     /// spec, so programs may be started there. If not, a sandbox is only this executable, whose
     /// children confine themselves.
     pub has_container: bool,
-    /// A sandbox ends with its batch of alerts. If not, it serves the next batch too.
-    pub is_single_use: bool,
     /// A spec may ask for a kernel of the sandbox's own.
     pub offers_own_kernel: bool,
     /// A sandbox with the usual kernel has shown that kernel to be its own.

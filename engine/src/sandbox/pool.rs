@@ -28,14 +28,17 @@ pub struct Pool {
     isolation: Isolation,
     stock: Mutex<Stock>,
     memory_mb: u32,
-    /// How many runners the stock is kept at.
+    /// How many unused runners the stock is kept at.
     warm: usize,
     alerts_per_container: usize,
 }
 
-/// The runners that nobody has taken yet.
+/// The runners that nobody holds.
 #[derive(Default)]
 struct Stock {
+    /// Those that have replayed alerts, and are still clean.
+    returned: VecDeque<Sandbox>,
+    /// Those that have had no alert yet.
     ready: VecDeque<Sandbox>,
     starting: VecDeque<Starting>,
 }
@@ -53,8 +56,8 @@ impl Pool {
     /// Chooses the backend, and starts one sandbox to see that it works.
     pub async fn start(settings: &SandboxSettings, runner: PathBuf) -> Result<Self, SandboxError> {
         let backend = backends::choose(settings, runner).await?;
-        // A runner that is handed back after each batch is always at hand.
-        let warm = if backend.capabilities().is_single_use {
+        // With no container, no alert can use a runner up.
+        let warm = if backend.capabilities().has_container {
             settings.warm
         } else {
             0
@@ -67,7 +70,7 @@ impl Pool {
             warm,
             alerts_per_container: settings.alerts_per_container,
         };
-        match pool.take().await {
+        match pool.take_unused().await {
             Ok(first) => {
                 pool.isolation.set_installed(&first.installed);
                 pool.stock().ready.push_front(first);
@@ -98,8 +101,18 @@ impl Pool {
         self.launcher.launch(spec).await
     }
 
-    /// Takes a runner for alerts, and starts another in its place.
+    /// Takes a clean runner for alerts.
     pub async fn take(&self) -> Result<Sandbox, SandboxError> {
+        let returned = self.stock().returned.pop_front();
+        match returned {
+            Some(sandbox) => Ok(sandbox),
+            None => self.take_unused().await,
+        }
+    }
+
+    /// Takes a runner that has had no alert, and starts another in its place. Alerts that taint their
+    /// sandboxes get only these, so they never leave the others without one.
+    pub async fn take_unused(&self) -> Result<Sandbox, SandboxError> {
         let starting = {
             let mut stock = self.stock();
             if let Some(ready) = stock.ready.pop_front() {
@@ -121,17 +134,16 @@ impl Pool {
         wait_for(self.spawn_runner(task)).await
     }
 
-    /// Whether a sandbox may have another alert of its batch.
+    /// Whether a sandbox may have another alert.
     pub fn may_reuse(&self, sandbox: &Sandbox) -> bool {
-        let is_full = self.is_single_use() && sandbox.replays >= self.alerts_per_container;
+        let has_container = self.backend().capabilities().has_container;
+        let is_full = has_container && sandbox.replays >= self.alerts_per_container;
         !is_full && sandbox.taint < Taint::Unusable && !sandbox.is_old()
     }
 
-    /// Takes a sandbox whose batch is over, and keeps it unless it is for single use.
+    /// Keeps a clean sandbox for the next alert.
     pub fn hand_back(&self, sandbox: Sandbox) {
-        if !self.is_single_use() {
-            self.stock().ready.push_front(sandbox);
-        }
+        self.stock().returned.push_front(sandbox);
     }
 
     /// Counts a runner that has died or fallen silent.
@@ -141,9 +153,9 @@ impl Pool {
 
     pub fn counts(&self) -> PoolCounts {
         // This comes first, because it counts the runners that have died while they waited.
-        let waiting = self.stock().ready.len() as u64;
+        let stock = self.stock();
         PoolCounts {
-            waiting,
+            waiting: (stock.returned.len() + stock.ready.len()) as u64,
             started: self.launcher.started.load(Ordering::Relaxed),
             failed: self.launcher.failed.load(Ordering::Relaxed),
         }
@@ -169,15 +181,11 @@ impl Pool {
     pub async fn stop(&self) {
         self.launcher.tasks.close();
         let stock = std::mem::take(&mut *self.stock());
-        drop(stock.ready);
+        drop((stock.returned, stock.ready));
         for starting in stock.starting {
             drop(starting.await);
         }
         self.launcher.tasks.wait().await;
-    }
-
-    fn is_single_use(&self) -> bool {
-        self.backend().capabilities().is_single_use
     }
 
     fn refill(&self, stock: &mut Stock) {
@@ -200,7 +208,11 @@ impl Pool {
     /// The stock as it is now: without runners that failed to start, have died, or are too old.
     fn stock(&self) -> MutexGuard<'_, Stock> {
         let mut stock = self.stock.lock().unwrap_or_else(PoisonError::into_inner);
-        let Stock { ready, starting } = &mut *stock;
+        let Stock {
+            returned,
+            ready,
+            starting,
+        } = &mut *stock;
         starting.retain_mut(|starting| {
             let Some(outcome) = starting.now_or_never() else {
                 return true;
@@ -210,13 +222,15 @@ impl Pool {
             }
             false
         });
-        ready.retain_mut(|sandbox| {
+        let is_fit = |sandbox: &mut Sandbox| {
             if sandbox.has_died() {
                 self.count_failure();
                 return false;
             }
             !sandbox.is_old()
-        });
+        };
+        returned.retain_mut(is_fit);
+        ready.retain_mut(is_fit);
         stock
     }
 }

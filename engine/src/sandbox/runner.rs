@@ -7,7 +7,7 @@ use sentinelsandbox_protocol::InterpreterName;
 use sentinelsandbox_protocol::challenge::{Challenge, Outcome};
 use sentinelsandbox_protocol::classes::FixtureContract;
 use sentinelsandbox_protocol::replay::{
-    Greeting, MAX_REPORT_BYTES, Order, Plan, Report, TEST_DEADLINE_MS, Taint, TestResult,
+    Greeting, Input, MAX_REPORT_BYTES, Order, Plan, Report, TEST_DEADLINE_MS, Taint, TestResult,
     longest_wait,
 };
 use sentinelsandbox_protocol::twin::{Conclusion, Examination};
@@ -50,9 +50,8 @@ impl Sandbox {
     }
 
     /// Has the runner replay a plan that the policy has approved.
-    pub async fn replay(&mut self, plan: &Plan, may_taint: bool) -> Result<Report, SandboxError> {
-        let order = Order { plan, may_taint };
-        let report: Report = self.exchange(&order, plan.deadline_ms).await?;
+    pub async fn replay(&mut self, order: &Order<&Plan<&Input>>) -> Result<Report, SandboxError> {
+        let report: Report = self.exchange(order, order.plan.deadline_ms).await?;
         self.taint = self.taint.max(report.taint);
         Ok(report)
     }

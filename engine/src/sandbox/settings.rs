@@ -34,7 +34,7 @@ pub struct SandboxSettings {
     pub memory_mb: u32,
     /// How many sandboxes are started ahead of need.
     pub warm: usize,
-    /// How many alerts of one batch may share a container. With 1, each has its own.
+    /// How many replays may share a container while it stays clean. With 1, each has its own.
     pub alerts_per_container: usize,
     /// The memory for remembered verdicts, which spare a repeated request its replay. With 0, none
     /// is remembered.
@@ -53,7 +53,7 @@ impl Default for SandboxSettings {
             runtime: None,
             memory_mb: 512,
             warm: 2,
-            alerts_per_container: 256,
+            alerts_per_container: 10_000,
             cache_mb: 16,
             installation: String::new(),
         }

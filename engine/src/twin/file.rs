@@ -102,7 +102,7 @@ impl Twin {
                 + 1;
             validation::invalid(format!("line {line}: {}", error.message()))
         })?;
-        let twin: Self = SCHEMA.read(document)?;
+        let twin: Self = SCHEMA.read(&document)?;
         validation::require_none(twin.problems())?;
         Ok(twin)
     }

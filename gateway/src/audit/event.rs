@@ -111,6 +111,11 @@ pub enum Event {
     },
     BackedUp,
     Restored,
+    MovedToPostgres {
+        rows: u64,
+    },
+    /// Its subject is a row that could not be read.
+    DamageRemoved,
 
     AlertsSubmitted {
         alerts: usize,

@@ -284,7 +284,7 @@ impl Step {
                     .await?;
                 Ok(())
             }
-            Self::RemoveConnector(name) => store.remove_connector(actor, &name).await,
+            Self::RemoveConnector(name) => store.remove_connector(actor, &name).await.map(drop),
             Self::SaveMirror(mirror) => store.save_mirror(actor, &mirror).await,
             Self::RemoveMirror(name) => store.remove_mirror(actor, &name).await,
             Self::SaveTwin(twin) => store.save_twin(actor, &twin).await.map(drop),

@@ -14,7 +14,7 @@ use crate::cli::named_file;
 use crate::connector::{Connector, ConnectorView, Playbook};
 use crate::domain::{ConnectorSettings, DEFAULT_RATE_LIMIT, DestinationView, StoredConnector};
 use crate::settings::Settings;
-use crate::store::Store;
+use crate::store::{Damaged, Store};
 
 /// The subcommands of `connector`.
 #[derive(clap::Subcommand)]
@@ -118,6 +118,9 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             for view in ConnectorView::all(&store).await? {
                 list(&view, json)?;
             }
+            for name in store.damaged_connectors().await? {
+                eprintln!("{}", Damaged(format!("the connector {name}")));
+            }
             Ok(())
         }
         Command::Set { name, file } => {
@@ -136,10 +139,16 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             show_secret(&store.rotate_secret(actor, &name, revoke).await?, json)
         }
         Command::Remove { name } => {
-            store
-                .remove_connector(actor, &named(&store, &name).await?.name)
-                .await?;
-            say("removed")
+            // A damaged connector cannot be read, and can still be removed.
+            if !store.damaged_connectors().await?.contains(&name) {
+                named(&store, &name).await?;
+            }
+            match store.remove_connector(actor, &name).await? {
+                0 => say("removed"),
+                waiting => say(format_args!(
+                    "removed; {waiting} verdicts had not been delivered, and `deliveries list {name}` shows them"
+                )),
+            }
         }
         Command::Refusals { name } => {
             let connector = named(&store, &name).await?;

@@ -38,15 +38,23 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
             state,
             limit,
         } => {
-            for connector in chosen(&store, connector).await? {
-                for delivery in store.deliveries(&connector.id, state, limit.into()).await? {
+            // A removed connector leaves its dead letters behind.
+            let mut connectors = store.connector_history().await?;
+            if let Some(wanted) = connector {
+                connectors.retain(|(_, name)| *name == wanted);
+                if connectors.is_empty() {
+                    connector::named(&store, &wanted).await?;
+                }
+            }
+            for (id, name) in connectors {
+                for delivery in store.deliveries(&id, state, limit.into()).await? {
                     let mut error = delivery.last_error.unwrap_or_default();
                     if delivery.destination != DEFAULT_DESTINATION {
                         error = format!("to {}  {error}", delivery.destination);
                     }
                     say(format_args!(
-                        "{}  {}  attempts: {}  {error}",
-                        delivery.job_id, connector.name, delivery.attempts
+                        "{}  {name}  attempts: {}  {error}",
+                        delivery.job_id, delivery.attempts
                     ))?;
                 }
             }

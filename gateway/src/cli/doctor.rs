@@ -9,7 +9,7 @@ use super::output::say;
 use crate::connector::ConnectorView;
 use crate::judging::start_engine;
 use crate::settings::Settings;
-use crate::store::Store;
+use crate::store::{Damaged, Store};
 
 /// The outcome of one check, with the words to print.
 enum Check {
@@ -120,13 +120,18 @@ fn tested(test: &FixtureTest) -> Check {
 
 async fn store(settings: &Settings) -> Result<Vec<Check>> {
     let store = Store::open(&settings.store_location()).await?;
-    store.check().await?;
     let place = if store.is_postgres() {
         "PostgreSQL".to_owned()
     } else {
         settings.data_dir.display().to_string()
     };
-    let mut checks = vec![Check::Good(format!("the database in {place} works"))];
+    let mut checks = vec![match store.check().await {
+        Ok(()) => Check::Good(format!("the database in {place} works")),
+        Err(error) => Check::Broken(format!("the database in {place} takes no alert: {error:#}")),
+    }];
+    for damage in store.damaged_configuration().await? {
+        checks.push(Check::Broken(Damaged(damage.to_string()).to_string()));
+    }
     if let Some(file) = store.keys.file()
         && let Ok(metadata) = file.metadata()
         && metadata.permissions().mode() & 0o007 != 0

@@ -34,7 +34,10 @@ pub async fn run(command: Command, settings: Settings) -> Result<()> {
         tokio::time::sleep(RELOAD_PERIOD * 2).await;
     }
     if !matches!(command, Command::Status) {
-        store.reseal(&Actor::CommandLine).await?;
+        let damaged = store.reseal(&Actor::CommandLine).await?;
+        if damaged > 0 {
+            eprintln!("{damaged} damaged values were left as they are; see `database check`.");
+        }
         eprintln!(
             "Back up the ring. Remove a line that seals nothing once no backup that you keep needs it."
         );

@@ -5,6 +5,7 @@ mod audit;
 mod backend;
 mod backup;
 mod connector;
+mod database;
 mod deliveries;
 mod demo;
 mod doctor;
@@ -132,6 +133,9 @@ enum Command {
         /// A file that `backup` made
         file: PathBuf,
     },
+    /// Check the database for damage, or move it to PostgreSQL
+    #[command(subcommand)]
+    Database(database::Command),
     /// Check the settings, database, sandbox and connectors, and say how to mend what is wrong
     Doctor(BackendFlag),
     /// Print completions for a shell
@@ -212,6 +216,7 @@ async fn dispatch(command: Command, settings: Settings) -> Result<()> {
         Command::Keys(command) => keys::run(command, settings).await,
         Command::Backup { file } => backup::back_up(&file, settings).await,
         Command::Restore { file } => backup::restore(&file, settings).await,
+        Command::Database(command) => database::run(command, settings).await,
         Command::Doctor(backend) => doctor::run(backend.apply(settings)).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

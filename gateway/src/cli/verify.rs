@@ -1,14 +1,14 @@
 //! `verify`: reads, judges and prints at the same time, in input order and in bounded memory.
 
 use std::path::PathBuf;
-use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use futures_util::StreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
-use sentinelsandbox_engine::{Alert, Engine, Explanation, Judgement, Priority, RedactedAlert};
+use sentinelsandbox_engine::{
+    Alert, Effort, Engine, Explanation, Judgement, Priority, RedactedAlert,
+};
 use serde::Serialize;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -26,8 +26,6 @@ use crate::settings::Settings;
 /// How far reading may run ahead of printing, in alerts and in bytes of request.
 const WINDOW: usize = 1024;
 const WINDOW_BYTES: u32 = 32 << 20;
-/// The most alerts that one judge takes at a time.
-const SHARE: usize = 200;
 
 /// The arguments of `verify`.
 #[derive(clap::Args)]
@@ -67,6 +65,7 @@ fn priority_parser() -> impl TypedValueParser<Value = Priority> {
 /// An alert that the fixtures have judged.
 struct Replied {
     alert: Alert,
+    redacted: RedactedAlert,
     judgement: Judgement,
     explanation: Vec<Explanation>,
     /// Its share of the window, which is held until it is printed.
@@ -87,8 +86,7 @@ struct Judged {
 }
 
 impl Judged {
-    fn new(alert: &Alert, judgement: Judgement, explanation: Vec<Explanation>) -> Self {
-        let alert = RedactedAlert::of(alert);
+    fn new(alert: RedactedAlert, judgement: Judgement, explanation: Vec<Explanation>) -> Self {
         Self {
             priority: Priority::of(&alert, &judgement),
             cause: judgement.cause(&alert),
@@ -130,36 +128,27 @@ pub async fn run(arguments: Arguments, settings: Settings) -> Result<()> {
     outcome
 }
 
-/// Takes whatever has been read so far, so that a long file shares containers and a slow pipe waits
-/// for nothing.
+/// Judges one alert after another, so that a slow one leaves the rest to the other judges.
 async fn judge(engine: Arc<Engine>, queue: Arc<Mutex<mpsc::Receiver<Work>>>, explain: bool) {
     let mut batch = engine.batch();
-    let mut work = Vec::new();
-    while queue.lock().await.recv_many(&mut work, SHARE).await > 0 {
-        let (alerts, mut replies): (Vec<_>, Vec<_>) = work
-            .drain(..)
-            .map(|(alert, reply, room)| (alert, Some((reply, room))))
-            .unzip();
-        let mut reply = |at: usize, (judgement, explanation)| {
-            if let Some((reply, room)) = replies[at].take() {
-                let _ = reply.send(Replied {
-                    alert: alerts[at].clone(),
-                    judgement,
-                    explanation,
-                    _room: room,
-                });
-            }
-        };
-        if explain {
-            for (at, alert) in alerts.iter().enumerate() {
-                reply(at, batch.explain(alert).await);
-            }
+    let next = async || queue.lock().await.recv().await;
+    while let Some((alert, reply, room)) = next().await {
+        let mut explanation = Vec::new();
+        let (judgement, redacted) = if explain {
+            let judgement;
+            (judgement, explanation) = batch.explain(&alert).await;
+            (judgement, RedactedAlert::of(&alert))
         } else {
-            let mut judged = pin!(batch.judge_all(&alerts));
-            while let Some((at, judgement)) = judged.next().await {
-                reply(at, (judgement, Vec::new()));
-            }
-        }
+            let judged = batch.judge_within(&alert, Effort::Large).await;
+            judged.unwrap_or_else(|_| (engine.give_up(), RedactedAlert::summary(&alert)))
+        };
+        let _ = reply.send(Replied {
+            alert,
+            redacted,
+            judgement,
+            explanation,
+            _room: room,
+        });
     }
 }
 
@@ -197,7 +186,7 @@ async fn stream(
     while let Some(replied) = in_order.recv().await {
         let mut replied: Replied = replied.await.context("judging has stopped")?;
         replied.judgement.twin = twins.replay(&replied.alert, &replied.judgement).await;
-        let judged = Judged::new(&replied.alert, replied.judgement, replied.explanation);
+        let judged = Judged::new(replied.redacted, replied.judgement, replied.explanation);
         tally.add(&judged.alert, &judged.judgement);
         if let Some(file) = &mut report_file {
             file.add(&judged.alert, &judged.judgement);

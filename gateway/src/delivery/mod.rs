@@ -2,8 +2,12 @@
 
 mod audience;
 mod backoff;
+mod courier;
+mod lane;
 mod notices;
 mod outbox;
+mod subjects;
 
 pub use audience::Audience;
-pub use outbox::Outbox;
+pub use courier::Courier;
+pub use outbox::run_outbox;

@@ -51,8 +51,8 @@ pub struct DeliveryRecord {
 /// Which verdicts go to a destination together.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Batching {
-    /// Each goes alone.
-    None,
+    /// Up to this many that have not been tried. Any other goes alone, since it may be at fault.
+    UpTo(usize),
     /// Those of one webhook wait for each other.
     ByWebhook,
     /// All that are due, but no sooner than this after the last.

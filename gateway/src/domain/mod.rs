@@ -18,6 +18,7 @@ mod ids;
 mod job;
 mod kind;
 mod period;
+mod rank;
 mod route;
 mod sender_auth;
 mod suppression;
@@ -46,6 +47,7 @@ pub use ids::{
 pub use job::{Campaign, JobRecord, JobState, Note, Receipt, SignedVerdict, TimelineEntry};
 pub use kind::{JobKind, Queue};
 pub use period::{ByPriority, PeriodCounts, RuleCounts};
+pub use rank::Rank;
 pub use route::{Addressee, DEFAULT_DESTINATION, Route};
 pub use sender_auth::{Entra, SenderAuth};
 pub use suppression::{ANY, NewSuppression, Suppression, SuppressionPreview};

@@ -94,7 +94,7 @@ impl Route {
         match self.destination.digest_period() {
             Some(period) => Batching::Digest(period),
             None if self.destination.groups() => Batching::ByWebhook,
-            None => Batching::None,
+            None => Batching::UpTo(self.destination.batch_size()),
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::audit::Actor;
 use crate::auth::sign_in;
 use crate::connector::Connector;
 use crate::domain::{Role, Token};
-use crate::http::{input, peer};
+use crate::http::{input, metering, peer};
 use crate::intake::{AuthError, Authenticated, Credentials, admit, check_source};
 use crate::support::name::Name;
 
@@ -115,6 +115,8 @@ pub async fn identify<B: MessageBody>(
     match caller(request.request(), &app).await {
         Ok(Some(caller)) => {
             request.extensions_mut().insert(Rc::new(caller));
+            // A body that has lost its room says so when it is read.
+            let _ = metering::prove(request.request());
         }
         Ok(None) => {}
         Err(problem) => return Ok(request.error_response(problem).map_into_right_body()),
@@ -163,8 +165,13 @@ pub async fn webhook(
     app: &AppState,
 ) -> HttpResult<Authenticated> {
     let credentials = credentials(request, connector, app).await?;
+    if matches!(credentials, Credentials::Proven) {
+        metering::prove(request)?;
+    }
     let body = input::read_exact_bytes(request, body, app.settings.max_body_bytes).await?;
-    Ok(admit(connector, credentials, body)?)
+    let webhook = admit(connector, credentials, body)?;
+    metering::prove(request)?;
+    Ok(webhook)
 }
 
 /// Checks that a request with no body comes from a connector's sender.

@@ -1,7 +1,6 @@
 //! Reads a request's query and body, within limits.
 
 use std::future::{Ready, ready};
-use std::time::Duration;
 
 use actix_web::dev::Payload;
 use actix_web::error::JsonPayloadError;
@@ -13,10 +12,9 @@ use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
 use super::problem::{HttpResult, Problem};
-use crate::http::peer;
+use crate::http::{metering, peer};
 use crate::support::values::Span;
 
-const BODY_TIME: Duration = Duration::from_secs(60);
 const LARGEST_JSON: usize = 2 << 20;
 
 /// A query whose empty values count as absent, which is how a form leaves a filter unset.
@@ -51,6 +49,7 @@ pub fn json_config() -> web::JsonConfig {
                 JsonPayloadError::Deserialize(error) => Problem::bad_request(error.to_string()),
                 JsonPayloadError::Overflow { limit }
                 | JsonPayloadError::OverflowKnownLength { limit, .. } => too_large(limit),
+                JsonPayloadError::Payload(error) => metering::cut_short(&error),
                 _ => Problem::bad_request("the body is not JSON"),
             }
             .into()
@@ -91,7 +90,7 @@ pub async fn read_body(
     read_exact_bytes(request, payload, limit).await
 }
 
-/// Reads a body as it was sent, within a limit on its size and on the time it takes.
+/// Reads a body as it was sent, within a limit on its size.
 pub async fn read_exact_bytes(
     request: &HttpRequest,
     mut payload: web::Payload,
@@ -102,28 +101,15 @@ pub async fn read_exact_bytes(
     if announced.is_some_and(|length| length > limit) {
         return Err(too_large(limit));
     }
-    let read = async {
-        let mut body = Vec::new();
-        while let Some(chunk) = payload.next().await {
-            body.extend_from_slice(
-                &chunk.map_err(|_| Problem::bad_request("the body ended early"))?,
-            );
-            if body.len() > limit {
-                return Err(too_large(limit));
-            }
+    let mut body = Vec::new();
+    while let Some(piece) = payload.next().await {
+        let piece = piece.map_err(|error| metering::cut_short(&error))?;
+        if body.len() + piece.len() > limit {
+            return Err(too_large(limit));
         }
-        Ok(body)
-    };
-    let too_slow = |_| {
-        Problem::new(
-            StatusCode::REQUEST_TIMEOUT,
-            "too_slow",
-            "the body took over a minute to arrive",
-        )
-    };
-    tokio::time::timeout(BODY_TIME, read)
-        .await
-        .map_err(too_slow)?
+        body.extend_from_slice(&piece);
+    }
+    Ok(body)
 }
 
 /// The query that says where to go after signing in.

@@ -2,14 +2,17 @@
 
 mod access;
 mod api;
+mod budget;
 mod console;
 mod cookies;
 mod input;
+mod metering;
 mod peer;
 mod problem;
 mod server;
 mod state;
 mod upload;
 
+pub use budget::Budget;
 pub use server::Listener;
 pub use state::AppState;

@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use actix_web::dev::ServiceResponse;
-use actix_web::error::BlockingError;
 use actix_web::http::{StatusCode, header};
 use actix_web::{HttpRequest, HttpResponse, ResponseError};
 use sentinelsandbox_connectors::intake::Unreadable;
 use serde::Serialize;
 
 use crate::intake::AuthError;
-use crate::store::is_database_error;
+use crate::store::{Damaged, is_database_error};
 use crate::support::error::UserError;
 
 const TRY_AGAIN: Duration = Duration::from_secs(5);
@@ -83,6 +82,11 @@ impl Problem {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", message).retry_after(TRY_AGAIN)
     }
 
+    /// The same, for a gateway that has more to do than it has room for.
+    pub fn busy(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "busy", message).retry_after(TRY_AGAIN)
+    }
+
     /// The same problem, with a `Retry-After` header.
     pub fn retry_after(self, pause: Duration) -> Self {
         Self {
@@ -132,6 +136,9 @@ impl From<anyhow::Error> for Problem {
         if let Some(refusal) = error.downcast_ref::<AuthError>() {
             return refusal.clone().into();
         }
+        if let Some(damaged) = error.downcast_ref::<Damaged>() {
+            return Self::unavailable(damaged.to_string());
+        }
         if is_database_error(&error) {
             tracing::error!("the store failed: {error:#}");
             return Self::unavailable("the gateway cannot use its database just now; try again");
@@ -165,6 +172,8 @@ impl From<UserError> for Problem {
                 Self::new(StatusCode::TOO_MANY_REQUESTS, "backlog_full", message)
                     .retry_after(TRY_AGAIN)
             }
+            UserError::Busy => Self::busy(message),
+            UserError::DiskFull => Self::unavailable(message),
             UserError::ModelCap(_) => {
                 Self::new(StatusCode::TOO_MANY_REQUESTS, "model_cap", message)
             }
@@ -177,14 +186,8 @@ impl From<UserError> for Problem {
 }
 
 impl From<Unreadable> for Problem {
-    fn from(Unreadable(message): Unreadable) -> Self {
-        UserError::Unreadable(message).into()
-    }
-}
-
-impl From<BlockingError> for Problem {
-    fn from(_: BlockingError) -> Self {
-        Self::unavailable("the gateway could not finish reading the body")
+    fn from(problem: Unreadable) -> Self {
+        UserError::from(problem).into()
     }
 }
 

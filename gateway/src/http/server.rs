@@ -21,10 +21,13 @@ use super::problem::Problem;
 use super::state::{AppState, State};
 use crate::http::api::description::described;
 use crate::http::console::problems::show_problems;
-use crate::http::{access, api, console, input, problem};
+use crate::http::{access, api, console, input, metering, problem};
 use crate::settings::{Settings, Tls};
 
 const SHUTDOWN_SECONDS: u64 = 3;
+/// The most connections that are open at once. Each has buffers of its own, so further ones wait.
+const MOST_CONNECTIONS: usize = 4096;
+const MOST_THREADS: usize = 8;
 
 /// A socket that is bound and not yet served.
 pub struct Listener {
@@ -73,6 +76,7 @@ impl Listener {
                 .app_data(input::json_config())
                 .default_service(web::to(problem::no_route))
                 .wrap(from_fn(access::identify))
+                .wrap(from_fn(metering::meter))
                 .wrap(from_fn(show_problems))
                 .wrap(
                     DefaultHeaders::new()
@@ -81,7 +85,11 @@ impl Listener {
                 )
                 .wrap(from_fn(trace))
         });
+        let threads =
+            std::thread::available_parallelism().map_or(2, |cores| cores.get().min(MOST_THREADS));
         let server = server
+            .workers(threads)
+            .max_connections(MOST_CONNECTIONS / threads)
             .disable_signals()
             .shutdown_timeout(SHUTDOWN_SECONDS)
             .tcp_nodelay(true);

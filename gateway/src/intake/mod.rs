@@ -12,7 +12,7 @@ mod sender;
 
 pub use admit::{admit, check_source};
 pub use error::AuthError;
-pub use normalise::{BodyTerms, Normalised, normalise};
+pub use normalise::{BodyTerms, normalise};
 pub use pasted::read_pasted;
 pub use queue::IntakeQueue;
 pub use refusals::RefusalCounter;

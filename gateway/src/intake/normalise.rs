@@ -1,14 +1,13 @@
 //! Turns a vendor's body into alerts in the one schema, ready to be stored.
 
-use std::borrow::Cow;
 use std::io::Read;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use flate2::read::MultiGzDecoder;
-use sentinelsandbox_connectors::intake::Unreadable;
 use sentinelsandbox_engine::neutralise;
 
+use super::queue::{IntakeQueue, Turn};
 use super::sender::Authenticated;
 use crate::connector::{Connector, Skipped};
 use crate::store::{Store, Submission};
@@ -35,40 +34,36 @@ pub struct Normalised {
     pub skipped: Skipped,
 }
 
-/// Reads a webhook's alerts as its connector's vendor writes them.
+/// Reads a webhook's alerts as its connector's vendor writes them. A large body gives its turn too.
 pub async fn normalise(
     store: &Store,
+    intake: &IntakeQueue,
     connector: &Arc<Connector>,
     webhook: Authenticated,
     terms: BodyTerms,
-) -> Result<Normalised> {
+) -> Result<(Normalised, Option<Turn>)> {
     if webhook.body().len() <= LARGEST_INLINE_BODY && !terms.is_packed {
-        return read(store, connector, &webhook, terms);
+        return Ok((read(store, connector, webhook, terms)?, None));
     }
     let store = store.clone();
     let connector = Arc::clone(connector);
-    let reading = tokio::task::spawn_blocking(move || read(&store, &connector, &webhook, terms));
-    // A panic's own message is dropped, since it can quote the body.
-    reading
-        .await
-        .ok()
-        .context("reading a body caused a panic")?
+    let reading = intake.in_turn(move || read(&store, &connector, webhook, terms));
+    let (normalised, turn) = reading.await?;
+    Ok((normalised, Some(turn)))
 }
 
 fn read(
     store: &Store,
     connector: &Connector,
-    webhook: &Authenticated,
+    webhook: Authenticated,
     terms: BodyTerms,
 ) -> Result<Normalised> {
-    let body = if terms.is_packed {
-        Cow::Owned(unpack(webhook.body(), terms.most_bytes)?)
+    let (alerts, skipped) = if terms.is_packed {
+        connector.receive(&unpack(webhook.body(), terms.most_bytes)?)
     } else {
-        Cow::Borrowed(webhook.body())
-    };
-    let (alerts, skipped) = connector
-        .receive(&body)
-        .map_err(|Unreadable(problem)| UserError::Unreadable(problem))?;
+        connector.receive(webhook.body())
+    }
+    .map_err(UserError::from)?;
     if alerts.len() > terms.most_alerts {
         bail!(UserError::TooManyAlerts(format!(
             "the body holds {} alerts; send at most {} at a time",
@@ -77,12 +72,10 @@ fn read(
         )));
     }
     let connector_id = &connector.stored.id;
+    let alert_ids = alerts.iter().map(|received| neutralise(&received.alert.id));
     Ok(Normalised {
-        submission: store.submission(connector_id, &webhook.identifying(connector_id), &alerts)?,
-        alert_ids: alerts
-            .iter()
-            .map(|received| neutralise(&received.alert.id))
-            .collect(),
+        alert_ids: alert_ids.collect(),
+        submission: store.submission(connector_id, &webhook.identifying(connector_id), alerts)?,
         skipped,
     })
 }

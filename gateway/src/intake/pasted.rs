@@ -40,6 +40,6 @@ pub fn read_pasted(store: &Store, log: &[u8]) -> Result<(Submission, Vec<String>
     }
     // No paste counts as a repeat: its point may be to see what a changed policy makes of it.
     let unique: String = new_id();
-    let submission = store.submission(&ConnectorId::pasted(), &[unique.as_bytes()], &alerts)?;
+    let submission = store.submission(&ConnectorId::pasted(), &[unique.as_bytes()], alerts)?;
     Ok((submission, problems))
 }

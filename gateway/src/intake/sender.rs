@@ -33,6 +33,10 @@ impl Authenticated {
         &self.body
     }
 
+    pub fn into_body(self) -> Vec<u8> {
+        self.body
+    }
+
     /// The parts by which a repeat of this request is known. The body is among them, so that a
     /// sender that reuses an id loses no alert.
     pub fn identifying<'a>(&'a self, connector_id: &'a ConnectorId) -> [&'a [u8]; 3] {

@@ -8,4 +8,4 @@ mod worker;
 pub use engine::{EngineHandle, OWN_EXECUTABLE, start_engine};
 #[cfg(test)]
 pub use finished::finished_alert;
-pub use worker::{WORKER_LOG_TARGET, Worker, run_worker};
+pub use worker::{Shares, WORKER_LOG_TARGET, Worker, run_worker};

@@ -12,12 +12,13 @@ use crate::advisor::Advisor;
 use crate::audit::Actor;
 use crate::auth::sso::Provider;
 use crate::connector::ConnectorRegistry;
-use crate::delivery::Outbox;
+use crate::delivery::{Courier, run_outbox};
 use crate::domain::{Queue, WorkerId};
-use crate::http::{AppState, Listener};
+use crate::http::{AppState, Budget, Listener};
 use crate::intake::{IntakeQueue, RefusalCounter};
-use crate::judging::{EngineHandle, Worker, run_worker};
+use crate::judging::{EngineHandle, Shares, Worker, run_worker};
 use crate::keys::RELOAD_PERIOD;
+use crate::reports::Waiters;
 use crate::settings::Settings;
 use crate::store::Store;
 use crate::support::id::new_id;
@@ -96,14 +97,14 @@ impl Process {
 
     fn start_gateway(&mut self) {
         let state = &self.state;
-        let outbox = Outbox {
+        let courier = Courier {
             store: state.store.clone(),
             connectors: Arc::clone(&state.connectors),
             metrics: Arc::clone(&state.metrics),
             signals: state.signals.clone(),
             public_url: state.settings.public_url.clone(),
         };
-        self.tasks.spawn(outbox.run());
+        self.tasks.spawn(run_outbox(courier));
         self.repeat(REFUSALS_PERIOD, "record refusals", async |state| {
             state.refusals.flush(&state.store).await
         });
@@ -128,6 +129,7 @@ impl Process {
         let state = &self.state;
         let mut queues = vec![Queue::Alerts; state.settings.replays];
         queues.extend([Queue::Files, Queue::Twins]);
+        let shares = Arc::new(Shares::among(state.settings.replays));
         for queue in queues {
             let worker = Worker {
                 id: new_id(),
@@ -136,6 +138,7 @@ impl Process {
                 settings: Arc::clone(&state.settings),
                 metrics: Arc::clone(&state.metrics),
                 signals: state.signals.clone(),
+                shares: Arc::clone(&shares),
             };
             self.workers.push(worker.id.clone());
             self.tasks.spawn(run_worker(worker, queue));
@@ -237,11 +240,17 @@ async fn shared_state(
     } else {
         None
     };
+    let signals = Signals::default();
     Ok(AppState {
+        budget: Arc::new(Budget::new(settings.max_body_bytes)),
+        waiters: Waiters::start(store.clone(), signals.clone()),
+        audit_tail: Default::default(),
+        readiness: Default::default(),
+        gauges: Default::default(),
         intake: IntakeQueue::start(store.clone(), settings.max_backlog),
         connectors: Arc::new(ConnectorRegistry::new(store.clone(), proxy)),
         refusals: RefusalCounter::default(),
-        signals: Signals::default(),
+        signals,
         settings: Arc::new(settings),
         store,
         metrics,

@@ -14,28 +14,47 @@ use crate::connector::ConnectorView;
 use crate::store::Store;
 use crate::support::metrics::{Labels, Metrics, PREFIX};
 
-/// Every metric, as OpenMetrics text. `engine` is absent where other processes run the sandboxes.
-pub async fn render_metrics(
-    metrics: &Metrics,
-    store: &Store,
-    engine: Option<&Engine>,
-) -> Result<String> {
-    let mut gauges = Registry::with_prefix(PREFIX);
-    // A database that is down is no error here, since that is when the counters are wanted most.
-    let connectors = ConnectorView::all(store).await;
-    gauges.register(
-        "database_up",
-        "Whether the database answers",
-        ConstGauge::new(i64::from(connectors.is_ok())),
-    );
-    add_connectors(&mut gauges, &connectors.unwrap_or_default());
-    if let Some(engine) = engine {
-        add_engine(&mut gauges, engine).await;
-    }
+/// The metrics that have to be looked up, as of one moment.
+pub struct Gauges(Registry);
 
+impl Gauges {
+    /// Looks them up. `engine` is absent where other processes run the sandboxes.
+    pub async fn read(store: &Store, engine: Option<&Engine>) -> Self {
+        let mut registry = Registry::with_prefix(PREFIX);
+        // A database that is down is no error here, since that is when the counters are wanted most.
+        let (takes_alerts, connectors) = tokio::join!(store.check(), ConnectorView::all(store));
+        registry.register(
+            "database_up",
+            "Whether the database answers, and takes alerts",
+            ConstGauge::new(i64::from(takes_alerts.is_ok() && connectors.is_ok())),
+        );
+        if let Ok(Some(disk)) = store.disk() {
+            let help = "Free space on the database's disk";
+            registry.register("disk_free_bytes", help, ConstGauge::new(disk.free_bytes));
+        }
+        if connectors.is_ok()
+            && let Ok(damaged) = store.damaged_configuration().await
+        {
+            let help = "Connectors and settings that cannot be read";
+            registry.register(
+                "damaged_settings",
+                help,
+                ConstGauge::new(damaged.len() as u64),
+            );
+        }
+        add_connectors(&mut registry, &connectors.unwrap_or_default());
+        if let Some(engine) = engine {
+            add_engine(&mut registry, engine).await;
+        }
+        Self(registry)
+    }
+}
+
+/// Every metric, as OpenMetrics text.
+pub fn render_metrics(metrics: &Metrics, gauges: &Gauges) -> Result<String> {
     let mut text = String::new();
     encode_registry(&mut text, &metrics.registry)?;
-    encode_registry(&mut text, &gauges)?;
+    encode_registry(&mut text, &gauges.0)?;
     encode_eof(&mut text)?;
     Ok(text)
 }

@@ -1,11 +1,15 @@
 //! Summaries of what has been judged, and of how the gateway is doing.
 
+mod audit_tail;
 mod metrics;
 mod overview;
 mod period;
 mod tuning;
+mod waiters;
 
-pub use metrics::render_metrics;
+pub use audit_tail::AuditTail;
+pub use metrics::{Gauges, render_metrics};
 pub use overview::Overview;
 pub use period::period_report;
 pub use tuning::{Tuning, tuning_file};
+pub use waiters::Waiters;

@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use sentinelsandbox_encoding::text;
+use sentinelsandbox_engine::BackendChoice;
 use serde::de::DeserializeOwned;
 
-use super::fields::Settings;
+use super::fields::{LogFormat, Settings};
+
+type Builder = config::ConfigBuilder<config::builder::DefaultState>;
 
 const FILE_NAME: &str = "sentinelsandbox.toml";
 const VARIABLE_PREFIX: &str = "SENTINEL";
@@ -56,6 +59,9 @@ impl Settings {
                 builder = builder.set_override(key, value)?;
             }
         }
+        let builder = with_choice::<LogFormat>(builder, "log_format").with_context(wrong)?;
+        let builder =
+            with_choice::<BackendChoice>(builder, "sandbox.backend").with_context(wrong)?;
         let merged = builder.build().with_context(wrong)?;
         let settings: Self = merged.try_deserialize().with_context(wrong)?;
         settings.policy.validate()?;
@@ -69,6 +75,17 @@ impl Settings {
             ..settings
         })
     }
+}
+
+/// Reads a setting that is one of a few words, in any case. Its error lists them, which the
+/// library's own does not.
+fn with_choice<Choice: DeserializeOwned>(builder: Builder, key: &str) -> Result<Builder> {
+    let Ok(word) = builder.build_cloned()?.get_string(key) else {
+        return Ok(builder);
+    };
+    let word = word.trim().to_lowercase();
+    serde_json::from_value::<Choice>(word.clone().into()).with_context(|| format!("`{key}`"))?;
+    Ok(builder.set_override(key, word)?)
 }
 
 /// Parses TOML. An error gives the line's number and never its text, which may hold a secret.

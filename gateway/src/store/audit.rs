@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 use futures_util::{Stream, stream};
 use sea_orm::sea_query::OnConflict;
 use sea_orm::{
-    ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter,
-    QueryOrder, QuerySelect,
+    ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder,
+    QuerySelect,
 };
 
 use crate::audit::{
@@ -13,6 +13,7 @@ use crate::audit::{
 };
 use crate::keys::Identity;
 use crate::store::db::connection::{Lock, Store, begin};
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::audit_entry::{Column, Entity, Model};
 use crate::store::db::entities::audit_head;
 use crate::store::db::rows::ROWS_PER_STATEMENT;
@@ -25,7 +26,7 @@ const PAGE: usize = 100;
 /// A transaction that can be committed only by saying who did what. It holds the audit lock, so
 /// changes happen one at a time.
 pub struct Change<'a> {
-    pub(in crate::store) transaction: DatabaseTransaction,
+    pub(in crate::store) transaction: Transaction,
     pub(in crate::store) identity: &'a Identity,
 }
 
@@ -189,10 +190,7 @@ fn head_mac(identity: &Identity, head: &AuditHead) -> String {
     )
 }
 
-async fn read_head(
-    transaction: &DatabaseTransaction,
-    identity: &Identity,
-) -> Result<Option<AuditHead>> {
+async fn read_head(transaction: &Transaction, identity: &Identity) -> Result<Option<AuditHead>> {
     let Some(row) = audit_head::Entity::find_by_id(HEAD)
         .one(transaction)
         .await?
@@ -211,7 +209,7 @@ async fn read_head(
 
 /// Records where the trail ends.
 pub async fn write_head(
-    transaction: &DatabaseTransaction,
+    transaction: &Transaction,
     identity: &Identity,
     head: AuditHead,
 ) -> Result<()> {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use sentinelsandbox_connectors::intake::Unreadable;
+
 /// Why a request cannot be met. Its message is written for the caller, who may be shown it.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum UserError {
@@ -32,6 +34,12 @@ pub enum UserError {
     Backlog(i64),
     #[error("{0} files are waiting, which is the limit; try again when the workers have caught up")]
     FileBacklog(u64),
+    #[error(
+        "the database's disk is nearly full, so no alert is taken; free space, or shorten retention and run `retention sweep`"
+    )]
+    DiskFull,
+    #[error("the gateway could not store this in time; try again")]
+    Busy,
     #[error("the model has had its {0} calls for this hour; wait, or raise `ai_calls_per_hour`")]
     ModelCap(u32),
     /// A password, link or account was not accepted.
@@ -39,6 +47,16 @@ pub enum UserError {
     Unproven(&'static str),
     #[error("too many wrong passwords; try again in {} minutes", .0.as_secs().div_ceil(60))]
     Throttled(Duration),
+}
+
+impl From<Unreadable> for UserError {
+    fn from(problem: Unreadable) -> Self {
+        if problem.is_too_much() {
+            Self::TooManyAlerts(problem.0)
+        } else {
+            Self::Unreadable(problem.0)
+        }
+    }
 }
 
 impl UserError {

@@ -8,6 +8,7 @@ pub mod id;
 pub mod metrics;
 pub mod name;
 pub mod patch;
+pub mod shared_reading;
 pub mod signals;
 pub mod signed;
 pub mod tls;

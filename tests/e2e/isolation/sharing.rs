@@ -4,6 +4,7 @@ use futures_util::StreamExt;
 use sentinelsandbox_engine::{
     Alert, BackendChoice, Engine, Judgement, Policy, SandboxSettings, Verdict,
 };
+use serde_json::json;
 
 use crate::support::cases::flagged;
 use crate::support::needs;
@@ -41,36 +42,21 @@ async fn no_alert_is_cleared_in_a_container_where_a_database_has_run_an_input() 
     let Some(engine) = frugal_engine().await else {
         return;
     };
-    let alerts = [
-        alert("sqli", "root' #"),
-        alert("sqli", "O'Neil"),
-        alert("sqli", "1 && 1"),
-        alert("sqli", "3-1"),
-    ];
-    let judged = together(&engine, &alerts).await;
-    let order: Vec<_> = judged
-        .iter()
-        .map(|(position, judgement)| (*position, judgement.verdict))
-        .collect();
-    let (cleared, reproduced) = (Verdict::NotReproduced, Verdict::Reproduced);
-    assert_eq!(
-        order,
-        [(1, cleared), (3, cleared), (0, reproduced), (2, reproduced)]
-    );
-    assert_eq!(engine.statistics().sandboxes_started, 1);
-
     let mut batch = engine.batch();
-    for (position, alert) in alerts.iter().enumerate() {
-        assert!(
-            judged.contains(&(position, batch.judge(alert).await)),
-            "order changes no verdict"
-        );
-    }
-    assert_eq!(
-        engine.statistics().sandboxes_started,
-        1 + 3,
-        "each database alert ended its container"
-    );
+    let mut judge = async |value| {
+        let judgement = batch.judge(&alert("sqli", value)).await;
+        (judgement.verdict, engine.statistics().sandboxes_started)
+    };
+    let (cleared, reproduced) = (Verdict::NotReproduced, Verdict::Reproduced);
+    // One container stays clean. The other takes the databases' alerts, and can only reproduce.
+    assert_eq!(judge("O'Neil").await, (cleared, 1));
+    assert_eq!(judge("root' #").await, (reproduced, 2));
+    assert_eq!(judge("3-1").await, (cleared, 2));
+    assert_eq!(judge("1 && 1").await, (reproduced, 2));
+
+    let harmless = alert("template", "{{ name }}");
+    let after_the_databases = batch.judge(&harmless).await;
+    assert_eq!(after_the_databases, engine.batch().judge(&harmless).await);
     drop(batch);
     engine.stop().await;
 }
@@ -92,7 +78,7 @@ async fn what_one_alert_does_to_an_interpreter_never_reaches_the_next() {
     let judged = together(&engine, &alerts).await;
     assert_eq!(
         engine.statistics().sandboxes_started,
-        2,
+        1 + 2,
         "supplied code, and only that, ends a container"
     );
     for (position, judgement) in judged {
@@ -144,6 +130,72 @@ async fn injected_code_forges_no_report_and_changes_no_later_verdict() {
         drop(batch);
         engine.stop().await;
     }
+}
+
+/// Alerts with the headers of one browser and a cookie of their own, each of which has one of the values.
+fn from_one_browser(values: &[(&str, &str)], count: usize) -> Vec<Alert> {
+    let each = values.iter().cycle().take(count).enumerate();
+    let alerts = each.map(|(number, (class, value))| {
+        let mut alert = flagged(class, value).alert();
+        let headers = alert["request"]["headers"].as_array_mut().unwrap();
+        headers.push(json!([
+            "User-Agent",
+            "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0"
+        ]));
+        headers.push(json!(["X-Note", "<b>it's</b> fine"]));
+        headers.push(json!(["Cookie", format!("visit={number}")]));
+        Alert::from_json(alert).unwrap()
+    });
+    alerts.collect()
+}
+
+#[tokio::test]
+async fn inputs_that_are_known_to_be_inert_change_no_verdict() {
+    let mut forgetful = SandboxSettings::embedded();
+    forgetful.cache_mb = 0;
+    let values = [
+        ("sqli", "O'Neil"),
+        ("xss", "<script>alert(1)</script>"),
+        ("cmdi", "a; frobnicate"),
+    ];
+    let alerts = from_one_browser(&values, 120);
+    let mut verdicts = Vec::new();
+    for settings in [SandboxSettings::embedded(), forgetful] {
+        let engine = Engine::start(within(30_000), &settings, EXECUTABLE.into())
+            .await
+            .unwrap();
+        verdicts.push(together(&engine, &alerts).await);
+        engine.stop().await;
+    }
+    assert_eq!(verdicts[0], verdicts[1]);
+    assert_eq!(verdicts[0][117].1.verdict, Verdict::NotReproduced);
+}
+
+#[tokio::test]
+async fn an_attack_that_many_requests_carry_runs_on_its_interpreter_once() {
+    let Some(image) = needs::full_tag() else {
+        return;
+    };
+    let mut settings = SandboxSettings::default();
+    settings.backend = BackendChoice::Docker;
+    (settings.image, settings.warm) = (Some(image.to_owned()), 0);
+    let engine = Engine::start(within(30_000), &settings, EXECUTABLE.into())
+        .await
+        .unwrap();
+    let alerts = from_one_browser(&[("lfi", "data:,<?php echo 7*7;")], 5);
+    let judged = together(&engine, &alerts).await;
+    assert_eq!(judged[0].1.verdict, Verdict::Reproduced);
+    assert!(
+        judged
+            .iter()
+            .all(|(_, judgement)| *judgement == judged[0].1)
+    );
+    assert_eq!(
+        engine.statistics().sandboxes_started,
+        2,
+        "one clean, and one for the code"
+    );
+    engine.stop().await;
 }
 
 #[tokio::test]

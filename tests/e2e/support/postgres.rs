@@ -9,7 +9,7 @@ use super::product::Installation;
 
 pub struct Postgres {
     folder: TempDir,
-    url: String,
+    pub url: String,
 }
 
 impl Postgres {

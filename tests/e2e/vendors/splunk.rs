@@ -92,7 +92,21 @@ impl Collector {
     }
 
     fn index(&self, request: &Request, channel: Option<Uuid>) -> Result<Value, Refusal> {
-        let envelope: BTreeMap<String, Value> = request.body_json().map_err(|_| (400, 6))?;
+        // A batch is one envelope after another.
+        for envelope in serde_json::Deserializer::from_slice(&request.body).into_iter() {
+            self.index_event(&envelope.map_err(|_| (400, 6))?)?;
+        }
+        let mut answer = json!({"text": "Success", "code": 0});
+        if let Some(channel) = channel {
+            let mut channels = self.channels.lock().unwrap();
+            let polls = channels.entry(channel).or_default();
+            answer["ackId"] = json!(polls.len());
+            polls.push(0);
+        }
+        Ok(answer)
+    }
+
+    fn index_event(&self, envelope: &BTreeMap<String, Value>) -> Result<(), Refusal> {
         let event = envelope.get("event").ok_or((400, 12))?;
         if envelope.get("index").is_some_and(|index| index != INDEX) {
             return Err((400, 7));
@@ -107,14 +121,7 @@ impl Collector {
         {
             self.events.lock().unwrap().push(event.to_string());
         }
-        let mut answer = json!({"text": "Success", "code": 0});
-        if let Some(channel) = channel {
-            let mut channels = self.channels.lock().unwrap();
-            let polls = channels.entry(channel).or_default();
-            answer["ackId"] = json!(polls.len());
-            polls.push(0);
-        }
-        Ok(answer)
+        Ok(())
     }
 
     /// Indexing takes a while, and an acknowledgement is given only once.

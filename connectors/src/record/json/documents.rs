@@ -1,52 +1,117 @@
 //! Splits a text into JSON documents, however its sender joined or quoted them.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::boundary::{Boundary, BoundaryScanner, MAX_DEPTH};
 use super::parse::parse;
-use crate::record::Unreadable;
+use super::size::{MOST_VALUES, has_too_many_values};
+use crate::record::{Unreadable, limits};
 
 /// What may lie between documents. Texts that were joined can each bring a byte order mark.
 const BETWEEN: [char; 6] = [' ', '\t', '\r', '\n', ',', '\u{feff}'];
 /// What ends a document that is a number, `true`, `false` or `null`.
 const AFTER_SCALAR: [char; 11] = [' ', '\t', '\r', '\n', ',', ':', '"', '[', ']', '{', '}'];
 
-/// Every document in a text.
-///
-/// An array stands for its elements, and a lone string for the documents that it quotes.
+/// Every document in a text that lies inside another document, all parsed at once.
 pub fn split(text: &str) -> Result<Vec<Value>, Unreadable> {
-    let mut outermost = in_sequence(text)?;
-    if let [Value::String(quoted)] = outermost.as_slice() {
-        outermost = in_sequence(quoted)?;
-    }
-    let mut documents = Vec::new();
-    for value in outermost {
-        match value {
-            Value::Array(elements) => documents.extend(elements),
-            document => documents.push(document),
-        }
-    }
-    Ok(documents)
+    let documents = Documents::in_text(text)?;
+    refuse_too_many_values(&documents.text)?;
+    documents.parsed().collect()
 }
 
-/// The documents that follow one another in a text.
-fn in_sequence(text: &str) -> Result<Vec<Value>, Unreadable> {
-    let mut rest = text.trim_start_matches(BETWEEN);
-    refuse_misconfigured_action(rest)?;
-    let mut documents = Vec::new();
-    while !rest.is_empty() {
-        let (document, after) = rest.split_at(first_document_length(rest));
-        match parse(document) {
-            Ok(document) => documents.push(document),
-            Err(error) => {
-                // What is not JSON has no true end, so the parser is shown what follows it too.
-                let error = parse(rest).err().unwrap_or(error);
-                return Err(explain(&error, &text[..text.len() - rest.len()]));
+/// Where each document of a text is. They are parsed one at a time, so a long list of them takes
+/// the memory of its largest.
+///
+/// An array stands for its elements, and a lone string for the documents that it quotes.
+pub struct Documents<'a> {
+    text: Cow<'a, str>,
+    places: Vec<Range<usize>>,
+}
+
+impl<'a> Documents<'a> {
+    /// Finds the documents. Whether each is JSON shows only when it is parsed.
+    pub fn in_text(text: &'a str) -> Result<Self, Unreadable> {
+        let trimmed = text.trim_matches(BETWEEN);
+        let text = if trimmed.starts_with('"')
+            && let Ok(Value::String(quoted)) = parse(trimmed)
+        {
+            Cow::Owned(quoted)
+        } else {
+            Cow::Borrowed(text)
+        };
+        refuse_misconfigured_action(text.trim_start_matches(BETWEEN))?;
+
+        let mut places = Vec::new();
+        for outermost in in_sequence(&text, 0..text.len())? {
+            if is_whole_array(&text[outermost.clone()]) {
+                places.extend(in_sequence(&text, outermost.start + 1..outermost.end - 1)?);
+            } else {
+                places.push(outermost);
             }
+            limits::check_count(places.len())?;
         }
-        rest = after.trim_start_matches(BETWEEN);
+        Ok(Self { text, places })
     }
-    Ok(documents)
+
+    pub fn count(&self) -> usize {
+        self.places.len()
+    }
+
+    /// Each document in turn, or why it is not JSON.
+    pub fn parsed(&self) -> impl Iterator<Item = Result<Value, Unreadable>> {
+        self.places.iter().map(|place| {
+            let document = &self.text[place.clone()];
+            refuse_too_many_values(document)?;
+            parse(document).map_err(|error| {
+                let (before, rest) = self.text.split_at(place.start);
+                // A cut word has no true end, so the parser is shown what follows it too.
+                match check_syntax(rest) {
+                    Err(truer) if error.is_eof() => explain(&truer, before),
+                    _ => explain(&error, before),
+                }
+            })
+        })
+    }
+}
+
+/// The places of the documents that follow one another in a stretch of a text.
+fn in_sequence(text: &str, stretch: Range<usize>) -> Result<Vec<Range<usize>>, Unreadable> {
+    let mut places = Vec::new();
+    let mut rest = text[stretch.clone()].trim_start_matches(BETWEEN);
+    while !rest.is_empty() {
+        let start = stretch.end - rest.len();
+        let length = first_document_length(rest);
+        if length == 0 {
+            // No document starts so. The parser is left to say that.
+            places.push(start..stretch.end);
+            break;
+        }
+        places.push(start..start + length);
+        limits::check_count(places.len())?;
+        rest = rest[length..].trim_start_matches(BETWEEN);
+    }
+    Ok(places)
+}
+
+fn is_whole_array(document: &str) -> bool {
+    document.starts_with('[') && check_syntax(document).is_ok()
+}
+
+/// Reads a document and keeps nothing of it.
+fn check_syntax(document: &str) -> serde_json::Result<IgnoredAny> {
+    serde_json::from_str(document)
+}
+
+fn refuse_too_many_values(document: &str) -> Result<(), Unreadable> {
+    if has_too_many_values(document) {
+        let problem = format!("one JSON document holds over {MOST_VALUES} values");
+        return Err(Unreadable::too_much(&problem));
+    }
+    Ok(())
 }
 
 /// The length of a text's first document, or of the whole text if that document never ends.

@@ -3,7 +3,8 @@
 mod boundary;
 mod documents;
 mod parse;
+mod size;
 
 pub use self::boundary::{Boundary, BoundaryScanner, MAX_DEPTH};
-pub use self::documents::split;
+pub use self::documents::{Documents, split};
 pub use self::parse::{elements, embedded, one_or_many, parse};

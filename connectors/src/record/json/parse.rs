@@ -7,10 +7,15 @@ use regex::{Captures, Regex};
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
+use super::size::{MOST_VALUES, has_too_many_values};
 use crate::record::{JsonFields, pattern};
 
 /// Parses one document. A name that repeats under `headers` keeps all its values, as an array.
 pub fn parse(text: &str) -> serde_json::Result<Value> {
+    if has_too_many_values(text) {
+        let problem = format!("one document has over {MOST_VALUES} values");
+        return Err(serde::de::Error::custom(problem));
+    }
     parse_strictly(text).or_else(|_| parse_strictly(&without_lone_surrogates(text)))
 }
 

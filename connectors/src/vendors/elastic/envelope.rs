@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::hit::SearchHit;
 use crate::intake::{Intake, Received, Unreadable, read_each, unless_echo};
 use crate::logs;
+use crate::record::limits::shared;
 use crate::record::{Decoder, JsonFields, json};
 
 /// The fields in which a rule action or Watcher puts its alerts.
@@ -37,9 +38,10 @@ pub fn recognises(document: &Value) -> bool {
 
 /// An alert for each hit in a document.
 pub fn read(document: &Value, intake: Intake) -> Result<Vec<Received>, Unreadable> {
+    let rule_space = JsonFields(document).first(&["space_id", "spaceId", "rule.spaceId"]);
     let envelope = Envelope {
         intake,
-        rule_space: JsonFields(document).first(&["space_id", "spaceId", "rule.spaceId"]),
+        rule_space: rule_space.as_deref().map(shared),
     };
     envelope.read_wrapped(list_in(document).unwrap_or(document), 0)
 }
@@ -74,6 +76,7 @@ impl Envelope<'_> {
             // In quotes, Mustache prints the alerts with commas between them, or with nothing.
             Value::String(text) if !text.trim().is_empty() => match json::split(text) {
                 Ok(documents) => read_each("alert", &documents, read_inner),
+                Err(problem) if problem.is_too_much() => Err(problem),
                 Err(_) => Err(Unreadable(format!(
                     "the alerts are a text that is cut or not JSON: {TEMPLATE_ADVICE}"
                 ))),

@@ -113,6 +113,10 @@ impl Destination for KibanaAlert {
         self.url.origin()
     }
 
+    fn subject(&self, notice: &Notice) -> Option<String> {
+        notice.origin.get(ID).cloned()
+    }
+
     async fn deliver(
         &self,
         notices: &[Notice],

@@ -101,6 +101,11 @@ impl Destination for KibanaCase {
         true
     }
 
+    /// Each comment raises the case's version, and Kibana refuses the second of two at once.
+    fn subject(&self, _: &Notice) -> Option<String> {
+        Some(self.case_id.to_string())
+    }
+
     async fn deliver(
         &self,
         notices: &[Notice],

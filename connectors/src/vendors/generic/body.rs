@@ -1,11 +1,14 @@
 //! Reads a body that has no vendor's envelope: alerts in our own schema, or a log's records.
 
-use sentinelsandbox_model::Alert;
+use std::borrow::Borrow;
+
+use sentinelsandbox_model::{Alert, read_alert};
 use serde_json::Value;
 
 use crate::intake::{Intake, Received, Unreadable, read_each, unless_echo};
 use crate::logfile::{self, FileFormat};
 use crate::logs;
+use crate::record::limits::Built;
 use crate::record::{Decoder, JsonFields, class, ensure_id};
 
 /// The keys of the alert schema.
@@ -37,7 +40,10 @@ pub fn read(document: &Value, intake: Intake) -> Result<Vec<Received>, Unreadabl
     let all = read_each("alert", records, |record| {
         unless_echo(JsonFields(record), read_record(record, intake))
     })?;
-    Ok(joined(records, all))
+    if records.len() < 2 {
+        return Ok(all);
+    }
+    Ok(joined(records.iter(), all))
 }
 
 /// The alerts in an export's records.
@@ -46,9 +52,13 @@ fn read_export(
     intake: Intake,
 ) -> Result<Vec<Received>, Unreadable> {
     let mut alerts = Vec::new();
+    let mut built = Built::default();
     for (index, record) in records.enumerate() {
         match logged_alert(&record, intake) {
-            Some(alert) => alerts.push(alert),
+            Some(alert) => {
+                built.add(&alert)?;
+                alerts.push(alert);
+            }
             None if logs::is_other_event(&record) => {}
             None => {
                 let number = index + 1;
@@ -73,9 +83,13 @@ pub fn read_as_file(body: &[u8], intake: Intake) -> Option<Result<Vec<Received>,
         return None;
     }
     let mut all = Vec::new();
+    let mut built = Built::default();
     for outcome in logfile::alerts(body, intake, FileFormat::Auto) {
         match outcome {
-            Ok(alert) => all.push(Received::from(alert)),
+            Ok(alert) => match built.add(&alert) {
+                Ok(()) => all.push(Received::from(alert)),
+                Err(too_much) => return Some(Err(too_much)),
+            },
             Err(_) if all.is_empty() => return None,
             Err(bad) => return Some(Err(Unreadable(bad.to_string()))),
         }
@@ -84,14 +98,11 @@ pub fn read_as_file(body: &[u8], intake: Intake) -> Option<Result<Vec<Received>,
 }
 
 /// One alert for each request, if the records are from a log that writes several for one.
-pub fn joined(records: &[Value], all: Vec<Received>) -> Vec<Received> {
+pub fn joined(records: impl Iterator<Item: Borrow<Value>>, all: Vec<Received>) -> Vec<Received> {
     let mut others = records
-        .iter()
-        .filter(|record| !logs::is_audit_record(record))
+        .filter(|record| !logs::is_audit_record(record.borrow()))
         .peekable();
-    if records.len() < 2
-        || others.peek().is_none()
-        || !others.all(|record| logs::is_piece(JsonFields(record)))
+    if others.peek().is_none() || !others.all(|record| logs::is_piece(JsonFields(record.borrow())))
     {
         return all;
     }
@@ -144,7 +155,7 @@ fn logged_alert(record: &Value, intake: Intake) -> Option<Alert> {
 }
 
 fn validated(record: &Value) -> Result<Alert, Unreadable> {
-    let mut alert = Alert::from_json(record.clone())
+    let mut alert = read_alert(record)
         .map_err(|invalid| Unreadable(format!("not a valid alert: {invalid}. {REMEDY}")))?;
     if alert.rule.class.is_none() {
         alert.rule.class = class::of_rule_id(&alert.rule.id).map(str::to_owned);

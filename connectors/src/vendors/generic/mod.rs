@@ -14,7 +14,7 @@ pub const VENDOR: Vendor = Vendor {
     recognises: body::recognises,
     read: body::read,
     bare_logs: Some(BareLogs {
-        join: body::joined,
+        join: |records, all| body::joined(records, all),
         read_other_body: body::read_as_file,
     }),
     destinations: &[

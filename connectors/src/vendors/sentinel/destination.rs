@@ -74,6 +74,10 @@ impl Destination for Incidents {
         true
     }
 
+    fn subject(&self, notice: &Notice) -> Option<String> {
+        notice.origin.get(INCIDENT).map(|id| id.to_lowercase())
+    }
+
     async fn deliver(
         &self,
         notices: &[Notice],

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::logs::formats::azure::{front_door, gateway};
 use crate::logs::{self, LogEntry, RuleHit};
+use crate::record::limits::shared;
 use crate::record::{JsonFields, json, only, target};
 
 /// The names that one thing may have. The first is the one that our own analytics rule uses.
@@ -26,6 +27,9 @@ const ACTION: Names = &["Action", "WafAction"];
 const CLIENT: Names = &["ClientIp"];
 /// Front Door's list of variables and values.
 const MATCHES: Names = &["Matches"];
+
+/// Sentinel keeps no more values than this under one name.
+const MOST_RULES: usize = 50;
 
 /// The Custom Details of an alert, or its row.
 pub struct Details<'a>(pub JsonFields<'a>);
@@ -53,17 +57,18 @@ impl Details<'_> {
     /// What the WAF quoted goes with the URL if there is just one, and else in an alert by itself.
     pub fn alerts(&self, is_complete: bool) -> Vec<Alert> {
         let urls = self.values(URL);
+        let common = self.common();
         let mut alerts = Vec::new();
         for url in &urls {
-            let mut entry = self.entry();
-            entry.request = Some(self.request(url, is_complete));
+            let mut entry = common.entry();
+            entry.request = Some(common.request(url, is_complete));
             if urls.len() == 1 {
                 self.add_matches(&mut entry);
             }
             alerts.push(entry.into_alert(|| url.clone()));
         }
         if urls.len() != 1 {
-            let mut entry = self.entry();
+            let mut entry = common.entry();
             self.add_matches(&mut entry);
             let quotes_alone = entry.into_alert(String::new);
             if !quotes_alone.rule.fragments.is_empty() {
@@ -73,28 +78,18 @@ impl Details<'_> {
         alerts
     }
 
-    /// What all of the alerts share: everything but the request and the matches.
-    fn entry(&self) -> LogEntry {
-        let rule_ids = self.values(RULE).into_iter();
-        LogEntry {
-            time: self.0.first(&["TimeGenerated"]),
-            source_ip: only(self.values(CLIENT)),
-            blocked: logs::is_blocking(only(self.values(ACTION))),
-            hits: rule_ids
-                .map(|id| RuleHit::new(Some(id), None, &[]))
-                .collect(),
-            ..LogEntry::default()
+    fn common(&self) -> Common {
+        let one = |names| only(self.values(names)).as_deref().map(shared);
+        let rule_ids = self.values(RULE);
+        Common {
+            time: self.0.first(&["TimeGenerated"]).as_deref().map(shared),
+            client: one(CLIENT),
+            action: one(ACTION),
+            method: one(METHOD),
+            host: one(HOST),
+            has_more_rules: rule_ids.len() > MOST_RULES,
+            rule_ids: Vec::from_iter(rule_ids.iter().take(MOST_RULES).map(|id| shared(id))),
         }
-    }
-
-    fn request(&self, url: &str, is_complete: bool) -> Request {
-        let mut request = target::request_for(url);
-        request.method = only(self.values(METHOD));
-        target::add_header(&mut request, "Host", only(self.values(HOST)));
-        if !is_complete {
-            target::mark_all(&mut request, Fidelity::Cut);
-        }
-        request
     }
 
     /// Adds to an entry where the WAF matched, and what it quoted.
@@ -142,6 +137,44 @@ impl Details<'_> {
 
     fn values(&self, names: Names) -> Vec<String> {
         distinct_values(names.iter().filter_map(|name| self.0.get(name)))
+    }
+}
+
+/// What all the alerts of one set of details get a copy of.
+struct Common {
+    time: Option<String>,
+    client: Option<String>,
+    action: Option<String>,
+    method: Option<String>,
+    host: Option<String>,
+    rule_ids: Vec<String>,
+    has_more_rules: bool,
+}
+
+impl Common {
+    /// An entry with everything but the request and the matches.
+    fn entry(&self) -> LogEntry {
+        let rule_ids = self.rule_ids.iter().cloned();
+        LogEntry {
+            time: self.time.clone(),
+            source_ip: self.client.clone(),
+            blocked: logs::is_blocking(self.action.clone()),
+            hits: rule_ids
+                .map(|id| RuleHit::new(Some(id), None, &[]))
+                .collect(),
+            ..LogEntry::default()
+        }
+    }
+
+    fn request(&self, url: &str, is_complete: bool) -> Request {
+        let mut request = target::request_for(url);
+        request.method.clone_from(&self.method);
+        target::add_header(&mut request, "Host", self.host.clone());
+        // A rule that was left out could have been the one to withhold a clearing.
+        if !is_complete || self.has_more_rules {
+            target::mark_all(&mut request, Fidelity::Cut);
+        }
+        request
     }
 }
 

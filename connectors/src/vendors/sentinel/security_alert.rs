@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::details::Details;
 use crate::intake::Intake;
+use crate::record::limits::shared;
 use crate::record::{Decoder, JsonFields, class, digest_id, json, target};
 
 /// The most bytes that a row is unpacked to.
@@ -22,11 +23,12 @@ const NEARLY_FULL_DETAILS: usize = 1_800;
 
 /// One of Sentinel's alerts. It may have been raised on any number of requests.
 pub struct SecurityAlert<'a> {
-    whole: JsonFields<'a>,
+    /// Its id in lower case, or one made from its text if it has none.
+    id: String,
+    started_at: Option<String>,
+    rule_name: Option<String>,
     /// Its fields, which an incident nests under `properties` and an alert trigger has at the top.
     properties: JsonFields<'a>,
-    /// What its analytics rule added: the query, the grouping and the Custom Details.
-    extended: Value,
 }
 
 /// Our alerts for the requests that one of Sentinel's carries.
@@ -39,23 +41,21 @@ pub struct Recovered {
 impl<'a> SecurityAlert<'a> {
     pub fn new(whole: JsonFields<'a>) -> Self {
         let properties = whole.get("properties").map_or(whole, JsonFields);
+        let field = |names| properties.first(names).as_deref().map(shared);
+        let id = match field(&["systemAlertId"]).or_else(|| whole.first(&["name"])) {
+            Some(id) => shared(&id).to_lowercase(),
+            None => digest_id(&whole.0.to_string()),
+        };
         Self {
-            whole,
+            id,
+            started_at: field(&["startTimeUtc", "firstActivityTimeUtc"]),
+            rule_name: field(&["alertDisplayName", "AlertName", "title"]),
             properties,
-            extended: json::embedded(properties, &["additionalData", "ExtendedProperties"]),
         }
     }
 
-    /// Its id in lower case, or one made from its text if it has none.
     pub fn id(&self) -> String {
-        match self
-            .properties
-            .first(&["systemAlertId"])
-            .or_else(|| self.whole.first(&["name"]))
-        {
-            Some(id) => id.to_lowercase(),
-            None => digest_id(&self.whole.0.to_string()),
-        }
+        self.id.clone()
     }
 
     pub fn raised_at(&self) -> Option<String> {
@@ -66,14 +66,9 @@ impl<'a> SecurityAlert<'a> {
     pub fn described(&self, mut alert: Alert, id: String) -> Alert {
         alert.id = id;
         if alert.time.is_none() {
-            alert.time = self
-                .properties
-                .first(&["startTimeUtc", "firstActivityTimeUtc"]);
+            alert.time.clone_from(&self.started_at);
         }
-        let rule_name = self
-            .properties
-            .first(&["alertDisplayName", "AlertName", "title"]);
-        class::fall_back_on(&mut alert.rule, rule_name);
+        class::fall_back_on(&mut alert.rule, self.rule_name.clone());
         alert
     }
 
@@ -81,7 +76,9 @@ impl<'a> SecurityAlert<'a> {
     ///
     /// If neither holds a request, this gives the pieces that the first of them quotes.
     pub fn recover(&self, intake: Intake) -> Recovered {
-        let extended = JsonFields(&self.extended);
+        // What its analytics rule added: the query, the grouping and the Custom Details.
+        let extended = json::embedded(self.properties, &["additionalData", "ExtendedProperties"]);
+        let extended = JsonFields(&extended);
         let is_one_event = extended.is("Event Grouping", "AlertPerEvent")
             || extended.is("Search Query Results Overall Count", "1");
 

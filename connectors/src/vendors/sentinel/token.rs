@@ -71,15 +71,25 @@ impl Tokens {
 
     /// The token that is kept, or a new one if that is near its expiry.
     pub async fn current(&self, transport: &dyn Transport) -> Result<SecretString, DeliveryError> {
-        let kept = self.kept.lock().await.clone();
-        match kept {
-            Some((token, renew_at)) if Instant::now() < renew_at => Ok(token),
-            _ => self.renew(transport).await,
+        // The lock is held while it is renewed, so that deliveries which overlap ask for only one.
+        let mut kept = self.kept.lock().await;
+        match &*kept {
+            Some((token, renew_at)) if Instant::now() < *renew_at => Ok(token.clone()),
+            _ => Ok(kept.insert(self.fetch(transport).await?).0.clone()),
         }
     }
 
     /// A new token, which is then the one that is kept.
     pub async fn renew(&self, transport: &dyn Transport) -> Result<SecretString, DeliveryError> {
+        *self.kept.lock().await = None;
+        self.current(transport).await
+    }
+
+    /// Asks for a token, and says when to renew it.
+    async fn fetch(
+        &self,
+        transport: &dyn Transport,
+    ) -> Result<(SecretString, Instant), DeliveryError> {
         let reply = transport.send(self.request()?).await?;
         self.expect_granted(&reply)?;
         let body = delivery::json_of(&reply);
@@ -90,8 +100,7 @@ impl Tokens {
         };
         let token = SecretString::from(token);
         let renew_at = Instant::now() + lifetime(JsonFields(&body)).saturating_sub(MARGIN);
-        *self.kept.lock().await = Some((token.clone(), renew_at));
-        Ok(token)
+        Ok((token, renew_at))
     }
 
     /// The request that asks for a token.

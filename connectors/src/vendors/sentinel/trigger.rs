@@ -11,6 +11,7 @@ use super::security_alert::SecurityAlert;
 use crate::delivery::annotation;
 use crate::intake::{Intake, Received, Unreadable};
 use crate::logs;
+use crate::record::limits::{self, Built, shared};
 use crate::record::{Decoder, JsonFields, digest_id, json, only, target};
 
 /// Whether a document is the body of either trigger.
@@ -25,10 +26,10 @@ pub fn read(document: &Value, intake: Intake) -> Result<Vec<Received>, Unreadabl
         if is_our_own_update(body) {
             return Ok(Vec::new());
         }
-        return Ok(read_incident(body, incident, intake));
+        return read_incident(body, incident, intake);
     }
     if is_alert_trigger(body) {
-        return Ok(read_alert_trigger(body, intake));
+        return read_alert_trigger(body, intake);
     }
     match intake.alert_in(body) {
         Some(alert) => Ok(vec![alert.into()]),
@@ -90,11 +91,17 @@ fn is_our_own_update(body: JsonFields) -> bool {
     !added.is_empty() && added.iter().all(is_ours)
 }
 
-fn read_incident(body: JsonFields, incident: JsonFields, intake: Intake) -> Vec<Received> {
+fn read_incident(
+    body: JsonFields,
+    incident: JsonFields,
+    intake: Intake,
+) -> Result<Vec<Received>, Unreadable> {
     let listed = incident
         .list("properties.alerts")
         .chain(body.list("incidentUpdates.alerts"));
-    let mut alerts: Vec<_> = listed.map(SecurityAlert::new).collect();
+    let listed = Vec::from_iter(listed);
+    limits::check_count(listed.len())?;
+    let mut alerts: Vec<_> = listed.into_iter().map(SecurityAlert::new).collect();
     let mut seen = HashSet::new();
     alerts.retain(|alert| seen.insert(alert.id()));
     // An incident that lists no alerts still gets a verdict, as if it were one.
@@ -102,30 +109,32 @@ fn read_incident(body: JsonFields, incident: JsonFields, intake: Intake) -> Vec<
         alerts.push(SecurityAlert::new(incident));
     }
 
-    let id = incident.text("id").unwrap_or_default();
+    let id = shared(&incident.text("id").unwrap_or_default());
     let name = id.rsplit('/').next().unwrap_or_default().to_lowercase();
     let entities: Vec<_> = incident.list("properties.relatedEntities").collect();
-    let mut all = read_alerts(&name, &alerts, &entities, intake);
+    let mut all = read_alerts(&name, &alerts, &entities, intake)?;
     for Received { origin, .. } in &mut all {
         origin.insert(INCIDENT.to_owned(), id.clone());
     }
-    all
+    Ok(all)
 }
 
-fn read_alert_trigger(body: JsonFields, intake: Intake) -> Vec<Received> {
+fn read_alert_trigger(body: JsonFields, intake: Intake) -> Result<Vec<Received>, Unreadable> {
     let alert = SecurityAlert::new(body);
     let entities = json::embedded(body, &["Entities"]);
     let entities: Vec<_> = json::elements(&entities).collect();
-    let mut all = read_alerts(&alert.id(), &[alert], &entities, intake);
+    let mut all = read_alerts(&alert.id(), &[alert], &entities, intake)?;
     // Only here is an address known to be the alert's own. An incident's may be any alert's, and
     // they change with each update.
-    let source_ip = only(entity_values(&entities, "address"));
+    let source_ip = only(entity_values(&entities, "address"))
+        .as_deref()
+        .map(shared);
     for Received { alert, .. } in &mut all {
         if alert.source_ip.is_none() {
             alert.source_ip.clone_from(&source_ip);
         }
     }
-    all
+    Ok(all)
 }
 
 /// Our alerts for some of Sentinel's. Where those do not carry all their requests, the URLs among
@@ -137,7 +146,8 @@ fn read_alerts(
     alerts: &[SecurityAlert],
     entities: &[JsonFields],
     intake: Intake,
-) -> Vec<Received> {
+) -> Result<Vec<Received>, Unreadable> {
+    let mut built = Built::default();
     let mut all = Vec::new();
     let mut not_whole = Vec::new();
     let mut without_requests = Vec::new();
@@ -150,6 +160,7 @@ fn read_alerts(
             without_requests.push(alert);
         }
         for ours in recovered.alerts {
+            built.add(&ours)?;
             let mut received = Received::from(ours);
             if recovered.is_whole {
                 received.origin.insert(WHOLE_ALERT.to_owned(), alert.id());
@@ -163,7 +174,7 @@ fn read_alerts(
         .iter()
         .min_by_key(|alert| (alert.raised_at(), alert.id()))
     else {
-        return all;
+        return Ok(all);
     };
     let urls = unseen_urls(entities, &all);
     if urls.is_empty() {
@@ -176,9 +187,10 @@ fn read_alerts(
         let id = format!("{owner}/{}", digest_id(&url));
         let mut alert = oldest.described(Alert::default(), id);
         alert.request = Some(target::request_for(&url));
+        built.add(&alert)?;
         all.push(alert.into());
     }
-    all
+    Ok(all)
 }
 
 /// The URL entities that no alert's own request accounts for.

@@ -97,7 +97,9 @@ fn read_wrapped(value: &Value, intake: Intake, depth: usize) -> Result<Vec<Recei
         Value::Array(elements) => read_each("alert", elements, read_inner),
         Value::String(text) => match json::split(text) {
             Ok(documents) => read_each("alert", &documents, read_inner),
-            Err(broken) if text.trim_start().starts_with('{') => Err(broken),
+            Err(broken) if broken.is_too_much() || text.trim_start().starts_with('{') => {
+                Err(broken)
+            }
             Err(_) => {
                 let alert = logs::from_text(text, intake.decoder).map(|logged| logged.alert);
                 Ok(vec![alert.unwrap_or_default().into()])

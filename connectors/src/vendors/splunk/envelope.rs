@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::origin::{EVENT_ID, SHARES_NOTABLE, is_event_id};
 use crate::intake::{Intake, Received, Unreadable, read_each, unless_echo};
+use crate::record::limits::shared;
 use crate::record::{JsonFields, class, digest_id};
 
 /// The most characters of a search's id that go in an alert's id. It leaves room for the row's
@@ -38,12 +39,9 @@ pub fn read(document: &Value, intake: Intake) -> Result<Vec<Received>, Unreadabl
         }
     };
     let mut all = read_each("row", rows, |row| read_row(row, &sid, intake))?;
+    let search_name = envelope.first(&["search_name"]).as_deref().map(shared);
     for Received { alert, .. } in &mut all {
-        let name = alert
-            .rule
-            .name
-            .clone()
-            .or_else(|| envelope.first(&["search_name"]));
+        let name = alert.rule.name.clone().or_else(|| search_name.clone());
         class::fall_back_on(&mut alert.rule, name);
     }
     mark_shared_notables(&mut all);

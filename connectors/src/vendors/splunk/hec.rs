@@ -1,6 +1,6 @@
-//! Writes each verdict as one event to Splunk's HTTP Event Collector.
+//! Writes each verdict as one event, many to a request, to Splunk's HTTP Event Collector.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use crate::delivery::{
     Address, DeliveryError, Destination, DestinationKind, Notice, Reply, Transport, expect_success,
-    from_settings, json_of, json_request,
+    from_settings, json_of,
 };
 use crate::record::JsonFields;
 use crate::record::echo::PRODUCT;
@@ -23,6 +23,8 @@ pub const KIND: DestinationKind = DestinationKind {
     build: from_settings::<Collector>,
 };
 
+/// Events are about 1 kB each, and the smallest limit on a request is 1 MB.
+const EVENTS_PER_REQUEST: usize = 100;
 const SERVICE: &str = "Splunk's event collector";
 const BASE_PATH: &str = "/services/collector";
 /// The pause before each poll for an acknowledgement. A longer wait is left to the caller's next
@@ -51,14 +53,17 @@ struct Collector {
     /// The channel on which Splunk numbers our events.
     #[serde(skip, default = "Uuid::new_v4")]
     channel: Uuid,
-    /// Each message whose event is not yet acknowledged, so that a retry asks again and sends nothing.
+    /// Each message that Splunk has taken in a try that did not succeed, so that the next try does
+    /// not send it again.
     #[serde(skip)]
-    awaited: Mutex<HashMap<String, AwaitedAck>>,
+    taken: Mutex<HashMap<String, Taken>>,
 }
 
-/// An event that Splunk has taken and not yet acknowledged.
-struct AwaitedAck {
-    id: u64,
+/// An event that Splunk has taken.
+#[derive(Clone, Copy)]
+struct Taken {
+    /// The acknowledgement that is still to come, if any is.
+    ack_id: Option<u64>,
     sent_at: Instant,
 }
 
@@ -68,17 +73,29 @@ impl Destination for Collector {
         self.url.origin()
     }
 
-    /// Each event goes alone. Of a batch, Splunk would index the events ahead of a bad one.
+    fn batch_size(&self) -> usize {
+        EVENTS_PER_REQUEST
+    }
+
     async fn deliver(
         &self,
         notices: &[Notice],
         transport: &dyn Transport,
     ) -> Result<(), DeliveryError> {
-        for notice in notices {
-            if let Some(ack_id) = self.send_once(notice, transport).await? {
-                self.await_indexing(ack_id, transport).await?;
-                self.awaited.lock().await.remove(&notice.message_id());
+        let unsent = self.unsent(notices).await;
+        for batch in unsent.chunks(EVENTS_PER_REQUEST) {
+            self.send(batch, transport).await?;
+        }
+        for ack_id in self.awaited_ack_ids(notices).await {
+            self.await_indexing(ack_id, transport).await?;
+            // Splunk says it only once, and the request's other events may be in other tries.
+            for taken in self.taken.lock().await.values_mut() {
+                taken.ack_id.take_if(|awaited| *awaited == ack_id);
             }
+        }
+        let mut taken = self.taken.lock().await;
+        for notice in notices {
+            taken.remove(&notice.message_id());
         }
         Ok(())
     }
@@ -86,7 +103,7 @@ impl Destination for Collector {
     /// The health endpoint takes no token, so this sends a blank event, which is never indexed.
     async fn test(&self, transport: &dyn Transport) -> Result<(), DeliveryError> {
         let reply = self
-            .post("event", &self.envelope(json!("")), transport)
+            .post("event", self.envelope(json!("")).to_string(), transport)
             .await?;
         if !code_of(&reply).is_some_and(|code| NOTHING_TO_INDEX.contains(&code)) {
             expect_accepted(&reply)?;
@@ -99,40 +116,48 @@ impl Destination for Collector {
 }
 
 impl Collector {
-    /// Sends the event, unless Splunk has it already. It gives the acknowledgement to wait for, if
-    /// any.
-    async fn send_once(
-        &self,
-        notice: &Notice,
-        transport: &dyn Transport,
-    ) -> Result<Option<u64>, DeliveryError> {
-        if let Some(ack_id) = self.awaited_ack_id(&notice.message_id()).await {
-            return Ok(Some(ack_id));
-        }
-        let mut envelope = self.envelope(notice.event());
-        envelope["time"] = notice.decided_at.timestamp().into();
-        let reply = self.post("event", &envelope, transport).await?;
-        expect_accepted(&reply)?;
-
-        if self.acknowledge
-            && let Some(ack_id) = JsonFields(&json_of(&reply)).text("ackId")
-            && let Ok(id) = ack_id.parse()
-        {
-            let ack = AwaitedAck {
-                id,
-                sent_at: Instant::now(),
-            };
-            self.awaited.lock().await.insert(notice.message_id(), ack);
-            return Ok(Some(id));
-        }
-        Ok(None)
+    /// The notices whose events Splunk has not taken, or took too long ago.
+    async fn unsent<'a>(&self, notices: &'a [Notice]) -> Vec<&'a Notice> {
+        let mut taken = self.taken.lock().await;
+        taken.retain(|_, taken| taken.sent_at.elapsed() < ACK_TIMEOUT);
+        let is_unsent = |notice: &&Notice| !taken.contains_key(&notice.message_id());
+        notices.iter().filter(is_unsent).collect()
     }
 
-    /// The acknowledgement that an earlier try of this message is still waiting for.
-    async fn awaited_ack_id(&self, message_id: &str) -> Option<u64> {
-        let mut awaited = self.awaited.lock().await;
-        awaited.retain(|_, ack| ack.sent_at.elapsed() < ACK_TIMEOUT);
-        Some(awaited.get(message_id)?.id)
+    async fn awaited_ack_ids(&self, notices: &[Notice]) -> BTreeSet<u64> {
+        let taken = self.taken.lock().await;
+        let awaited = |notice: &Notice| taken.get(&notice.message_id())?.ack_id;
+        notices.iter().filter_map(awaited).collect()
+    }
+
+    /// Sends events in one request, and notes those that Splunk takes.
+    async fn send(
+        &self,
+        batch: &[&Notice],
+        transport: &dyn Transport,
+    ) -> Result<(), DeliveryError> {
+        let mut lines = Vec::new();
+        for notice in batch {
+            let mut envelope = self.envelope(notice.event());
+            envelope["time"] = notice.decided_at.timestamp().into();
+            lines.push(envelope.to_string());
+        }
+        let reply = self.post("event", lines.join("\n"), transport).await?;
+        let answer = json_of(&reply);
+        let number = |name| JsonFields(&answer).text(name)?.parse::<u64>().ok();
+        let outcome = expect_accepted(&reply);
+        let count = match outcome {
+            Ok(()) => batch.len(),
+            // Splunk indexes the events that come before a bad one.
+            Err(_) => number("invalid-event-number").unwrap_or(0) as usize,
+        };
+        let taken = Taken {
+            ack_id: number("ackId").filter(|_| self.acknowledge),
+            sent_at: Instant::now(),
+        };
+        let ids = batch.iter().take(count).map(|notice| notice.message_id());
+        self.taken.lock().await.extend(ids.map(|id| (id, taken)));
+        outcome
     }
 
     async fn await_indexing(
@@ -142,7 +167,9 @@ impl Collector {
     ) -> Result<(), DeliveryError> {
         for pause in POLL_PAUSES_MS {
             tokio::time::sleep(Duration::from_millis(pause)).await;
-            if self.is_indexed(ack_id, transport).await? {
+            let is_awaited = |taken: &Taken| taken.ack_id == Some(ack_id);
+            let has_come = !self.taken.lock().await.values().any(is_awaited);
+            if has_come || self.is_indexed(ack_id, transport).await? {
                 return Ok(());
             }
         }
@@ -157,7 +184,7 @@ impl Collector {
         transport: &dyn Transport,
     ) -> Result<bool, DeliveryError> {
         let reply = self
-            .post("ack", &json!({"acks": [ack_id]}), transport)
+            .post("ack", json!({"acks": [ack_id]}).to_string(), transport)
             .await?;
         if let Some(acks) = json_of(&reply).get("acks") {
             return Ok(acks[ack_id.to_string()] == true);
@@ -181,7 +208,7 @@ impl Collector {
     async fn post(
         &self,
         endpoint: &str,
-        body: &Value,
+        body: String,
         transport: &dyn Transport,
     ) -> Result<Reply, DeliveryError> {
         // Admins paste the collector's whole URL as often as its base.
@@ -189,11 +216,12 @@ impl Collector {
         let base = &given[..given.find(BASE_PATH).unwrap_or(given.len())];
         let authorization = format!("Splunk {}", self.token.expose_secret());
         let mut request = http::Request::post(format!("{base}{BASE_PATH}/{endpoint}"))
-            .header("authorization", authorization);
+            .header("authorization", authorization)
+            .header("content-type", "application/json");
         if self.acknowledge {
             request = request.header("x-splunk-request-channel", self.channel.to_string());
         }
-        transport.send(json_request(request, body)?).await
+        transport.send(request.body(body.into_bytes())?).await
     }
 }
 

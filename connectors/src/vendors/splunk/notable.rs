@@ -54,6 +54,10 @@ impl Destination for IncidentReview {
         self.url.origin()
     }
 
+    fn subject(&self, notice: &Notice) -> Option<String> {
+        notice.origin.get(EVENT_ID).cloned()
+    }
+
     async fn deliver(
         &self,
         notices: &[Notice],

@@ -26,3 +26,15 @@ pub fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
         many => or_default(many).map_err(serde::de::Error::custom),
     }
 }
+
+/// Reads a whole number that may have a point, as an export from a table writes one: `403.0`.
+pub fn whole_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u16>, D::Error> {
+    let Some(number) = Option::<f64>::deserialize(deserializer)? else {
+        return Ok(None);
+    };
+    let whole = number as u16;
+    if f64::from(whole) != number {
+        return Err(serde::de::Error::custom("/status: it is no whole number"));
+    }
+    Ok(Some(whole))
+}

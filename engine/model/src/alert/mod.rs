@@ -10,5 +10,5 @@ mod request_json;
 
 pub use fired::FiredRule;
 pub use part::{Fidelity, Part};
-pub use raw::{ALERT_SCHEMA, Alert, Rule};
+pub use raw::{ALERT_SCHEMA, Alert, Rule, read_alert};
 pub use request::Request;

@@ -36,7 +36,10 @@ pub struct Alert {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked: Option<bool>,
     /// The response's status.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "lenient::whole_number"
+    )]
     pub status: Option<u16>,
     /// What the WAF said.
     #[serde(deserialize_with = "lenient::or_default")]
@@ -93,10 +96,7 @@ pub struct Rule {
 impl Alert {
     /// Validates a document against [`ALERT_SCHEMA`], and reads it.
     pub fn from_json(document: Value) -> Result<Self, Invalid> {
-        static SCHEMA: LazyLock<Schema> = LazyLock::new(|| Schema::built_in(ALERT_SCHEMA));
-        let mut alert: Self = SCHEMA.read(document)?;
-        alert.rule.count_fired_classes();
-        Ok(alert)
+        read_alert(&document)
     }
 
     /// How many bytes of request it holds.
@@ -109,6 +109,14 @@ impl Alert {
         }
         size
     }
+}
+
+/// Does what [`Alert::from_json`] does, with no copy of a document that its caller keeps.
+pub fn read_alert(document: &Value) -> Result<Alert, Invalid> {
+    static SCHEMA: LazyLock<Schema> = LazyLock::new(|| Schema::built_in(ALERT_SCHEMA));
+    let mut alert: Alert = SCHEMA.read(document)?;
+    alert.rule.count_fired_classes();
+    Ok(alert)
 }
 
 impl fmt::Debug for Alert {

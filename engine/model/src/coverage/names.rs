@@ -26,7 +26,7 @@ impl LoggedNames {
             names: HashSet::new(),
             document_words: HashSet::new(),
         };
-        for field in inputs::request::fields(alert) {
+        for field in inputs::request::fields(alert, inputs::MOST_INPUT_BYTES) {
             let part = match field.path.split(['.', '[']).next() {
                 Some("query") => Part::Query,
                 Some("body") => Part::Body,

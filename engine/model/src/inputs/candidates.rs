@@ -1,26 +1,24 @@
 //! An alert's inputs: each field of its request, and all that can be decoded or unpacked from one.
 
 use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
 
 use sentinelsandbox_protocol::replay::Role;
 
 use super::candidate::{Candidate, JOINED};
 use super::decoders::Decodings;
-use super::field::{Field, InputKind, MOST_INPUTS, descend};
+use super::field::{Field, InputKind, MOST_INPUT_BYTES, MOST_INPUTS, descend};
 use super::text::Source;
 use super::{certificate, decoders, form, framing, joined, json, markup, nested_xml, request};
 use crate::alert::Alert;
 
 /// The most encodings and containers that may be wrapped around one input.
 pub const DEEPEST_WRAPPING: usize = 12;
-/// The most text that may be decoded from an alert's fields, and the most bytes that may be inflated.
-/// The exact bytes beside a text are never more than a few times as long as one of those.
-const MOST_DECODED_BYTES: usize = 16 << 20;
 
 /// Why not all of an alert's inputs were found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Overflow {
-    /// There are more than [`MOST_INPUTS`], or they decode to too much text.
+    /// There are more than [`MOST_INPUTS`] of them or of levels of nesting, or they have too much text.
     TooMany,
     /// One is wrapped more deeply than [`DEEPEST_WRAPPING`].
     TooDeep,
@@ -37,7 +35,19 @@ pub struct Inputs {
 impl Inputs {
     /// Finds every input of an alert.
     pub fn of(alert: &Alert) -> Self {
-        let fields = request::fields(alert);
+        Self::within(alert, MOST_INPUT_BYTES).0
+    }
+
+    /// The same inputs as [`of`](Self::of) finds, if that takes no more than this many bytes.
+    pub fn if_under(alert: &Alert, most_bytes: usize) -> Option<Self> {
+        let (inputs, left_to_inflate) = Self::within(alert, most_bytes);
+        let may_lack_room = inputs.overflow == Some(Overflow::TooMany) || left_to_inflate == 0;
+        (!may_lack_room).then_some(inputs)
+    }
+
+    /// The inputs, and how many more bytes could have been inflated.
+    fn within(alert: &Alert, most_bytes: usize) -> (Self, usize) {
+        let fields = request::fields(alert, most_bytes);
         // Empty fields count too: the readers stop at the limit, so an attack could follow them.
         let is_cut_short = fields.len() > MOST_INPUTS;
 
@@ -47,28 +57,39 @@ impl Inputs {
                 candidates.push(Candidate::from_field(field, candidates.len()));
             }
         }
+        let mut room_to_inflate = most_bytes;
         let overflow = if is_cut_short {
             Some(Overflow::TooMany)
         } else {
-            unwrap_all(&mut candidates)
-                .and_then(|()| add_joined(&mut candidates))
+            unwrap_all(&mut candidates, most_bytes, &mut room_to_inflate)
+                .and_then(|()| add_joined(&mut candidates, most_bytes))
                 .err()
         };
-        Self {
+        let inputs = Self {
             candidates,
             overflow,
-        }
+        };
+        (inputs, room_to_inflate)
     }
 }
 
+fn bytes_of(candidates: &[Candidate]) -> usize {
+    candidates.iter().map(|input| input.text.len()).sum()
+}
+
 /// Appends all that can be unwrapped from the candidates, the shallowest first.
-fn unwrap_all(candidates: &mut Vec<Candidate>) -> Result<(), Overflow> {
+fn unwrap_all(
+    candidates: &mut Vec<Candidate>,
+    most_bytes: usize,
+    room_to_inflate: &mut usize,
+) -> Result<(), Overflow> {
+    // The hash has a random key, so nobody can choose two inputs that it takes for one.
+    let hasher = RandomState::new();
     let mut seen = HashSet::new();
-    let mut decoded_bytes = 0;
-    let mut room_to_inflate = MOST_DECODED_BYTES;
+    let mut bytes = bytes_of(candidates);
     let mut next = 0;
     while let Some(outer) = candidates.get(next) {
-        if candidates.len() > MOST_INPUTS || decoded_bytes > MOST_DECODED_BYTES {
+        if candidates.len() > MOST_INPUTS || bytes > most_bytes {
             return Err(Overflow::TooMany);
         }
         if outer.decodings.len() > DEEPEST_WRAPPING {
@@ -79,19 +100,14 @@ fn unwrap_all(candidates: &mut Vec<Candidate>) -> Result<(), Overflow> {
             candidates[next].role = Role::Framing;
             values
         } else {
-            let (found, is_sealed) = unwrap_once(outer, &mut room_to_inflate)?;
+            let (found, is_sealed) = unwrap_once(outer, room_to_inflate)?;
             candidates[next].is_sealed = is_sealed;
             found
         };
         for inner in found {
-            let identity = (
-                inner.root,
-                inner.role,
-                inner.name.clone(),
-                inner.text.clone(),
-            );
-            if !inner.text.is_empty() && seen.insert(identity) {
-                decoded_bytes += inner.text.len();
+            let identity = (inner.root, inner.role, &inner.name, &inner.text);
+            if !inner.text.is_empty() && seen.insert(hasher.hash_one(identity)) {
+                bytes += inner.text.len();
                 candidates.push(inner);
             }
         }
@@ -101,13 +117,13 @@ fn unwrap_all(candidates: &mut Vec<Candidate>) -> Result<(), Overflow> {
 }
 
 /// Appends each value that leaves something open, joined to its neighbours.
-fn add_joined(candidates: &mut Vec<Candidate>) -> Result<(), Overflow> {
+fn add_joined(candidates: &mut Vec<Candidate>, most_bytes: usize) -> Result<(), Overflow> {
     let mut found = Vec::new();
-    let mut joined_bytes = 0;
+    let mut bytes = bytes_of(candidates);
     for (position, input) in joined::joinings(candidates) {
-        joined_bytes += input.text.len();
+        bytes += input.text.len();
         let root = candidates.len() + found.len();
-        if root >= MOST_INPUTS || joined_bytes > MOST_DECODED_BYTES {
+        if root >= MOST_INPUTS || bytes > most_bytes {
             return Err(Overflow::TooMany);
         }
         let first = &candidates[position];

@@ -8,6 +8,9 @@ use super::text::InputText;
 ///
 /// A reader stops just past this many fields, so the length of its list shows that it was cut.
 pub const MOST_INPUTS: usize = 20_000;
+/// The most text that an alert's inputs may have together, and the most bytes that may be inflated.
+/// The exact bytes beside a text are never more than a few times as long as one of those.
+pub const MOST_INPUT_BYTES: usize = 16 << 20;
 /// The most ways in which one stretch of text is read on past a separator, as one value.
 pub const MOST_TAILS: usize = 16;
 /// The length beyond which a location or a name is cut.
@@ -70,6 +73,11 @@ impl Field {
     pub fn with_role(self, role: Role) -> Self {
         Self { role, ..self }
     }
+}
+
+/// Marks a list as cut short by some other limit than its length, which is all that callers look at.
+pub fn cut_short(fields: &mut Vec<Field>) {
+    fields.resize_with(MOST_INPUTS + 1, || Field::unnamed(InputText::default()));
 }
 
 /// A path one step longer, kept short however deep the document is.

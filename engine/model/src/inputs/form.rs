@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sentinelsandbox_protocol::replay::Role;
 
 use super::decoders::form_decoded;
-use super::field::{Field, MOST_INPUTS, MOST_TAILS, descend};
+use super::field::{Field, MOST_INPUT_BYTES, MOST_INPUTS, MOST_TAILS, cut_short, descend};
 use super::text::{InputText, Source};
 
 /// The fields of a query or form. `was_decoded` says that its log undid the percent-encoding.
@@ -35,7 +35,12 @@ pub fn fields(text: &str, source: &Source, was_decoded: bool) -> Vec<Field> {
         }
     }
     if was_decoded {
-        for value in possible_values(text) {
+        let values = possible_values(text);
+        if values.iter().map(|value| value.len()).sum::<usize>() > MOST_INPUT_BYTES {
+            cut_short(&mut fields);
+            return fields;
+        }
+        for value in values {
             fields.push(Field::unnamed(source.input(value)).overlapping());
         }
     }

@@ -3,7 +3,7 @@
 use sentinelsandbox_protocol::replay::Role;
 
 use super::decoders::percent_decoded;
-use super::field::{Field, MOST_INPUTS, MOST_TAILS, descend};
+use super::field::{Field, MOST_INPUTS, MOST_TAILS, cut_short, descend};
 use super::form::is_plain_name;
 use super::text::{InputText, Source};
 use crate::alert::Rule;
@@ -58,8 +58,9 @@ fn is_routing_header(lower_name: &str) -> bool {
             .any(|ending| lower_name.ends_with(ending))
 }
 
-/// The fields of a `Cookie` header.
-pub fn cookie_fields(source: &Source) -> Vec<Field> {
+/// The fields of a `Cookie` header. Its other readings each copy a stretch of it, so they take
+/// their bytes from `room`, and the list is cut short when that runs out.
+pub fn cookie_fields(source: &Source, room: &mut usize) -> Vec<Field> {
     let header = source.text();
     let decoded = |slice| source.decoded(slice, percent_decoded);
     let mut fields = Vec::new();
@@ -81,6 +82,11 @@ pub fn cookie_fields(source: &Source) -> Vec<Field> {
             // This is no cookie, so the `;` before it may belong to the last one's value.
             if let Some((name, value_start)) = last_cookie.take() {
                 for end in possible_ends(header, start) {
+                    let Some(left) = room.checked_sub(name.len() + end - value_start) else {
+                        cut_short(&mut fields);
+                        return fields;
+                    };
+                    *room = left;
                     let value = decoded(&header[value_start..end]);
                     fields.push(Field::value(&descend(".", name), name, value).overlapping());
                 }
@@ -106,7 +112,7 @@ fn add_cookie(name: InputText, value: InputText, fields: &mut Vec<Field>) {
 
 /// Where a value that runs past `start` could end: at one of the next `;`, or with the header.
 fn possible_ends(header: &str, start: usize) -> Vec<usize> {
-    let semicolons = header.match_indices(';').map(|(at, _)| at);
+    let semicolons = header[start..].match_indices(';').map(|(at, _)| start + at);
     let later = semicolons.filter(|at| *at > start);
     let mut ends: Vec<usize> = later.take(MOST_TAILS).collect();
     ends.push(header.len());

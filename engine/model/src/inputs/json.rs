@@ -6,7 +6,7 @@
 use serde::de::IgnoredAny;
 
 use super::decoders::without_any_escapes;
-use super::field::{Field, InputKind, MOST_INPUTS, descend};
+use super::field::{Field, InputKind, MOST_INPUTS, cut_short, descend};
 use super::spellings::may_be_decimal_codes;
 use super::text::Source;
 
@@ -79,7 +79,9 @@ fn scan(text: &str, source: &Source) -> Vec<Field> {
                 }
             }
         }
-        if matches!(mark, b'[' | b',') {
+        if open_containers.len() > MOST_INPUTS {
+            cut_short(&mut fields);
+        } else if matches!(mark, b'[' | b',') {
             add_element(mark == b'[', rest.trim_start(), &here, &mut fields);
         }
     }

@@ -31,5 +31,5 @@ mod xml;
 pub use article::Article;
 pub use candidate::Candidate;
 pub use candidates::{DEEPEST_WRAPPING, Inputs, Overflow};
-pub use field::{InputKind, MOST_INPUTS};
+pub use field::{InputKind, MOST_INPUT_BYTES, MOST_INPUTS};
 pub use headers::is_matched_header;

@@ -1,25 +1,27 @@
 //! Splits an alert into its names and values, as a web framework would and as a careless one might.
 
-use super::field::{Field, descend};
+use super::field::{Field, MOST_INPUTS, descend};
 use super::text::Source;
 use super::{body, form, headers, path};
 use crate::alert::{Alert, Fidelity, Part, Request, Rule};
 use crate::location::Location;
 
 /// The fields of the request, and then the pieces that the WAF quoted. Each path is a full location.
-pub fn fields(alert: &Alert) -> Vec<Field> {
+///
+/// `room` bounds the bytes that are copied in order to read a stretch of text in a second way.
+pub fn fields(alert: &Alert, room: usize) -> Vec<Field> {
     let mut fields = Vec::new();
     if let Some(request) = &alert.request {
-        add_request(request, &alert.rule, &mut fields);
+        add_request(request, &alert.rule, room, &mut fields);
     }
-    for (place, text) in &alert.rule.fragments {
+    for (place, text) in alert.rule.fragments.iter().take(MOST_INPUTS + 1) {
         let fragment = fragment(&Location::parse(place), text);
         add_under("fragment", [fragment], &mut fields);
     }
     fields
 }
 
-fn add_request(request: &Request, rule: &Rule, fields: &mut Vec<Field>) {
+fn add_request(request: &Request, rule: &Rule, mut room: usize, fields: &mut Vec<Field>) {
     let source_of = |part| {
         let text = request.text_of(part).unwrap_or_default();
         Source::new(text, request.binary(part))
@@ -40,10 +42,13 @@ fn add_request(request: &Request, rule: &Rule, fields: &mut Vec<Field>) {
     add_under("path", path::fields(path, &target), fields);
 
     for (position, (name, value)) in request.headers.iter().flatten().enumerate() {
+        if fields.len() > MOST_INPUTS {
+            break;
+        }
         let (name_bytes, value_bytes) = request.binary_header(position).unzip();
         let value = Source::new(value, value_bytes);
         if name.eq_ignore_ascii_case("cookie") {
-            add_under("cookie", headers::cookie_fields(&value), fields);
+            add_under("cookie", headers::cookie_fields(&value, &mut room), fields);
         } else {
             let name = Source::new(name, name_bytes);
             add_under("header", headers::fields(&name, &value, rule), fields);

@@ -5,7 +5,7 @@ use quick_xml::events::{BytesStart, Event};
 use sentinelsandbox_protocol::replay::Role;
 
 use super::decoders::without_entities;
-use super::field::{Field, MOST_INPUTS, descend};
+use super::field::{Field, MOST_INPUTS, cut_short, descend};
 use super::text::{InputText, Source};
 
 /// An element that is open, with the text that it holds so far.
@@ -22,6 +22,7 @@ pub fn fields(document: &str, source: &Source) -> Option<Vec<Field>> {
     let mut open: Vec<Element> = Vec::new();
     while fields.len() <= MOST_INPUTS {
         match reader.read_event().ok()? {
+            Event::Start(_) if open.len() >= MOST_INPUTS => cut_short(&mut fields),
             Event::Start(tag) => open.push(read_tag(&tag, open.last(), source, &mut fields)?),
             Event::Empty(tag) => {
                 read_tag(&tag, open.last(), source, &mut fields)?;
@@ -62,7 +63,7 @@ fn read_tag(
     }
     let parent_path = parent.map_or("", |parent| &parent.path);
     let path = descend(parent_path, &format!(".{name}"));
-    for attribute in tag.attributes().with_checks(false) {
+    for attribute in tag.attributes().with_checks(false).take(MOST_INPUTS) {
         let attribute = attribute.ok()?;
         let key = attribute.key.0;
         let value = source.unescaped(&attribute.value, without_entities);

@@ -12,4 +12,4 @@ pub use hostile::neutralise;
 pub use names::is_secret_name;
 pub use placeholder::MASK;
 pub use quoting::may_be_quoted;
-pub use view::{MOST_INPUTS_SHOWN, RedactedAlert, redact};
+pub use view::{MOST_INPUTS_SHOWN, RedactedAlert, redact, view_of, view_of_unread};

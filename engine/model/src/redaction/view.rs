@@ -7,7 +7,7 @@ use super::names::is_secret_name;
 use super::placeholder::MASK;
 use super::quoting::wraps_a_secret;
 use super::secrets::mask;
-use crate::alert::{Alert, FiredRule, Rule, host};
+use crate::alert::{Alert, FiredRule, Request, Rule, host};
 use crate::inputs::{Candidate, Inputs};
 use crate::location::UNKNOWN_PLACE;
 
@@ -16,6 +16,7 @@ pub const MOST_INPUTS_SHOWN: usize = 200;
 /// The most rules that it shows, and the most places of each.
 const MOST_RULES_SHOWN: usize = 60;
 const MOST_PLACES_OF_A_RULE: usize = 20;
+const LONGEST_UNREAD_PATH: usize = 8 << 10;
 
 /// An alert with its credentials masked and its hostile text defused.
 ///
@@ -86,21 +87,7 @@ impl RedactedAlert {
 
     /// The whole redacted view of an alert.
     pub fn of(alert: &Alert) -> Self {
-        let inputs = Inputs::of(alert);
-        let all = &inputs.candidates;
-        let mut view = Self::summary(alert);
-        view.addresses_a_model = all.iter().any(|input| addresses_a_model(&input.text));
-
-        let values = all.iter().filter(|input| input.is_given_value());
-        for value in values.take(MOST_INPUTS_SHOWN) {
-            let text = shown_text(value, &inputs);
-            if value.location.is_whole_path() {
-                view.path = Some(text);
-            } else {
-                view.inputs.push((redact(value.location.as_str()), text));
-            }
-        }
-        view
+        view_of(alert, &Inputs::of(alert))
     }
 
     /// Each rule that fired. One with no id and no name stands for rules that were left out.
@@ -117,6 +104,40 @@ impl RedactedAlert {
             matched: places.cloned().collect(),
         }]
     }
+}
+
+/// The whole redacted view of an alert, whose inputs these are.
+pub fn view_of(alert: &Alert, inputs: &Inputs) -> RedactedAlert {
+    let all = &inputs.candidates;
+    let mut view = RedactedAlert::summary(alert);
+    view.addresses_a_model = all.iter().any(|input| addresses_a_model(&input.text));
+
+    let values = all.iter().filter(|input| input.is_given_value());
+    for value in values.take(MOST_INPUTS_SHOWN) {
+        let text = shown_text(value, inputs);
+        if value.location.is_whole_path() {
+            view.path = Some(text);
+        } else {
+            view.inputs.push((redact(value.location.as_str()), text));
+        }
+    }
+    view
+}
+
+/// The redacted view of an alert that is too large to be split into its inputs. It shows no value.
+pub fn view_of_unread(alert: &Alert) -> RedactedAlert {
+    let mut view = RedactedAlert::summary(alert);
+    let path = alert.request.as_ref().and_then(|it| it.path.as_ref());
+    if let Some(path) = path.filter(|path| path.len() <= LONGEST_UNREAD_PATH) {
+        let mut request = Request::default();
+        request.path = Some(path.clone());
+        let path_alone = Alert {
+            request: Some(request),
+            ..Alert::default()
+        };
+        view.path = RedactedAlert::of(&path_alone).path;
+    }
+    view
 }
 
 /// A log's time. One that counts from 1970 is not masked, though it may pass for a card's number.

@@ -41,7 +41,6 @@ impl Backend for EmbeddedBackend {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             has_container: false,
-            is_single_use: false,
             offers_own_kernel: false,
             has_own_kernel: false,
         }

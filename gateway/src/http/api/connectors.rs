@@ -252,7 +252,8 @@ async fn preview_body(
 ) -> HttpResult<Json<Vec<Preview>>> {
     let connector = app.connectors.named(&name).await?;
     let body = input::read_body(&request, body, app.settings.max_body_bytes).await?;
-    Ok(Json(web::block(move || connector.preview(&body)).await??))
+    let preview = move || Ok(connector.preview(&body));
+    Ok(Json(app.intake.in_turn(preview).await?.0?))
 }
 
 /// Download the files to install in the SIEM, with the connector's address filled in and no secret

@@ -6,18 +6,20 @@ use std::time::{Duration, Instant};
 use actix_web::web::Bytes;
 use actix_web::{HttpRequest, HttpResponse, get};
 use futures_util::{StreamExt, stream};
-use serde_json::json;
+use tokio::sync::Semaphore;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use crate::audit::AuditEntry;
 use crate::http::access::Viewer;
 use crate::http::peer;
-use crate::http::problem::HttpResult;
+use crate::http::problem::{HttpResult, Problem};
 use crate::http::state::State;
 
 const POLL: Duration = Duration::from_millis(500);
 /// How long one stream lasts. A client then connects again, and so has to prove itself again.
 const STREAM_LASTS: Duration = Duration::from_secs(45);
+
+/// A place for each stream that may be open at once.
+static STREAMS: Semaphore = Semaphore::const_new(1000);
 
 /// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
@@ -31,17 +33,18 @@ pub fn routes(routes: &mut ServiceConfig) {
 #[utoipa::path(responses((status = 200, body = String, content_type = "text/event-stream")), security(("role" = ["viewer"])))]
 #[get("/v1/events")]
 async fn stream_events(_: Viewer, request: HttpRequest, app: State) -> HttpResult {
+    let too_many = |_| Problem::busy("too many event streams are open; try again");
+    let place = STREAMS.try_acquire().map_err(too_many)?;
     let seen = match peer::header(&request, "last-event-id").and_then(|id| id.parse().ok()) {
         Some(seen) => seen,
         None => app.store.last_audit_seq().await?,
     };
     let ends = Instant::now() + STREAM_LASTS;
-    let events = stream::try_unfold((app, seen), move |(app, seen): (State, i64)| async move {
+    let following = (app, seen, place);
+    let events = stream::try_unfold(following, move |(app, seen, place)| async move {
         while Instant::now() < ends && !app.signals.stopping.is_cancelled() {
-            let entries = app.store.audit_after(seen).await?;
-            if let Some(last) = entries.last() {
-                let text: String = entries.iter().map(event).collect();
-                return Ok(Some((Bytes::from(text), (app, last.seq))));
+            if let Some((text, last)) = app.audit_tail.after(&app.store, seen).await? {
+                return Ok(Some((Bytes::from(text), (app, last, place))));
             }
             app.signals.sleep(POLL).await;
         }
@@ -53,9 +56,4 @@ async fn stream_events(_: Viewer, request: HttpRequest, app: State) -> HttpResul
         .content_type("text/event-stream")
         .insert_header(("x-accel-buffering", "no"))
         .streaming(greeting.chain(events)))
-}
-
-fn event(entry: &AuditEntry) -> String {
-    let data = json!({"action": entry.action, "subject": entry.subject, "detail": entry.detail});
-    format!("id: {}\ndata: {data}\n\n", entry.seq)
 }

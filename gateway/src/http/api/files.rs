@@ -17,6 +17,7 @@ use crate::domain::{ConnectorId, FileRecord, JobId, NewFile, Receipt};
 use crate::http::access;
 use crate::http::access::{Analyst, Viewer};
 use crate::http::input::Filter;
+use crate::http::metering;
 use crate::http::problem::{HttpResult, Problem};
 use crate::http::state::{AppState, State};
 use crate::http::upload::{FileFields, FileForm, read_form};
@@ -89,7 +90,7 @@ async fn receive_file(
         .store
         .identity
         .fingerprint("a file's receipt", &webhook.identifying(&connector_id));
-    let whole_body = futures_util::stream::iter([Ok(webhook.body().to_vec().into())]);
+    let whole_body = futures_util::stream::iter([Ok(webhook.into_body().into())]);
     let form = Multipart::new(request.headers(), whole_body);
     let describe = async |fields: FileFields| {
         Ok(NewFile {
@@ -103,6 +104,7 @@ async fn receive_file(
     let receipt = accept(&app, &Actor::Gateway, form, describe)
         .await
         .inspect_err(note)?;
+    metering::release(&request);
     let progress = Progress::wait_for(&app, &receipt, wait).await?;
     Ok(progress.respond(&request, &connector, &receipt, &app))
 }

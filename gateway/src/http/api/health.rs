@@ -1,5 +1,7 @@
 //! What anyone may ask: whether the process works, its metrics, and its schemas.
 
+use std::sync::Arc;
+
 use actix_web::{HttpResponse, get, web};
 use sentinelsandbox_engine::{ALERT_SCHEMA, CONTRACT_SCHEMA, MIRROR_SCHEMA, VERDICT_SCHEMA};
 use serde_json::json;
@@ -7,8 +9,8 @@ use utoipa::openapi::OpenApi;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::http::problem::{HttpResult, Problem};
-use crate::http::state::State;
-use crate::reports::render_metrics;
+use crate::http::state::{AppState, State};
+use crate::reports::{Gauges, render_metrics};
 
 /// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
@@ -27,22 +29,30 @@ async fn alive() -> HttpResponse {
     HttpResponse::Ok().json(json!({"status": "ok"}))
 }
 
-/// Whether the database works, and the sandbox backend if this process has one
+/// Whether the database takes alerts, and the sandbox backend if this process has one
 #[utoipa::path(responses((status = 200)))]
 #[get("/readyz")]
 async fn ready(app: State) -> HttpResult {
-    app.store.check().await?;
-    let Some(engine) = &app.engine else {
-        return Ok(HttpResponse::Ok().json(json!({"status": "ready", "backend": null})));
-    };
-    let backend = engine.isolation().backend;
-    engine.check().await.map_err(|error| {
-        tracing::error!(%error, "the sandbox backend is down");
-        Problem::unavailable(format!(
-            "the {backend} backend is down; accepted alerts wait for it"
-        ))
-    })?;
+    let readiness = app.readiness.get(check_readiness(&app)).await;
+    readiness.map_err(Problem::unavailable)?;
+    let backend = app.engine.as_ref().map(|engine| engine.isolation().backend);
     Ok(HttpResponse::Ok().json(json!({"status": "ready", "backend": backend})))
+}
+
+/// Says what keeps this process from its work, if anything does.
+async fn check_readiness(app: &AppState) -> Result<(), String> {
+    let stored = app.store.check().await;
+    stored.map_err(|error| Problem::from(error).message)?;
+    if let Some(engine) = &app.engine
+        && let Err(error) = engine.check().await
+    {
+        tracing::error!(%error, "the sandbox backend is down");
+        let backend = engine.isolation().backend;
+        return Err(format!(
+            "the {backend} backend is down; accepted alerts wait for it"
+        ));
+    }
+    Ok(())
 }
 
 /// Metrics for Prometheus
@@ -50,7 +60,8 @@ async fn ready(app: State) -> HttpResult {
 #[get("/metrics")]
 async fn metrics(app: State) -> HttpResult {
     let engine = app.engine.as_deref().map(std::ops::Deref::deref);
-    let text = render_metrics(&app.metrics, &app.store, engine).await?;
+    let read = async { Arc::new(Gauges::read(&app.store, engine).await) };
+    let text = render_metrics(&app.metrics, &*app.gauges.get(read).await)?;
     Ok(HttpResponse::Ok()
         .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
         .body(text))

@@ -7,7 +7,6 @@ use actix_web::{HttpRequest, HttpResponse};
 use sentinelsandbox_connectors::delivery::plain_id;
 use sentinelsandbox_engine::{LIMITATION, Priority, Verdict};
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::connector::{Connector, Skipped};
@@ -18,7 +17,8 @@ use crate::http::state::AppState;
 
 /// The most seconds that a request is kept waiting. Senders give up after a minute.
 const LONGEST_WAIT: f64 = 55.0;
-const POLL: Duration = Duration::from_millis(250);
+/// How many whole jobs are in memory at a time.
+const READ_TOGETHER: usize = 200;
 
 /// The query that asks for verdicts in the same response.
 #[derive(Deserialize, IntoParams)]
@@ -137,16 +137,19 @@ impl Progress {
 
     /// The progress of a receipt's jobs, once all are done or `wait` has passed.
     pub async fn wait_for(app: &AppState, receipt: &Receipt, wait: Duration) -> HttpResult<Self> {
-        let deadline = Instant::now() + wait;
-        let mut done = app.signals.jobs_done.subscribe();
-        while !app.store.are_done(&receipt.job_ids).await? {
-            let left = deadline.saturating_duration_since(Instant::now());
-            if left.is_zero() || !app.signals.wait_for(&mut done, left.min(POLL)).await {
-                break;
-            }
+        if !wait.is_zero() {
+            app.waiters.wait_for(&receipt.job_ids, wait).await;
         }
-        let jobs = app.store.jobs(&receipt.job_ids).await?;
-        let jobs: Vec<_> = jobs.into_iter().map(JobForSender::from).collect();
+        let mut jobs = Vec::new();
+        for ids in receipt.job_ids.chunks(READ_TOGETHER) {
+            jobs.extend(
+                app.store
+                    .jobs(ids)
+                    .await?
+                    .into_iter()
+                    .map(JobForSender::from),
+            );
+        }
         if jobs.iter().all(|job| job.state == JobState::Done) {
             Ok(Self {
                 state: JobState::Done,

@@ -47,7 +47,8 @@ async fn submit_alerts(
 ) -> HttpResult {
     let body = input::read_body(&request, body, app.settings.max_body_bytes).await?;
     let store = app.store.clone();
-    let (submission, mut problems) = web::block(move || read_pasted(&store, &body)).await??;
+    let reading = app.intake.in_turn(move || read_pasted(&store, &body));
+    let ((submission, mut problems), _turn) = reading.await?;
     let receipt = app.intake.accept(submission).await?;
     app.signals.announce_queued();
     let event = Event::AlertsSubmitted {

@@ -12,8 +12,8 @@ use crate::http::access::Viewer;
 use crate::http::input::Filter;
 use crate::http::problem::{HttpResult, Problem};
 use crate::http::state::{AppState, State};
-use crate::http::{access, input, peer};
-use crate::intake::{BodyTerms, Normalised, normalise};
+use crate::http::{access, input, metering, peer};
+use crate::intake::{BodyTerms, normalise};
 
 /// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
@@ -111,12 +111,14 @@ async fn accept(
         most_bytes: app.settings.max_body_bytes,
         most_alerts: app.settings.max_alerts_per_request,
     };
-    let Normalised {
-        submission,
-        alert_ids,
-        skipped,
-    } = normalise(&app.store, connector, webhook, terms).await?;
-    Ok((app.intake.accept(submission).await?, alert_ids, skipped))
+    let (read, turn) = normalise(&app.store, &app.intake, connector, webhook, terms).await?;
+    if turn.is_none() {
+        // Many small bodies may wait for a commit together, each now many times its size.
+        metering::charge(request, read.submission.bytes())?;
+    }
+    let receipt = app.intake.accept(read.submission).await?;
+    metering::release(request);
+    Ok((receipt, read.alert_ids, read.skipped))
 }
 
 /// Lets the connector's page and the metrics say which records were skipped.

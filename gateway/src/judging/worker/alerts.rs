@@ -1,221 +1,147 @@
-//! Judges alerts in batches, taking the connectors one after another.
+//! Judges alerts: many quick ones, then a slow one, then a large one, and so on round.
+//!
+//! Every alert starts as a quick one unless its size says otherwise. One that turns out to need more
+//! goes back to the queue, so that it holds up only alerts like itself.
 
 use std::panic::AssertUnwindSafe;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
-use chrono::Utc;
-use futures_util::{StreamExt, stream};
-use sentinelsandbox_engine::{Alert, InvestigationSpec, Judgement, RedactedAlert, Verdict};
+use anyhow::Result;
+use futures_util::FutureExt;
+use sentinelsandbox_engine::{Alert, Batch, Effort, InvestigationSpec, RedactedAlert, Verdict};
+use tokio::sync::mpsc;
 use tracing::Instrument;
 
-use super::held_jobs::{AfterFailure, Worker, is_interrupted_too_often};
-use super::twins::twin_for;
-use crate::domain::{ConnectorId, JobKind};
-use crate::judging::finished::finished_alert;
-use crate::store::{Claimed, FinishedJob};
-use crate::support::id::made_at;
+use super::held_jobs::{Worker, is_interrupted_too_often};
+use super::outcomes::{Outcome, Tried, store_outcomes};
+use crate::domain::JobKind;
+use crate::store::{Claimed, Waiting};
 
-const JOBS_PER_CLAIM: u64 = 256;
-/// After this long, a worker commits what it has and gives way to any other connector that has
-/// work.
-const TIME_SLICE: Duration = Duration::from_secs(3);
+const QUICK_JOBS_PER_CLAIM: u64 = 64;
+/// After this long, a worker gives back the rest of its claim, since more urgent alerts may have come.
+const TIME_SLICE: Duration = Duration::from_millis(700);
 
-/// How far one job of a batch has come.
-enum Stage {
-    NotReached,
-    /// It has a judgement that is not stored yet. One that was given up on has no redacted view.
-    Judged(Box<(Judgement, Option<RedactedAlert>)>),
-    Committed,
-    Failed,
+/// A worker of the alerts' queue.
+pub struct AlertJudge<'a> {
+    worker: &'a Worker,
+    /// It lasts while there is work, so that slow alerts can share a container.
+    batch: Option<Batch<'a>>,
 }
 
-/// Judges one batch for each connector, so that a flood on one does not starve another. Returns
-/// whether there was work.
-pub async fn judge_alerts(worker: &Worker) -> Result<bool> {
-    let mut worked = false;
-    for (connector_id, backlog) in worker.store.busy_lanes().await? {
-        if worker.signals.stopping.is_cancelled() {
-            break;
+impl<'a> AlertJudge<'a> {
+    pub fn new(worker: &'a Worker) -> Self {
+        Self {
+            worker,
+            batch: None,
         }
-        let fair_share = backlog
-            .unsigned_abs()
-            .div_ceil(worker.settings.replays as u64);
+    }
+
+    /// Judges one claim of each effort that has work and a free place. Returns whether there was any.
+    pub async fn judge_next(&mut self) -> Result<bool> {
+        let worker = self.worker;
+        let waiting = worker.store.waiting().await?;
+        let mut worked = false;
+        for effort in [Effort::Quick, Effort::Slow, Effort::Large] {
+            if waiting.has(effort)
+                && !worker.signals.stopping.is_cancelled()
+                && let Some(_share) = worker.shares.take(effort)
+            {
+                worked |= self.judge_claim(&waiting, effort).await?;
+            }
+        }
+        if !worked {
+            self.batch = None;
+        }
+        Ok(worked)
+    }
+
+    /// Leaves every job that it claims either committed or back in the queue.
+    async fn judge_claim(&mut self, waiting: &Waiting, effort: Effort) -> Result<bool> {
+        let worker = self.worker;
+        let most = match effort {
+            Effort::Quick => {
+                let fair_share = waiting.backlog().div_ceil(worker.settings.replays as u64);
+                fair_share.min(QUICK_JOBS_PER_CLAIM) as usize
+            }
+            _ => 1,
+        };
         let jobs = worker
             .store
-            .claim(&worker.id, &connector_id, fair_share.min(JOBS_PER_CLAIM))
+            .claim(&worker.id, waiting, effort, most)
             .await?;
         if jobs.is_empty() {
-            continue;
+            return Ok(false);
         }
-        worked = true;
         worker.engine.catch_up(&worker.store).await?;
-        let batch = ClaimedBatch {
-            worker,
-            connector_id,
-            jobs: &jobs,
-            stages: jobs.iter().map(|_| Stage::NotReached).collect(),
-        };
-        batch
-            .run()
-            .instrument(tracing::info_span!("turn", jobs = jobs.len()))
-            .await?;
-    }
-    Ok(worked)
-}
 
-/// The jobs of one claim, each beside its stage.
-struct ClaimedBatch<'a> {
-    worker: &'a Worker,
-    connector_id: ConnectorId,
-    jobs: &'a [Claimed<Alert>],
-    stages: Vec<Stage>,
-}
-
-impl<'a> ClaimedBatch<'a> {
-    /// Leaves every job either committed or back in the queue.
-    async fn run(mut self) -> Result<()> {
-        self.judge().await?;
-        for (claimed, stage) in self.jobs.iter().zip(&mut self.stages) {
-            if matches!(stage, Stage::Failed)
-                && self.worker.retry_or_give_up(claimed).await? == AfterFailure::GivenUp
-            {
-                *stage = Stage::Judged(Box::new((self.worker.engine.give_up(), None)));
-            }
+        // Verdicts are stored while the next alerts are judged.
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let judging = self.judge_each(&jobs, effort, sender);
+        let both = async { tokio::join!(judging, store_outcomes(worker, receiver)) };
+        let span = tracing::info_span!("turn", jobs = jobs.len());
+        let (tried, stored) = both.instrument(span).await;
+        stored?;
+        if tried < jobs.len() {
+            worker.hand_back().await?;
         }
-        self.commit().await?;
-        if self
-            .stages
-            .iter()
-            .any(|stage| !matches!(stage, Stage::Committed))
-        {
-            self.worker.hand_back().await?;
-        }
-        Ok(())
+        Ok(true)
     }
 
-    /// The alerts that can be replayed, each with its position. The other jobs are marked as
-    /// failed.
-    fn replayable(&mut self) -> Vec<(usize, &'a Alert)> {
-        let mut ready = Vec::new();
-        for (position, Claimed { job, input }) in self.jobs.iter().enumerate() {
-            match input {
-                Ok(_) if is_interrupted_too_often(job) => self.stages[position] = Stage::Failed,
-                Ok(alert) => ready.push((position, alert)),
-                Err(error) => {
-                    tracing::error!(job = job.id().as_ref(), "cannot read the alert: {error:#}");
-                    self.stages[position] = Stage::Failed;
-                }
-            }
-        }
-        ready
-    }
-
-    /// Judges until all are done, a sandbox fails, or another connector is due its time.
-    async fn judge(&mut self) -> Result<()> {
-        let ready = self.replayable();
-        let Some(&(first, first_alert)) = ready.first() else {
-            return Ok(());
-        };
-        let mut sandboxes = self.worker.engine.batch();
-        // An investigation is claimed alone, so the first job's kind is that of them all.
-        let judged = match self.jobs[first].job.kind() {
-            JobKind::Alert => {
-                let alerts: Vec<&Alert> = ready.iter().map(|(_, alert)| *alert).collect();
-                sandboxes.judge_all(alerts).boxed()
-            }
-            JobKind::Investigation { spec } => {
-                let Some(spec) = validated(&spec) else {
-                    self.stages[first] = Stage::Failed;
-                    return Ok(());
-                };
-                let sandboxes = &mut sandboxes;
-                stream::once(async move { (0, sandboxes.investigate(first_alert, &spec).await) })
-                    .boxed()
-            }
-            JobKind::Twin { .. } | JobKind::File(_) | JobKind::RuleTrial { .. } => {
-                bail!("a twin's or a file's job is in the alerts' queue")
-            }
-        };
-        // Redaction reads hostile text too, so it is done where a panic is caught.
-        let judged = judged.map(|(at, judgement)| {
-            let (position, alert) = ready[at];
-            (position, judgement, RedactedAlert::of(alert))
-        });
-        let mut judged = std::pin::pin!(AssertUnwindSafe(judged).catch_unwind());
-
-        let mut slice_ends = Instant::now() + TIME_SLICE;
-        while let Some(next) = judged.next().await {
-            match next {
-                Ok((position, judgement, _)) if judgement.verdict == Verdict::SandboxError => {
-                    self.stages[position] = Stage::Failed;
-                    break;
-                }
-                Ok((position, judgement, redacted)) => {
-                    self.stages[position] = Stage::Judged(Box::new((judgement, Some(redacted))));
-                }
-                Err(_panic) => self.fail_the_rest(),
-            }
-            if self.worker.signals.stopping.is_cancelled() {
+    /// Tries jobs until all are done, one fails, or the time is up. Returns how many it tried.
+    async fn judge_each<'j>(
+        &mut self,
+        jobs: &'j [Claimed<Alert>],
+        effort: Effort,
+        outcomes: mpsc::UnboundedSender<Tried<'j>>,
+    ) -> usize {
+        let started = Instant::now();
+        let mut tried = 0;
+        for claimed in jobs {
+            let attempt = AssertUnwindSafe(self.try_job(claimed, effort)).catch_unwind();
+            let outcome = attempt.await.unwrap_or(Outcome::Failed);
+            let has_failed = matches!(outcome, Outcome::Failed);
+            tried += 1;
+            let is_heard = outcomes.send((claimed, outcome)).is_ok();
+            let is_stopping = self.worker.signals.stopping.is_cancelled();
+            if has_failed || !is_heard || is_stopping || started.elapsed() > TIME_SLICE {
                 break;
             }
-            if Instant::now() > slice_ends {
-                self.commit().await?;
-                let busy = self.worker.store.busy_lanes().await?;
-                if busy.iter().any(|(other, _)| *other != self.connector_id) {
-                    break;
-                }
-                slice_ends = Instant::now() + TIME_SLICE;
-            }
         }
-        Ok(())
+        tried
     }
 
-    /// Marks as failed every job that may have caused a panic. Each is then tried alone.
-    fn fail_the_rest(&mut self) {
-        for stage in &mut self.stages {
-            if matches!(stage, Stage::NotReached) {
-                *stage = Stage::Failed;
+    async fn try_job(&mut self, claimed: &Claimed<Alert>, effort: Effort) -> Outcome {
+        let Claimed { job, input } = claimed;
+        let alert = match input {
+            Ok(_) if is_interrupted_too_often(job) => return Outcome::Failed,
+            Ok(alert) => alert,
+            Err(error) => {
+                tracing::error!(job = job.id().as_ref(), "cannot read the alert: {error:#}");
+                return Outcome::Failed;
             }
+        };
+        let worker = self.worker;
+        let batch = self.batch.get_or_insert_with(|| worker.engine.batch());
+        let (judgement, redacted) = match job.kind() {
+            JobKind::Alert => match batch.judge_within(alert, effort).await {
+                Ok(judged) => judged,
+                Err(greater) => return Outcome::Needs(greater),
+            },
+            JobKind::Investigation { spec } => match validated(&spec) {
+                Some(spec) => (
+                    batch.investigate(alert, &spec).await,
+                    RedactedAlert::of(alert),
+                ),
+                None => return Outcome::Failed,
+            },
+            JobKind::Twin { .. } | JobKind::File(_) | JobKind::RuleTrial { .. } => {
+                return Outcome::Failed;
+            }
+        };
+        if judgement.verdict == Verdict::SandboxError {
+            return Outcome::Failed;
         }
-    }
-
-    /// Stores the verdicts that have been reached so far.
-    async fn commit(&mut self) -> Result<()> {
-        let mut finished = Vec::new();
-        let mut reached = Vec::new();
-        let twins = self.worker.engine.twins().await;
-        for (claimed, stage) in self.jobs.iter().zip(&mut self.stages) {
-            let (judgement, redacted) = match std::mem::replace(stage, Stage::Committed) {
-                Stage::Judged(judged) => *judged,
-                other => {
-                    *stage = other;
-                    continue;
-                }
-            };
-            let id = claimed.job.id();
-            tracing::info!(
-                job = id.as_ref(),
-                verdict = judgement.verdict.code(),
-                reason = judgement.reason,
-                "judged"
-            );
-            reached.push((judgement.verdict, made_at(id)));
-            let next_twin = twin_for(&twins, claimed, judgement.verdict);
-            let job = finished_alert(&self.worker.store.identity, claimed, judgement, redacted);
-            finished.push(job.map(|job| FinishedJob { next_twin, ..job }));
-        }
-        self.worker
-            .finish(&self.connector_id, finished.into_iter().collect())
-            .await?;
-        let metrics = &self.worker.metrics;
-        for (verdict, received_at) in reached {
-            metrics.verdicts.add(&[("verdict", verdict.code())], 1);
-            metrics
-                .verdict_seconds
-                .observe((Utc::now() - received_at).as_seconds_f64());
-        }
-        Ok(())
+        Outcome::Judged(Box::new((judgement, redacted)))
     }
 }
 

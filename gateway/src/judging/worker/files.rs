@@ -52,9 +52,7 @@ pub async fn analyse_next_file(worker: &Worker) -> Result<bool> {
         report,
         &settings,
     );
-    worker
-        .finish(job.connector_id(), finished.map(|job| vec![job]))
-        .await?;
+    worker.finish(finished.map(|job| vec![job])).await?;
     worker
         .metrics
         .verdicts
@@ -68,6 +66,10 @@ async fn plan(worker: &Worker, kind: JobKind) -> Result<(Analysis, FileSettings)
     match kind {
         JobKind::File(analysis) => {
             settings.rules.extend(worker.store.approved_rules().await?);
+            for name in worker.store.damaged_rules().await? {
+                let problem = "it is damaged in the database".to_owned();
+                settings.unreadable_rules.insert(name, problem);
+            }
             Ok((analysis, settings))
         }
         // The draft is tried without the admin's rules, so that a broken one of those is not blamed

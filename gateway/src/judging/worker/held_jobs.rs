@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::domain::{ConnectorId, WorkerId};
+use super::shares::Shares;
+use crate::domain::WorkerId;
 use crate::judging::engine::EngineHandle;
 use crate::keys::MissingKey;
 use crate::settings::Settings;
@@ -29,6 +30,7 @@ pub struct Worker {
     pub settings: Arc<Settings>,
     pub metrics: Arc<Metrics>,
     pub signals: Signals,
+    pub shares: Arc<Shares>,
 }
 
 /// What became of a job after a failed try.
@@ -46,17 +48,13 @@ pub fn is_interrupted_too_often(job: &ClaimedJob) -> bool {
 }
 
 impl Worker {
-    /// Commits one connector's verdicts.
+    /// Commits verdicts.
     ///
     /// If one of them cannot be signed or stored, each job is next tried alone, so that it cannot
     /// hold up the others for ever.
-    pub(super) async fn finish(
-        &self,
-        connector_id: &ConnectorId,
-        jobs: Result<Vec<FinishedJob>>,
-    ) -> Result<()> {
+    pub(super) async fn finish(&self, jobs: Result<Vec<FinishedJob>>) -> Result<()> {
         let stored = match jobs {
-            Ok(jobs) => self.store.finish(&self.id, connector_id, jobs).await,
+            Ok(jobs) => self.store.finish(&self.id, jobs).await,
             Err(error) => Err(error),
         };
         if stored.is_ok() {

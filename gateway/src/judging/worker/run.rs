@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use futures_util::FutureExt;
 
-use super::alerts::judge_alerts;
+use super::alerts::AlertJudge;
 use super::files::analyse_next_file;
 use super::held_jobs::{PAUSE_AFTER_FAULT, Worker};
 use super::twins::TwinReplayer;
@@ -18,10 +18,16 @@ const POLL: Duration = Duration::from_millis(200);
 pub async fn run_worker(worker: Worker, queue: Queue) {
     let signals = &worker.signals;
     let mut queued = signals.jobs_queued.subscribe();
+    let mut alerts = AlertJudge::new(&worker);
     let mut twins = TwinReplayer::new(&worker);
     while !signals.stopping.is_cancelled() {
         queued.mark_unchanged();
-        match (work_once(&worker, queue, &mut twins).await, queue) {
+        let work = match queue {
+            Queue::Alerts => alerts.judge_next().boxed(),
+            Queue::Files => analyse_next_file(&worker).boxed(),
+            Queue::Twins => twins.replay_next().boxed(),
+        };
+        match (outlast_a_panic(&worker, work).await, queue) {
             (Ok(true), _) => {}
             (Ok(false), Queue::Alerts) => {
                 signals.wait_for(&mut queued, POLL).await;
@@ -38,15 +44,11 @@ pub async fn run_worker(worker: Worker, queue: Queue) {
     }
 }
 
-/// Does the work that is due, and returns whether there was any.
-///
-/// A panic becomes an error. It must not end the task, whose leases would be renewed for ever.
-async fn work_once(worker: &Worker, queue: Queue, twins: &mut TwinReplayer<'_>) -> Result<bool> {
-    let work = match queue {
-        Queue::Alerts => judge_alerts(worker).boxed(),
-        Queue::Files => analyse_next_file(worker).boxed(),
-        Queue::Twins => twins.replay_next().boxed(),
-    };
+/// Turns a panic into an error. It must not end the task, whose leases would be renewed for ever.
+async fn outlast_a_panic(
+    worker: &Worker,
+    work: impl Future<Output = Result<bool>>,
+) -> Result<bool> {
     match AssertUnwindSafe(work).catch_unwind().await {
         Ok(outcome) => outcome,
         Err(_) => {

@@ -88,7 +88,7 @@ impl<'a> TwinReplayer<'a> {
             finished.uploads.clear();
             vec![finished]
         });
-        worker.finish(claimed.job.connector_id(), finished).await?;
+        worker.finish(finished).await?;
         Ok(true)
     }
 

@@ -107,7 +107,7 @@ impl Store {
     pub async fn api_token(&self, token: &Token) -> Result<Option<ApiToken>> {
         let row = Entity::find()
             .filter(Column::Digest.eq(token.digest()))
-            .one(&self.reader)
+            .one(&self.lookup)
             .await?;
         Ok(row
             .and_then(|row| row.if_genuine(&self.identity))

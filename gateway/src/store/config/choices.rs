@@ -10,6 +10,7 @@ use crate::audit::{Actor, Event};
 use crate::domain::{AdviceId, PolicyChoices, RetentionChoices, StoredMirror};
 use crate::store::config::sealed;
 use crate::store::db::connection::Store;
+use crate::store::db::error::unless_damaged;
 use crate::support::digest::sha256;
 use crate::support::error::UserError;
 use crate::support::id::new_id;
@@ -45,6 +46,7 @@ impl Store {
         actor: &Actor,
         choose: impl FnOnce(&RetentionChoices) -> Result<RetentionChoices, UserError>,
     ) -> Result<()> {
+        self.tend_reserve();
         let change = self.change().await?;
         let chosen = choose(&self.retention_choices_in(&change.transaction).await?)?;
         chosen.validate()?;
@@ -145,6 +147,11 @@ impl Store {
             .collect())
     }
 
+    /// The ids of the approved rules that cannot be read.
+    pub async fn damaged_rules(&self) -> Result<Vec<String>> {
+        sealed::damaged_names(&self.reader, &self.keys, RULE).await
+    }
+
     /// Stores a rule as approved.
     pub async fn save_rule(&self, actor: &Actor, id: &AdviceId, text: &str) -> Result<()> {
         let change = self.change().await?;
@@ -176,13 +183,12 @@ impl Store {
 
     /// A value that changes whenever the policy, a mirror or a twin does.
     pub async fn policy_revision(&self) -> Result<String> {
-        Ok(sealed::read(&self.reader, &self.keys, REVISION)
-            .await?
-            .unwrap_or_default())
+        let revision = unless_damaged(sealed::read(&self.lookup, &self.keys, REVISION).await)?;
+        Ok(revision.flatten().unwrap_or_default())
     }
 
     /// Tells the workers that there is a change to read.
-    pub(super) async fn revise(&self, database: &impl ConnectionTrait) -> Result<()> {
+    pub(in crate::store) async fn revise(&self, database: &impl ConnectionTrait) -> Result<()> {
         sealed::write(database, &self.keys, REVISION, &new_id::<String>()).await
     }
 }

@@ -13,11 +13,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::audit::{Actor, Event};
-use crate::domain::{Addressee, ConnectorId, ConnectorSettings, DeliveryState, StoredConnector};
+use crate::domain::{
+    Addressee, ConnectorId, ConnectorSettings, DEFAULT_DESTINATION, DeliveryState, StoredConnector,
+};
 use crate::keys::SealPurpose;
+use crate::store::audit::Change;
 use crate::store::db::connection::Store;
-use crate::store::db::entities::connector::{Column, Entity, Model};
+use crate::store::db::entities::connector::{ActiveModel, Column, Entity, Model};
 use crate::store::db::entities::delivery;
+use crate::store::db::error::{name_damage, unless_damaged};
 use crate::store::db::time::now;
 use crate::support::error::UserError;
 use crate::support::name::Name;
@@ -66,16 +70,38 @@ impl Store {
 
     /// The connector of this name.
     pub async fn connector(&self, name: &str) -> Result<Option<StoredConnector>> {
-        match named(name).one(&self.reader).await? {
+        match named(name).one(&self.lookup).await? {
             Some(row) => Ok(Some(self.unseal(row)?)),
             None => Ok(None),
         }
     }
 
-    /// Every connector that has not been removed, by name.
+    /// Every connector that has not been removed and is not damaged, by name.
     pub async fn connectors(&self) -> Result<Vec<StoredConnector>> {
-        let rows = live().order_by_asc(Column::Name).all(&self.reader).await?;
-        rows.into_iter().map(|row| self.unseal(row)).collect()
+        let mut all = Vec::new();
+        for row in live().order_by_asc(Column::Name).all(&self.reader).await? {
+            all.extend(unless_damaged(self.unseal(row))?);
+        }
+        Ok(all)
+    }
+
+    /// The names of the connectors that cannot be read, in order.
+    pub async fn damaged_connectors(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for row in live().order_by_asc(Column::Name).all(&self.reader).await? {
+            let name = row.name.clone();
+            if unless_damaged(self.unseal(row))?.is_none() {
+                names.push(name);
+            }
+        }
+        Ok(names)
+    }
+
+    /// The id and name of every connector that there has been, removed ones too, by name.
+    pub async fn connector_history(&self) -> Result<Vec<(ConnectorId, String)>> {
+        let mut all = Vec::from_iter(connector_names(&self.reader).await?);
+        all.sort_by(|(id, name), (other_id, other_name)| (name, id).cmp(&(other_name, other_id)));
+        Ok(all)
     }
 
     /// Everywhere that a connector's verdicts go, which is nowhere once it has been removed.
@@ -84,10 +110,28 @@ impl Store {
         database: &impl ConnectionTrait,
         id: &ConnectorId,
     ) -> Result<Vec<Addressee>> {
-        match live().filter(Column::Id.eq(id)).one(database).await? {
-            Some(row) => Ok(self.unseal(row)?.settings.addressees()?),
-            None => Ok(Vec::new()),
+        let mut all = self.addressees_of_each(database, &[id]).await?;
+        Ok(all.remove(id).unwrap_or_default())
+    }
+
+    /// The same for several connectors. One that has been removed is left out.
+    pub(in crate::store) async fn addressees_of_each(
+        &self,
+        database: &impl ConnectionTrait,
+        ids: &[&ConnectorId],
+    ) -> Result<HashMap<ConnectorId, Vec<Addressee>>> {
+        let rows = live().filter(Column::Id.is_in(ids.iter().copied()));
+        let mut all = HashMap::new();
+        for row in rows.all(database).await? {
+            let id = row.id.clone();
+            let addressees = match unless_damaged(self.unseal(row))? {
+                Some(connector) => connector.settings.addressees()?,
+                // Its verdicts wait in the outbox, in case its row is restored.
+                None => vec![Addressee::new(DEFAULT_DESTINATION, &Value::Null)?],
+            };
+            all.insert(id, addressees);
         }
+        Ok(all)
     }
 
     /// Replaces each setting that `changes` names.
@@ -134,20 +178,38 @@ impl Store {
         .await
     }
 
-    /// Removes a connector and erases its credentials. Its waiting alerts are still judged, and its
-    /// verdicts stay for their retention.
-    pub async fn remove_connector(&self, actor: &Actor, name: &str) -> Result<()> {
-        self.edit_connector(actor, name, |connector| {
-            let raw_retention = connector.settings.raw_retention;
-            connector.secrets.clear();
-            connector.settings = ConnectorSettings {
-                raw_retention,
+    /// Removes a connector and erases its credentials, even if it is damaged. Its waiting alerts are
+    /// still judged, and its verdicts stay for their retention. It returns how many verdicts will
+    /// now not be delivered.
+    pub async fn remove_connector(&self, actor: &Actor, name: &str) -> Result<u64> {
+        let change = self.change().await?;
+        let row = named(name).one(&change.transaction).await?;
+        let row = row.ok_or(UserError::Missing("connector"))?;
+        self.erase_connector(change, actor, row).await
+    }
+
+    /// Commits a connector as removed, and counts the verdicts that will now not be delivered.
+    pub(in crate::store) async fn erase_connector(
+        &self,
+        change: Change<'_>,
+        actor: &Actor,
+        row: Model,
+    ) -> Result<u64> {
+        let stored = unless_damaged(self.unseal(row.clone()))?;
+        let erased = StoredConnector {
+            settings: ConnectorSettings {
+                raw_retention: stored.and_then(|stored| stored.settings.raw_retention),
                 ..Default::default()
-            };
-            Ok(Event::ConnectorRemoved)
-        })
-        .await?;
-        Ok(())
+            },
+            revision: row.revision + 1,
+            ..blank(&row)
+        };
+        let row = ActiveModel {
+            removed_at: Set(row.removed_at.or(Some(now()))),
+            ..row.into_active_model()
+        };
+        self.save_connector(change, actor, row, &erased, Event::ConnectorRemoved)
+            .await
     }
 
     async fn edit_connector(
@@ -157,20 +219,27 @@ impl Store {
         edit: impl FnOnce(&mut StoredConnector) -> Result<Event, UserError>,
     ) -> Result<StoredConnector> {
         let change = self.change().await?;
-        let row = named(name)
-            .one(&change.transaction)
-            .await?
-            .ok_or(UserError::Missing("connector"))?;
+        let row = named(name).one(&change.transaction).await?;
+        let row = row.ok_or(UserError::Missing("connector"))?;
         let mut edited = self.unseal(row.clone())?;
         let event = edit(&mut edited)?;
-        let is_removed = matches!(event, Event::ConnectorRemoved);
         edited.revision += 1;
-        let mut row = row.into_active_model();
-        row.sealed_settings = Set(self.seal(&edited)?);
+        self.save_connector(change, actor, row.into_active_model(), &edited, event)
+            .await?;
+        Ok(edited)
+    }
+
+    /// Commits a connector's new revision, and counts the deliveries that have lost their destination.
+    async fn save_connector(
+        &self,
+        change: Change<'_>,
+        actor: &Actor,
+        mut row: ActiveModel,
+        edited: &StoredConnector,
+        event: Event,
+    ) -> Result<u64> {
+        row.sealed_settings = Set(self.seal(edited)?);
         row.revision = Set(edited.revision);
-        if is_removed {
-            row.removed_at = Set(Some(now()));
-        }
         row.update(&change.transaction).await?;
         let pending = delivery::Entity::update_many()
             .col_expr(delivery::Column::DueAt, Expr::value(now()))
@@ -180,7 +249,7 @@ impl Store {
         let waiting = pending.clone().filter(delivery::Column::Sender.is_null());
         waiting.exec(&change.transaction).await?;
         let kept = edited.settings.destination_names();
-        pending
+        let abandoned = pending
             .filter(delivery::Column::Destination.is_not_in(kept))
             .col_expr(delivery::Column::State, Expr::value(DeliveryState::Dead))
             .col_expr(
@@ -189,9 +258,9 @@ impl Store {
             )
             .exec(&change.transaction)
             .await?;
-        change.commit(actor, [event.about(name)]).await?;
+        change.commit(actor, [event.about(&edited.name)]).await?;
         tokio::time::sleep(CONNECTOR_LEASE).await;
-        Ok(edited)
+        Ok(abandoned.rows_affected)
     }
 
     fn seal(&self, connector: &StoredConnector) -> Result<Vec<u8>> {
@@ -212,16 +281,27 @@ impl Store {
             SealPurpose::ConnectorSettings,
             row.id.as_ref(),
             &row.sealed_settings,
-        )?;
-        let Sealed { secrets, settings } = serde_json::from_slice(&json)?;
+        );
+        let sealed = json.and_then(|json| Ok(serde_json::from_slice(&json)?));
+        let Sealed { secrets, settings } =
+            name_damage(sealed, || format!("the connector {}", row.name))?;
         Ok(StoredConnector {
-            id: row.id,
-            name: row.name,
-            kind: row.kind,
-            revision: row.revision,
             secrets,
             settings,
+            ..blank(&row)
         })
+    }
+}
+
+/// The connector in a row, without anything that is sealed.
+fn blank(row: &Model) -> StoredConnector {
+    StoredConnector {
+        id: row.id.clone(),
+        name: row.name.clone(),
+        kind: row.kind.clone(),
+        revision: row.revision,
+        secrets: Vec::new(),
+        settings: ConnectorSettings::default(),
     }
 }
 

@@ -6,10 +6,11 @@ use sea_orm::{
     ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder,
 };
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::keys::{KeyRing, SealPurpose};
 use crate::store::db::entities::configuration::{Column, Entity, Model};
+use crate::store::db::error::{name_damage, unless_damaged};
 
 /// The value of this name, if there is one.
 pub async fn read<T: DeserializeOwned>(
@@ -48,7 +49,8 @@ pub async fn write(
     Ok(())
 }
 
-/// Every value whose name starts with `prefix`, under the rest of its name, in order.
+/// Every value whose name starts with `prefix`, under the rest of its name, in order. A damaged
+/// one is passed over.
 pub async fn read_all<T: DeserializeOwned>(
     database: &impl ConnectionTrait,
     keys: &KeyRing,
@@ -59,9 +61,27 @@ pub async fn read_all<T: DeserializeOwned>(
         .order_by_asc(Column::Id);
     let mut values = Vec::new();
     for row in rows.all(database).await? {
-        values.push((row.id.replacen(prefix, "", 1), unseal(keys, &row)?));
+        if let Some(value) = unless_damaged(unseal(keys, &row))? {
+            values.push((row.id.replacen(prefix, "", 1), value));
+        }
     }
     Ok(values)
+}
+
+/// The rest of the name of each value that [`read_all`] passes over.
+pub async fn damaged_names(
+    database: &impl ConnectionTrait,
+    keys: &KeyRing,
+    prefix: &str,
+) -> Result<Vec<String>> {
+    let rows = Entity::find().filter(Column::Id.starts_with(prefix));
+    let mut names = Vec::new();
+    for row in rows.all(database).await? {
+        if unless_damaged(unseal::<IgnoredAny>(keys, &row))?.is_none() {
+            names.push(row.id.replacen(prefix, "", 1));
+        }
+    }
+    Ok(names)
 }
 
 /// Deletes a value, and returns whether there was one.
@@ -70,9 +90,7 @@ pub async fn remove(database: &impl ConnectionTrait, id: &str) -> Result<bool> {
 }
 
 fn unseal<T: DeserializeOwned>(keys: &KeyRing, row: &Model) -> Result<T> {
-    Ok(serde_json::from_slice(&keys.open(
-        SealPurpose::Configuration,
-        &row.id,
-        &row.sealed_value,
-    )?)?)
+    let json = keys.open(SealPurpose::Configuration, &row.id, &row.sealed_value);
+    let value = json.and_then(|json| Ok(serde_json::from_slice(&json)?));
+    name_damage(value, || format!("the setting `{}`", row.id))
 }

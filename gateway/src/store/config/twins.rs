@@ -1,12 +1,12 @@
 //! The twins that admins have described.
 
 use anyhow::{Result, ensure};
-use sea_orm::DatabaseTransaction;
 
 use crate::audit::{Actor, Event};
 use crate::domain::StoredTwin;
 use crate::store::config::sealed;
 use crate::store::db::connection::Store;
+use crate::store::db::database::Transaction;
 use crate::support::error::UserError;
 
 const TWIN: &str = "twin/";
@@ -24,7 +24,7 @@ impl Store {
     /// Writes a twin's file, in place of any of its name.
     pub(in crate::store) async fn write_twin(
         &self,
-        transaction: &DatabaseTransaction,
+        transaction: &Transaction,
         StoredTwin { twin, toml }: &StoredTwin,
     ) -> Result<()> {
         let id = format!("{TWIN}{}", twin.name());

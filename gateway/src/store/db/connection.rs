@@ -1,27 +1,25 @@
 //! The store's connections, and the transactions and locks that it takes on them.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use sea_orm::{
-    AccessMode, ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, EntityTrait,
-    IsolationLevel, SqliteTransactionMode, TransactionOptions, TransactionTrait,
+    AccessMode, ConnectionTrait, DbBackend, IsolationLevel, SqliteTransactionMode,
+    TransactionOptions,
 };
 
+use super::database::{Database, Transaction};
+use super::pools::Purpose;
 use crate::keys::{Identity, KeyRing};
-use crate::store::db::entities::job;
 
-/// How long a statement waits for a connection or for SQLite's lock.
-pub const BUSY_WAIT: Duration = Duration::from_secs(10);
-
-/// A handle on the database. Clones share its connections.
+/// A handle on the database. Clones share its connections, of which each [`Purpose`] has its own.
 #[derive(Clone)]
 pub struct Store {
-    /// The connections that write. SQLite allows one writer at a time, so it has a single one, and
-    /// writers queue for that rather than spin on its lock.
-    pub(in crate::store) writer: DatabaseConnection,
-    pub(in crate::store) reader: DatabaseConnection,
+    pub(in crate::store) lookup: Database,
+    pub(in crate::store) reader: Database,
+    pub(in crate::store) urgent_writer: Database,
+    pub(in crate::store) writer: Database,
+    pub(in crate::store) upkeep: Database,
     pub keys: Arc<KeyRing>,
     pub identity: Arc<Identity>,
 }
@@ -37,11 +35,20 @@ pub enum Lock {
 }
 
 impl Store {
-    /// Fails unless the database can be read and locked for writing.
-    pub async fn check(&self) -> Result<()> {
-        let transaction = begin(&self.writer, None).await?;
-        job::Entity::find().one(&transaction).await?;
-        Ok(transaction.rollback().await?)
+    pub(in crate::store) fn new(
+        database: &Database,
+        keys: Arc<KeyRing>,
+        identity: Identity,
+    ) -> Self {
+        Self {
+            lookup: database.for_purpose(Purpose::Lookup),
+            reader: database.for_purpose(Purpose::Read),
+            urgent_writer: database.for_purpose(Purpose::UrgentWrite),
+            writer: database.for_purpose(Purpose::Write),
+            upkeep: database.for_purpose(Purpose::Upkeep),
+            keys,
+            identity: Arc::new(identity),
+        }
     }
 
     /// Whether the database is PostgreSQL, as opposed to SQLite.
@@ -50,27 +57,25 @@ impl Store {
     }
 
     /// A transaction whose reads all see the same moment.
-    pub(in crate::store) async fn snapshot(&self) -> Result<DatabaseTransaction> {
-        if !self.is_postgres() {
-            return Ok(self.reader.begin_with_config(None, None).await?);
+    pub(in crate::store) async fn snapshot(&self) -> Result<Transaction> {
+        let mut options = TransactionOptions::default();
+        if self.is_postgres() {
+            options.isolation_level = Some(IsolationLevel::RepeatableRead);
+            options.access_mode = Some(AccessMode::ReadOnly);
         }
-        let isolation = Some(IsolationLevel::RepeatableRead);
-        Ok(self
-            .reader
-            .begin_with_config(isolation, Some(AccessMode::ReadOnly))
-            .await?)
+        Ok(self.reader.begin(options).await?)
     }
 }
 
 /// Starts a transaction that writes, holding `lock` until it ends.
-pub async fn begin(writer: &DatabaseConnection, lock: Option<Lock>) -> Result<DatabaseTransaction> {
+pub async fn begin(writer: &Database, lock: Option<Lock>) -> Result<Transaction> {
     // SQLite's write lock is taken at the start. A transaction that asks for it after a read fails
     // instead of waiting.
     let immediate = TransactionOptions {
         sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate),
         ..Default::default()
     };
-    let transaction = writer.begin_with_options(immediate).await?;
+    let transaction = writer.begin(immediate).await?;
     if let Some(lock) = lock
         && writer.get_database_backend() == DbBackend::Postgres
     {

@@ -5,7 +5,9 @@ use std::hash::Hash;
 
 use anyhow::Result;
 use sea_orm::sea_query::Expr;
-use sea_orm::{DatabaseTransaction, EntityTrait, QueryFilter};
+use sea_orm::{EntityTrait, QueryFilter};
+
+use super::database::Transaction;
 
 /// The most rows in one statement, which keeps it under the database's limit on bound values.
 pub const ROWS_PER_STATEMENT: usize = 500;
@@ -22,7 +24,7 @@ pub fn by_key<Key: Clone + Eq + Hash, Row>(
 
 /// Deletes a table's rows that meet a condition, and counts them.
 pub async fn delete_where<E: EntityTrait>(
-    transaction: &DatabaseTransaction,
+    transaction: &Transaction,
     condition: Expr,
 ) -> Result<u64> {
     let deleted = E::delete_many().filter(condition).exec(transaction).await?;

@@ -2,22 +2,23 @@
 
 use anyhow::Result;
 use sea_orm::{
-    ActiveModelTrait, ConnectionTrait, DatabaseTransaction, DbBackend, EntityTrait,
-    IntoActiveModel, QueryTrait, Statement,
+    ActiveModelTrait, ConnectionTrait, DbBackend, EntityTrait, IntoActiveModel, QueryTrait,
+    Statement,
 };
 
+use super::database::Transaction;
 use super::rows::ROWS_PER_STATEMENT;
 
 /// Statements that are gathered and then sent together. On a busy machine, a trip to SQLite's
 /// thread costs more than a statement does, so all of them share one trip.
 pub struct Writes<'a> {
-    transaction: &'a DatabaseTransaction,
+    transaction: &'a Transaction,
     statements: Vec<Statement>,
 }
 
 impl<'a> Writes<'a> {
     /// An empty batch for this transaction.
-    pub fn to(transaction: &'a DatabaseTransaction) -> Self {
+    pub fn to(transaction: &'a Transaction) -> Self {
         Self {
             transaction,
             statements: Vec::new(),
@@ -74,7 +75,7 @@ impl<'a> Writes<'a> {
 
 /// Inserts any number of rows.
 pub async fn insert_all<A>(
-    transaction: &DatabaseTransaction,
+    transaction: &Transaction,
     rows: impl IntoIterator<Item = A>,
 ) -> Result<()>
 where

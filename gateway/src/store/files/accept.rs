@@ -2,10 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use sea_orm::sea_query::Expr;
-use sea_orm::{
-    ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, PaginatorTrait, QueryFilter,
-    Select,
-};
+use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, PaginatorTrait, QueryFilter, Select};
 use sentinelsandbox_connectors::intake::{CARRIES_FILE, Origin};
 use sentinelsandbox_engine::files::{Analysis, FileReport, Sample};
 use sentinelsandbox_engine::{RedactedAlert, neutralise};
@@ -19,6 +16,7 @@ use crate::domain::{
 };
 use crate::keys::SealPurpose;
 use crate::store::db::connection::Store;
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::{alert, file, job, raw_alert, receipt};
 use crate::store::jobs::lookup::find_job;
 use crate::support::digest::sha256;
@@ -52,6 +50,7 @@ impl Store {
         upload: &Upload,
         new: NewFile,
     ) -> Result<Receipt> {
+        self.check_room().await?;
         let change = self.change().await?;
         let earlier =
             receipt::Entity::find().filter(receipt::Column::Fingerprint.eq(&new.fingerprint));
@@ -106,7 +105,7 @@ impl Store {
     /// close it.
     pub(in crate::store) async fn accept_carried(
         &self,
-        transaction: &DatabaseTransaction,
+        transaction: &Transaction,
         carrier: &job::Model,
         uploads: Vec<Sample>,
     ) -> Result<Vec<AuditRecord>> {
@@ -172,7 +171,7 @@ impl Store {
     /// Inserts a file's rows and its job, and returns the audit record for that.
     async fn enter_file(
         &self,
-        transaction: &DatabaseTransaction,
+        transaction: &Transaction,
         file: file::Model,
         sample: Sample,
         job: job::Model,

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{
-    ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter,
-    QueryOrder, QuerySelect, QueryTrait,
+    ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder,
+    QuerySelect, QueryTrait,
 };
 use sha2::{Digest, Sha256};
 
@@ -14,13 +14,15 @@ use crate::domain::AlertId;
 use crate::domain::artifact::{INPUT, is_raw};
 use crate::keys::SealPurpose;
 use crate::store::db::connection::Store;
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::chunk::{Column, Entity, Model};
 use crate::store::db::entities::{alert, job, raw_alert};
-use crate::store::db::rows::ROWS_PER_STATEMENT;
 use crate::support::id::{aged, new_id};
 
 const CHUNK: usize = 128 << 10;
 const CHUNKS_PER_READ: u64 = 32;
+/// Each byte that is deleted is overwritten, through the journal.
+const CHUNKS_PER_PURGE: u64 = 8;
 /// Far longer than any upload may take.
 const ABANDONED_AFTER: Duration = Duration::from_hours(1);
 
@@ -50,6 +52,7 @@ impl Upload {
         for piece in bytes.chunks(CHUNK) {
             self.pending.extend_from_slice(piece);
             if self.pending.len() >= CHUNK {
+                self.store.check_room().await?;
                 let rest = self.pending.split_off(CHUNK);
                 self.flush(&self.store.writer).await?;
                 self.pending = rest;
@@ -130,7 +133,7 @@ impl Store {
     /// Stores a whole artifact.
     pub(in crate::store) async fn put_artifact(
         &self,
-        transaction: &DatabaseTransaction,
+        transaction: &Transaction,
         place: ArtifactPlace<'_>,
         bytes: &[u8],
     ) -> Result<()> {
@@ -197,7 +200,7 @@ impl Store {
 }
 
 /// Deletes a batch of raw bytes whose raw row has been purged, or whose upload never finished.
-pub async fn purge_raw_chunks(transaction: &DatabaseTransaction) -> Result<u64> {
+pub async fn purge_raw_chunks(transaction: &Transaction) -> Result<u64> {
     let owner = || Expr::col((Entity, Column::AlertId));
     let raw = raw_alert::Entity::find()
         .filter(Expr::col((raw_alert::Entity, raw_alert::Column::Id)).eq(owner()));
@@ -209,7 +212,7 @@ pub async fn purge_raw_chunks(transaction: &DatabaseTransaction) -> Result<u64> 
         .filter(Column::IsRaw.eq(true))
         .filter(Expr::exists(raw.into_query()).not())
         .filter(Expr::exists(accepted.into_query()).or(Column::AlertId.lt(aged(ABANDONED_AFTER))))
-        .limit(ROWS_PER_STATEMENT as u64);
+        .limit(CHUNKS_PER_PURGE);
     Ok(Entity::delete_many()
         .filter(Column::Id.in_subquery(batch.into_query()))
         .exec(transaction)

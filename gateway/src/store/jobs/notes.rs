@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use sea_orm::{ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter};
+use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
 use sentinelsandbox_engine::Verdict;
 
 use crate::audit::{Actor, AuditFilter, Event};
 use crate::domain::{JobId, Note, NoteId, TimelineEntry};
 use crate::store::db::connection::Store;
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::note;
 use crate::support::id::{made_at, new_id};
 use crate::support::name::Name;
@@ -73,7 +74,7 @@ impl Store {
 
 /// Stores an analyst's reason, and returns the note's id for the audit trail.
 pub async fn add_note(
-    transaction: &DatabaseTransaction,
+    transaction: &Transaction,
     actor: &Actor,
     job_id: &JobId,
     verdict: Option<Verdict>,

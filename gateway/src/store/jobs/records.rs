@@ -1,11 +1,9 @@
 //! Whole jobs, gathered from their tables.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
-use sea_orm::{
-    ColumnTrait, DatabaseTransaction, EntityTrait, QueryFilter, QueryOrder, QuerySelect,
-};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 use sentinelsandbox_engine::Judgement;
 
 use super::lookup::find_job;
@@ -15,9 +13,11 @@ use crate::domain::{
 };
 use crate::store::config::connectors::connector_names;
 use crate::store::db::connection::Store;
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::{
     alert, delivery, job, listing, note, raw_alert, twin_replay, verdict,
 };
+use crate::store::db::error::Damaged;
 use crate::store::db::rows::{ROWS_PER_STATEMENT, by_key};
 use crate::store::db::time::time_of;
 use crate::support::error::UserError;
@@ -39,6 +39,14 @@ impl Store {
         Ok(records)
     }
 
+    /// The same for a list, which also passes over a job that is damaged.
+    pub async fn readable_jobs(&self, ids: &[JobId]) -> Result<Vec<JobRecord>> {
+        let snapshot = self.snapshot().await?;
+        let records = read_each_job(&snapshot, ids).await?;
+        snapshot.commit().await?;
+        Ok(records.into_iter().flatten().collect())
+    }
+
     /// A job's verdict as it was signed.
     pub async fn signed_verdict(&self, id: &JobId) -> Result<SignedVerdict> {
         find_job(&self.reader, id).await?;
@@ -57,23 +65,32 @@ impl Store {
         })
     }
 
-    /// Whether none of these jobs still waits or runs.
-    pub async fn are_done(&self, ids: &[JobId]) -> Result<bool> {
-        // Jobs finish roughly in order, so the last ones settle it soonest.
-        for ids in ids.rchunks(ROWS_PER_STATEMENT) {
-            let unfinished = job::Entity::find()
+    /// Those of these jobs that still wait or run.
+    pub async fn unfinished(&self, ids: &[JobId]) -> Result<HashSet<JobId>> {
+        let mut unfinished = HashSet::new();
+        for ids in ids.chunks(ROWS_PER_STATEMENT) {
+            let jobs = job::Entity::find()
+                .select_only()
+                .column(job::Column::Id)
                 .filter(job::Column::Id.is_in(ids))
                 .filter(job::Column::State.ne(JobState::Done));
-            if unfinished.one(&self.reader).await?.is_some() {
-                return Ok(false);
-            }
+            unfinished.extend(jobs.into_tuple::<JobId>().all(&self.reader).await?);
         }
-        Ok(true)
+        Ok(unfinished)
     }
 }
 
 /// The jobs with these ids, in that order, as a transaction sees them.
-pub async fn read_jobs(database: &DatabaseTransaction, ids: &[JobId]) -> Result<Vec<JobRecord>> {
+pub async fn read_jobs(database: &Transaction, ids: &[JobId]) -> Result<Vec<JobRecord>> {
+    let records = read_each_job(database, ids).await?;
+    Ok(records.into_iter().collect::<Result<_, _>>()?)
+}
+
+/// The same, with an error in the place of each job that is damaged.
+pub async fn read_each_job(
+    database: &Transaction,
+    ids: &[JobId],
+) -> Result<Vec<Result<JobRecord, Damaged>>> {
     let names = connector_names(database).await?;
     let mut records = Vec::new();
     for ids in ids.chunks(ROWS_PER_STATEMENT) {
@@ -114,7 +131,7 @@ pub async fn read_jobs(database: &DatabaseTransaction, ids: &[JobId]) -> Result<
             of_job.push(DeliveryRecord::from(&row));
         }
 
-        for job in ids.iter().filter_map(|id| jobs.get(id)) {
+        let mut record_of = |job: &job::Model| -> Result<JobRecord> {
             let alert = alerts
                 .get(&job.alert_id)
                 .context("a job has lost its alert")?;
@@ -132,7 +149,7 @@ pub async fn read_jobs(database: &DatabaseTransaction, ids: &[JobId]) -> Result<
                 None => job.connector_id.to_string(),
             };
             let listing = listings.get(&job.id);
-            records.push(JobRecord {
+            Ok(JobRecord {
                 id: job.id.clone(),
                 state: job.state,
                 connector_id: job.connector_id.clone(),
@@ -151,7 +168,10 @@ pub async fn read_jobs(database: &DatabaseTransaction, ids: &[JobId]) -> Result<
                 triage: listing.map(|it| Urgency(it.urgency).triage()),
                 owner: listing.and_then(|it| it.owner.clone()),
                 suppressed_by: listing.and_then(|it| it.suppression_id.clone()),
-            });
+            })
+        };
+        for job in ids.iter().filter_map(|id| jobs.get(id)) {
+            records.push(record_of(job).map_err(|_| Damaged(format!("the job {}", job.id))));
         }
     }
     Ok(records)

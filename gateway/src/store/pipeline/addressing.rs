@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use sea_orm::sea_query::Expr;
-use sea_orm::{
-    ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect,
-};
+use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect};
 use sentinelsandbox_engine::Priority;
 
 use crate::domain::{Addressee, ConnectorId, DeliveryState, JobId, RETRY_FOR, ReceiptId, Urgency};
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::delivery::{ActiveModel, Column, Entity, Model};
 use crate::store::db::entities::job;
 use crate::store::db::time::{after, now};
@@ -59,7 +58,7 @@ pub struct News<'a> {
 /// Sends news to each destination that has had the job's verdict, or whose filter it now passes. A
 /// delivery that has not been tried yet carries the news itself.
 pub async fn follow_up(
-    transaction: &DatabaseTransaction,
+    transaction: &Transaction,
     addressees: &[Addressee],
     news: News<'_>,
 ) -> Result<()> {
@@ -91,7 +90,7 @@ pub async fn follow_up(
 }
 
 /// Ends the wait of the deliveries that meet a condition and have not been tried.
-pub async fn send_now(transaction: &DatabaseTransaction, condition: Expr) -> Result<()> {
+pub async fn send_now(transaction: &Transaction, condition: Expr) -> Result<()> {
     Entity::update_many()
         .col_expr(Column::DueAt, Expr::value(now()))
         .filter(condition)

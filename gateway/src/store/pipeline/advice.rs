@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{
-    ActiveModelTrait, ColumnTrait, ConnectionTrait, DatabaseTransaction, EntityTrait,
-    IntoActiveModel, PaginatorTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait,
+    ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, PaginatorTrait,
+    QueryFilter, QueryOrder, QuerySelect, QueryTrait,
 };
 use sentinelsandbox_engine::{Priority, Verdict, neutralise};
 
@@ -17,6 +17,7 @@ use crate::domain::{
     Advice, AdviceId, AdvicePurpose, JobId, JobRecord, ModelAnswer, ModelQuestion, Triage, Urgency,
 };
 use crate::store::db::connection::Store;
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::advice::{Column, Entity, Model};
 use crate::store::db::entities::{listing, raw_alert};
 use crate::store::jobs::lookup::{find_job, find_raw};
@@ -205,7 +206,7 @@ async fn calls_in_last_hour(database: &impl ConnectionTrait) -> Result<u64> {
 
 /// Queues a job that tries a proposal, unless the raw input has been purged meanwhile.
 async fn follow_up(
-    transaction: &DatabaseTransaction,
+    transaction: &Transaction,
     parent_id: &JobId,
     proposal: String,
 ) -> Result<Option<JobId>> {

@@ -1,8 +1,10 @@
 //! The one commit that ends a job: its verdict, artifacts, listing, delivery and audit entry.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter};
+use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
 use sentinelsandbox_engine::files::{Artifact, Sample};
 use sentinelsandbox_engine::{Judgement, RedactedAlert};
 
@@ -12,6 +14,7 @@ use super::twin_jobs::{first_replay, record_answer};
 use crate::audit::{Actor, Event};
 use crate::domain::{AlertId, ConnectorId, JobId, SignedVerdict, Triage, WorkerId};
 use crate::store::db::connection::Store;
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::{alert, verdict};
 use crate::store::db::writes::{Writes, insert_all};
 use crate::store::files::quarantine::ArtifactPlace;
@@ -38,14 +41,9 @@ pub struct FinishedJob {
 }
 
 impl Store {
-    /// Commits one connector's verdicts together with their audit entries and deliveries. A job
+    /// Commits verdicts together with their audit entries and deliveries. A job
     /// that has passed to another worker is left to it.
-    pub async fn finish(
-        &self,
-        worker: &WorkerId,
-        connector_id: &ConnectorId,
-        mut all: Vec<FinishedJob>,
-    ) -> Result<()> {
+    pub async fn finish(&self, worker: &WorkerId, mut all: Vec<FinishedJob>) -> Result<()> {
         if all.is_empty() {
             return Ok(());
         }
@@ -64,7 +62,8 @@ impl Store {
         let mut listed = Vec::new();
         let mut twin_jobs = Vec::new();
         let mut twin_replays = Vec::new();
-        let mut backlog_change = 0;
+        // They are kept in order, so that two transactions never lock lanes crosswise.
+        let mut backlog_changes = BTreeMap::<ConnectorId, i64>::new();
         for finished in all {
             let job = finished.job.row;
             let alert =
@@ -90,7 +89,7 @@ impl Store {
                 );
             }
             verdicts.push(verdict_row(&job.id, finished.signed));
-            backlog_change -= backlog_share(&job);
+            *backlog_changes.entry(job.connector_id.clone()).or_default() -= backlog_share(&job);
             if let (Some(answer), Some(parent_id)) = (&finished.judgement.twin, &job.parent_id) {
                 answers.push((job.clone(), answer.clone()));
                 let event = Event::TwinAnswered {
@@ -122,7 +121,9 @@ impl Store {
         change.index_finished(&listed).await?;
 
         let hidden = self.suppress(&change, &listed).await?;
-        let addressees = self.addressees(transaction, connector_id).await?;
+        let connector_ids = Vec::from_iter(backlog_changes.keys());
+        let addressees = self.addressees_of_each(transaction, &connector_ids).await?;
+        let addressees_of = |id| addressees.get(id).map_or(&[][..], Vec::as_slice);
         let mut deliveries = Vec::new();
         for (position, awaits_twin) in to_deliver {
             let job = &listed[position].job;
@@ -130,14 +131,21 @@ impl Store {
             if hidden.contains(&job.id) {
                 urgency = urgency.with_triage(Triage::Suppressed);
             }
-            deliveries.extend(first_deliveries(&addressees, job, urgency, awaits_twin));
+            let addressees = addressees_of(&job.connector_id);
+            deliveries.extend(first_deliveries(addressees, job, urgency, awaits_twin));
         }
         insert_all(transaction, deliveries).await?;
         for (job, answer) in &answers {
-            record_answer(&change, &addressees, job, answer).await?;
+            record_answer(&change, addressees_of(&job.connector_id), job, answer).await?;
         }
-        change_backlog(transaction, connector_id, backlog_change).await?;
-        change.commit(&Actor::Gateway, records).await
+        change.record(&Actor::Gateway, records).await?;
+        // This comes last, because intake waits for a lane's row until the commit.
+        let mut writes = Writes::to(transaction);
+        for (connector_id, jobs) in &backlog_changes {
+            writes.add(change_backlog(connector_id, *jobs));
+        }
+        writes.send().await?;
+        change.commit(&Actor::Gateway, []).await
     }
 }
 
@@ -155,7 +163,7 @@ fn verdict_row(id: &JobId, signed: SignedVerdict) -> verdict::ActiveModel {
 /// Replaces the summary that intake stored with the whole redacted view, if there is one, and
 /// returns what stands.
 async fn replace_view(
-    transaction: &DatabaseTransaction,
+    transaction: &Transaction,
     writes: &mut Writes<'_>,
     id: &AlertId,
     whole: Option<RedactedAlert>,

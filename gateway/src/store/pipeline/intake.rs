@@ -1,31 +1,43 @@
 //! Stores accepted alerts with their jobs, and recognises repeats.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Result, ensure};
 use sea_orm::sea_query::{Expr, ExprTrait, OnConflict};
-use sea_orm::{
-    ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect,
-    QueryTrait,
-};
+use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect, QueryTrait};
 use sentinelsandbox_connectors::intake::Received;
-use sentinelsandbox_engine::RedactedAlert;
+use sentinelsandbox_engine::{Effort, RedactedAlert};
 
-use crate::domain::{AlertId, ConnectorId, JobKind, Receipt, ReceiptId};
+use crate::domain::{AlertId, ConnectorId, JobKind, Rank, Receipt, ReceiptId};
 use crate::keys::SealPurpose;
 use crate::store::db::connection::{Lock, Store, begin};
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::{alert, job, lane, raw_alert, receipt};
 use crate::store::db::error::copy_of;
 use crate::store::db::rows::{ROWS_PER_STATEMENT, by_key};
 use crate::store::db::time::now;
-use crate::store::db::writes::Writes;
+use crate::store::db::writes::{Writes, insert_all};
 use crate::support::error::UserError;
 use crate::support::id::new_id;
+
+/// What an alert's rows take beside its text.
+const ROW_BYTES: usize = 1000;
+/// The size of raw alerts at which a statement is sent. The driver makes several copies of each.
+const BYTES_PER_STATEMENT: usize = 1 << 20;
 
 /// One request's rows, made before the write lock is taken.
 pub struct Submission {
     receipt: receipt::Model,
-    alerts: Vec<(alert::Model, raw_alert::Model)>,
+    alerts: Vec<(alert::Model, raw_alert::Model, job::Model)>,
+}
+
+impl Submission {
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        let rows = self.alerts.iter();
+        rows.map(|(alert, raw, _)| ROW_BYTES + alert.redacted.len() + raw.sealed_alert.len())
+            .sum()
+    }
 }
 
 impl Store {
@@ -37,13 +49,28 @@ impl Store {
         &self,
         connector_id: &ConnectorId,
         identifying: &[&[u8]],
-        all: &[Received],
+        all: Vec<Received>,
     ) -> Result<Submission> {
         let scope = identifying.first().copied().unwrap_or_default();
+        let receipt = receipt::Model {
+            id: new_id(),
+            connector_id: connector_id.clone(),
+            fingerprint: self.identity.fingerprint("a receipt", identifying),
+            job_ids: String::new(),
+        };
         let mut alerts = Vec::with_capacity(all.len());
         for received in all {
             let id: AlertId = new_id();
+            let summary = RedactedAlert::summary(&received.alert);
+            let rank = Rank::of(&received.alert);
             let raw = serde_json::to_vec(&received.alert)?;
+            // An alert may be as large as a body, so no more copies of it are alive than need be.
+            drop(received.alert);
+            let job = job::Model {
+                effort: job::effort_code(Effort::for_size(raw.len())),
+                rank,
+                ..job::Model::first(&id, connector_id, &receipt.id, &JobKind::Alert)
+            };
             let origin = serde_json::to_string(&received.origin)?;
             let raw_row = raw_alert::Model {
                 id: id.clone(),
@@ -59,25 +86,19 @@ impl Store {
                 id,
                 connector_id: connector_id.clone(),
                 fingerprint,
-                redacted: serde_json::to_string(&RedactedAlert::summary(&received.alert))?,
+                redacted: serde_json::to_string(&summary)?,
                 origin,
                 held: false,
             };
-            alerts.push((row, raw_row));
+            alerts.push((row, raw_row, job));
         }
-        let receipt = receipt::Model {
-            id: new_id(),
-            connector_id: connector_id.clone(),
-            fingerprint: self.identity.fingerprint("a receipt", identifying),
-            job_ids: String::new(),
-        };
         Ok(Submission { receipt, alerts })
     }
 
     /// What an earlier request was given, unless that has been purged.
     pub async fn receipt(&self, id: &ReceiptId) -> Result<Option<Receipt>> {
         match receipt::Entity::find_by_id(id.clone())
-            .one(&self.reader)
+            .one(&self.lookup)
             .await?
         {
             Some(row) => Ok(Some(row.as_repeat()?)),
@@ -103,7 +124,8 @@ impl Store {
         submissions: Vec<Submission>,
         max_backlog: i64,
     ) -> Result<Vec<Result<Receipt>>> {
-        let transaction = begin(&self.writer, Some(Lock::Intake)).await?;
+        self.check_room().await?;
+        let transaction = begin(&self.urgent_writer, Some(Lock::Intake)).await?;
         let mut group = Group::read(&transaction, &submissions).await?;
         let answers = submissions
             .into_iter()
@@ -126,18 +148,18 @@ struct Group {
     queued: BTreeMap<ConnectorId, i64>,
     receipts: Vec<receipt::ActiveModel>,
     alerts: Vec<alert::ActiveModel>,
-    raws: Vec<raw_alert::ActiveModel>,
+    raws: Vec<raw_alert::Model>,
     jobs: Vec<job::ActiveModel>,
 }
 
 impl Group {
-    async fn read(transaction: &DatabaseTransaction, submissions: &[Submission]) -> Result<Self> {
+    async fn read(transaction: &Transaction, submissions: &[Submission]) -> Result<Self> {
         let mut group = Self::default();
         let receipts = submissions
             .iter()
             .map(|submission| &submission.receipt.fingerprint);
         let alerts = submissions.iter().flat_map(|submission| &submission.alerts);
-        let alerts: Vec<_> = alerts.map(|(alert, _)| &alert.fingerprint).collect();
+        let alerts: Vec<_> = alerts.map(|(alert, ..)| &alert.fingerprint).collect();
         let known_receipts =
             receipt::Entity::find().filter(receipt::Column::Fingerprint.is_in(receipts));
         let known_alerts = |fingerprints: &[&String]| {
@@ -149,9 +171,11 @@ impl Group {
         let (first, rest) = alerts.split_at(alerts.len().min(ROWS_PER_STATEMENT));
         let has_repeat = Expr::exists(known_receipts.clone().into_query())
             .or(Expr::exists(known_alerts(first).into_query()));
+        let connectors = BTreeSet::from_iter(submissions.iter().map(|it| &it.receipt.connector_id));
         let lanes = lane::Entity::find()
             .select_only()
-            .columns([lane::Column::Id, lane::Column::Backlog]);
+            .columns([lane::Column::Id, lane::Column::Backlog])
+            .filter(lane::Column::Id.is_in(connectors));
         let lanes: Vec<(ConnectorId, i64, bool)> =
             lanes.expr(has_repeat).into_tuple().all(transaction).await?;
         let is_all_new =
@@ -188,20 +212,18 @@ impl Group {
 
         let mut job_ids = Vec::new();
         let mut is_new = true;
-        for (alert, raw) in submission.alerts {
+        for (alert, raw, job) in submission.alerts {
             if let Some(earlier) = self.alerts_by_fingerprint.get(&alert.fingerprint) {
                 job_ids.push(earlier.first_job());
                 is_new = false;
                 continue;
             }
-            let job =
-                job::Model::first(&alert.id, &alert.connector_id, &receipt.id, &JobKind::Alert);
             job_ids.push(job.id.clone());
             self.alerts_by_fingerprint
                 .insert(alert.fingerprint.clone(), alert.id.clone());
             self.jobs.push(job.into_active_model());
             self.alerts.push(alert.into_active_model());
-            self.raws.push(raw.into_active_model());
+            self.raws.push(raw);
             *queued += 1;
         }
         receipt.job_ids = serde_json::to_string(&job_ids)?;
@@ -216,11 +238,20 @@ impl Group {
         })
     }
 
-    async fn write(self, transaction: &DatabaseTransaction) -> Result<()> {
+    async fn write(self, transaction: &Transaction) -> Result<()> {
         let mut writes = Writes::to(transaction);
+        let (mut raws, mut bytes) = (Vec::new(), 0);
+        for raw in self.raws {
+            bytes += raw.sealed_alert.len();
+            raws.push(raw.into_active_model());
+            if bytes >= BYTES_PER_STATEMENT {
+                insert_all(transaction, raws.drain(..)).await?;
+                bytes = 0;
+            }
+        }
         writes.insert(self.receipts);
         writes.insert(self.alerts);
-        writes.insert(self.raws);
+        writes.insert(raws);
         writes.insert(self.jobs);
         for (id, backlog) in self.queued {
             let grown = Expr::col((lane::Entity, lane::Column::Backlog)).add(backlog);

@@ -3,8 +3,10 @@
 
 mod addressing;
 mod advice;
+pub mod claims;
 pub mod finish;
 pub mod intake;
+pub mod lanes;
 pub mod outbox;
 pub mod queue;
 mod review;

@@ -3,35 +3,28 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use sea_orm::sea_query::{Expr, ExprTrait};
-use sea_orm::{
-    ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait,
-    Select, UpdateMany,
-};
+use sea_orm::sea_query::Expr;
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, UpdateMany};
 use sentinelsandbox_engine::neutralise;
 
 use crate::audit::{Actor, Event};
 use crate::domain::{
-    Batching, ConnectorId, DeliveryId, DeliveryOutcome, DeliveryRecord, DeliveryState, JobId,
-    JobState, RETRY_FOR, StoredConnector,
+    ConnectorId, DeliveryId, DeliveryOutcome, DeliveryRecord, DeliveryState, JobId, RETRY_FOR,
+    StoredConnector,
 };
-use crate::store::db::connection::{Lock, Store, begin};
+use crate::store::db::connection::Store;
 use crate::store::db::entities::delivery::{Column, Entity, Model};
-use crate::store::db::entities::job;
-use crate::store::db::time::{after, before, now};
-use crate::support::id::new_id;
+use crate::store::db::time::{after, now};
 
-const LEASE: Duration = Duration::from_secs(8);
-/// The most verdicts in one digest.
-const LARGEST_DIGEST: u64 = 5000;
+pub(super) const LEASE: Duration = Duration::from_secs(8);
 
 /// Deliveries that one try holds.
 pub struct LeasedDeliveries {
     pub job_ids: Vec<JobId>,
     /// The most tries that any of them has had, this one included.
     pub attempts: u32,
-    ids: Vec<DeliveryId>,
-    sender: String,
+    pub(super) ids: Vec<DeliveryId>,
+    pub(super) sender: String,
 }
 
 impl LeasedDeliveries {
@@ -44,117 +37,10 @@ impl LeasedDeliveries {
     }
 }
 
-/// The deliveries to one destination of one connector.
-struct Lane<'a> {
-    connector_id: &'a ConnectorId,
-    destination: &'a str,
-    batching: Batching,
-}
-
-impl Lane<'_> {
-    fn in_state(&self, state: DeliveryState) -> Select<Entity> {
-        Entity::find()
-            .filter(Column::State.eq(state))
-            .filter(Column::ConnectorId.eq(self.connector_id))
-            .filter(Column::Destination.eq(self.destination))
-    }
-
-    fn due(&self) -> Select<Entity> {
-        let due = self
-            .in_state(DeliveryState::Pending)
-            .filter(Column::DueAt.lte(now()));
-        due.order_by_asc(Column::DueAt)
-    }
-
-    /// The delivery that is to go next, if one may go now.
-    async fn first(&self, database: &impl ConnectionTrait) -> Result<Option<Model>> {
-        let mut next = self.due();
-        match self.batching {
-            Batching::None => {}
-            Batching::ByWebhook => {
-                let its_receipt = Expr::col((job::Entity, job::Column::ReceiptId));
-                let unfinished = job::Entity::find()
-                    .filter(its_receipt.equals((Entity, Column::ReceiptId)))
-                    .filter(job::Column::State.is_in([JobState::Queued, JobState::Running]));
-                next = next.filter(Expr::exists(unfinished.into_query()).not());
-            }
-            Batching::Digest(period) => {
-                // A delivery that has gone keeps the time of that in `due_at`.
-                let recent = self
-                    .in_state(DeliveryState::Delivered)
-                    .filter(Column::DueAt.gt(before(period)));
-                let under_way = self
-                    .in_state(DeliveryState::Pending)
-                    .filter(Column::DueAt.gt(now()));
-                let under_way = under_way.filter(Column::Sender.is_not_null());
-                if recent.one(database).await?.is_some() || under_way.one(database).await?.is_some()
-                {
-                    return Ok(None);
-                }
-            }
-        }
-        Ok(next.one(database).await?)
-    }
-
-    /// All that go together with the first.
-    async fn batch(&self, first: Model, database: &impl ConnectionTrait) -> Result<Vec<Model>> {
-        let batch = match self.batching {
-            Batching::None => return Ok(vec![first]),
-            Batching::ByWebhook => self
-                .in_state(DeliveryState::Pending)
-                .filter(Column::ReceiptId.eq(first.receipt_id))
-                .order_by_asc(Column::JobId),
-            Batching::Digest(_) => self.due().limit(LARGEST_DIGEST),
-        };
-        Ok(batch.all(database).await?)
-    }
-}
-
 impl Store {
-    /// Leases the next deliveries that go to a connector's destination together.
-    pub async fn claim_deliveries(
-        &self,
-        connector_id: &ConnectorId,
-        destination: &str,
-        batching: Batching,
-    ) -> Result<Option<LeasedDeliveries>> {
-        let lane = Lane {
-            connector_id,
-            destination,
-            batching,
-        };
-        if lane.first(&self.reader).await?.is_none() {
-            return Ok(None);
-        }
-        let transaction = begin(&self.writer, Some(Lock::Outbox)).await?;
-        let Some(first) = lane.first(&transaction).await? else {
-            return Ok(None);
-        };
-        let rows = lane.batch(first, &transaction).await?;
-        let Some(earlier_tries) = rows.iter().map(|row| row.attempts).max() else {
-            return Ok(None);
-        };
-        let (ids, job_ids) = rows.into_iter().map(|row| (row.id, row.job_id)).unzip();
-        let leased = LeasedDeliveries {
-            job_ids,
-            attempts: earlier_tries.unsigned_abs() + 1,
-            ids,
-            sender: new_id(),
-        };
-        Entity::update_many()
-            .col_expr(Column::DueAt, Expr::value(after(LEASE)))
-            .col_expr(Column::Sender, Expr::value(&leased.sender))
-            .col_expr(Column::Attempts, Expr::col(Column::Attempts).add(1))
-            .filter(Column::Id.is_in(&leased.ids))
-            .exec(&transaction)
-            .await?;
-        transaction.commit().await?;
-        Ok(Some(leased))
-    }
-
     /// Extends a try's lease.
     pub async fn renew_deliveries(&self, leased: &LeasedDeliveries) -> Result<()> {
-        leased.due_in(LEASE).exec(&self.writer).await?;
+        leased.due_in(LEASE).exec(&self.urgent_writer).await?;
         Ok(())
     }
 

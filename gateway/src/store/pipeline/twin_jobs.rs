@@ -6,8 +6,8 @@
 use anyhow::Result;
 use sea_orm::sea_query::{Expr, ExprTrait};
 use sea_orm::{
-    ActiveModelTrait, ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter,
-    QuerySelect, QueryTrait,
+    ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QuerySelect,
+    QueryTrait,
 };
 use sentinelsandbox_engine::Verdict;
 use sentinelsandbox_engine::twin::{TwinAnswer, TwinResult};
@@ -17,6 +17,7 @@ use crate::audit::{Actor, Event};
 use crate::domain::{Addressee, Flaw, JobId, JobKind, ReceiptId, StoredTwin};
 use crate::store::audit::Change;
 use crate::store::db::connection::Store;
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::twin_replay::{Column, Entity, Model};
 use crate::store::db::entities::{delivery, job, raw_alert};
 use crate::store::db::rows::ROWS_PER_STATEMENT;
@@ -97,7 +98,7 @@ pub async fn record_answer(
 
 /// Makes a request's waiting verdicts due, if its twins have all answered. They go together,
 /// because only a batch that covers a whole incident can close it.
-async fn release_deliveries(transaction: &DatabaseTransaction, receipt: &ReceiptId) -> Result<()> {
+async fn release_deliveries(transaction: &Transaction, receipt: &ReceiptId) -> Result<()> {
     let of_receipt = || Entity::find().filter(Column::ReceiptId.eq(receipt));
     let unanswered = of_receipt().filter(Column::Result.is_null().and(Column::Class.is_null()));
     if unanswered.one(transaction).await?.is_some() {
@@ -130,7 +131,7 @@ impl Store {
 
 /// The jobs whose requests had an effect on a twin, are still kept, and do not wait already.
 async fn attacks_to_recheck(
-    transaction: &DatabaseTransaction,
+    transaction: &Transaction,
     twin: &str,
     image: &str,
 ) -> Result<Vec<JobId>> {
@@ -152,11 +153,7 @@ async fn attacks_to_recheck(
     Ok(ids.all(transaction).await?)
 }
 
-async fn queue_rechecks(
-    transaction: &DatabaseTransaction,
-    twin: &str,
-    ids: &[JobId],
-) -> Result<()> {
+async fn queue_rechecks(transaction: &Transaction, twin: &str, ids: &[JobId]) -> Result<()> {
     let kind = JobKind::Twin {
         name: twin.to_owned(),
     };

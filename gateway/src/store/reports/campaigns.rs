@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use sea_orm::sea_query::OnConflict;
 use sea_orm::{
-    ActiveModelTrait, ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter,
-    QueryOrder,
+    ActiveModelTrait, ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder,
 };
 use sentinelsandbox_engine::Verdict;
 
@@ -16,6 +15,7 @@ use crate::domain::{Campaign, CampaignId, JobFilter, JobId, JobRecord, Page};
 use crate::keys::Identity;
 use crate::store::audit::Change;
 use crate::store::db::connection::Store;
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::campaign::{Column, Entity, Model};
 use crate::store::db::entities::listing;
 use crate::store::db::rows::by_key;
@@ -114,7 +114,7 @@ impl Store {
             ids.push(row.lead_job_id.clone());
             ids.push(row.last_job_id.clone());
         }
-        let mut jobs = by_key(self.jobs(&ids).await?, |job| &job.id);
+        let mut jobs = by_key(self.readable_jobs(&ids).await?, |job| &job.id);
         let mut items = Vec::new();
         for row in rows {
             let lead = jobs
@@ -204,7 +204,7 @@ fn campaign_fingerprint(identity: &Identity, listed: &ListedJob) -> Option<Strin
 /// Brings campaigns up to date after their listings have changed. Each is given as it was and as it
 /// is.
 pub async fn recount_campaigns(
-    transaction: &DatabaseTransaction,
+    transaction: &Transaction,
     changes: &[(&listing::Model, &listing::Model)],
 ) -> Result<()> {
     let ids = changes.iter().map(|(earlier, _)| &earlier.campaign_id);

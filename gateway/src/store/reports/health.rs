@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect};
 
-use crate::domain::{ConnectorId, DeliveryState, Health, JobState, SKIPPED_CODE};
+use crate::domain::{ConnectorId, DeliveryState, Health, JobId, JobState, Queue, SKIPPED_CODE};
 use crate::store::db::connection::Store;
 use crate::store::db::entities::{delivery, job, lane, refusal};
 use crate::store::db::time::time_of;
@@ -26,21 +26,24 @@ impl Store {
     pub async fn health(&self) -> Result<HashMap<ConnectorId, Health>> {
         let mut all: HashMap<ConnectorId, Health> = HashMap::new();
         for lane in lane::Entity::find().all(&self.reader).await? {
-            let mut health = Health {
+            let health = Health {
                 last_alert_at: lane.last_alert_at.map(time_of),
                 backlog: lane.backlog,
                 ..Health::default()
             };
-            if lane.backlog > 0 {
-                let oldest = job::Entity::find()
-                    .filter(job::Column::State.eq(JobState::Queued))
-                    .filter(job::Column::ConnectorId.eq(&lane.id))
-                    .order_by_asc(job::Column::Id)
-                    .one(&self.reader)
-                    .await?;
-                health.oldest_waiting_since = oldest.map(|job| made_at(&job.id));
-            }
             all.insert(lane.id, health);
+        }
+
+        let oldest = job::Entity::find()
+            .select_only()
+            .column(job::Column::ConnectorId)
+            .expr(job::Column::Id.min())
+            .filter(job::is_in_state(JobState::Queued))
+            .filter(job::is_in_queue(Queue::Alerts))
+            .group_by(job::Column::ConnectorId);
+        let oldest: Vec<(ConnectorId, JobId)> = oldest.into_tuple().all(&self.reader).await?;
+        for (id, job_id) in oldest {
+            all.entry(id).or_default().oldest_waiting_since = Some(made_at(&job_id));
         }
 
         let undelivered = delivery::Entity::find()

@@ -7,7 +7,7 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use sea_orm::sea_query::{Expr, ExprTrait, LikeExpr};
 use sea_orm::{
-    ColumnTrait, DatabaseConnection, EntityTrait, QueryFilter, QuerySelect, QueryTrait, Select,
+    ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait, Select,
 };
 use sentinelsandbox_engine::Priority;
 
@@ -66,7 +66,7 @@ impl Store {
         let next = cut_to_page(&mut found, filter, |(urgency, id)| (*urgency, id));
         let ids: Vec<JobId> = found.into_iter().map(|(_, id)| id).collect();
         Ok(Page {
-            items: self.jobs(&ids).await?,
+            items: self.readable_jobs(&ids).await?,
             next,
         })
     }
@@ -129,7 +129,7 @@ impl Store {
 /// How many of these listings have each priority.
 pub async fn count_by_priority(
     listings: Select<Entity>,
-    database: &DatabaseConnection,
+    database: &impl ConnectionTrait,
 ) -> Result<BTreeMap<Priority, i64>> {
     let counts = listings
         .select_only()

@@ -6,11 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use sea_orm::sea_query::{Expr, ExprTrait, OnConflict};
-use sea_orm::{ColumnTrait, DatabaseTransaction, EntityTrait, IntoActiveModel, QueryFilter};
+use sea_orm::{ColumnTrait, EntityTrait, IntoActiveModel, QueryFilter};
 
 use super::listings::ListedJob;
 use crate::domain::JobId;
 use crate::store::db::connection::Store;
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::listing;
 use crate::store::db::entities::tally::{Column, Entity, Model};
 use crate::store::db::rows::delete_where;
@@ -36,7 +37,7 @@ fn hour_of(id: &JobId) -> i64 {
 }
 
 /// Counts finished jobs. A replay is no new alert, so it is left out.
-pub async fn add_to_tallies(transaction: &DatabaseTransaction, jobs: &[ListedJob]) -> Result<()> {
+pub async fn add_to_tallies(transaction: &Transaction, jobs: &[ListedJob]) -> Result<()> {
     let mut counts = Additions::new();
     for ListedJob { job, judgement, .. } in jobs {
         if job.parent_id.is_none() {
@@ -50,7 +51,7 @@ pub async fn add_to_tallies(transaction: &DatabaseTransaction, jobs: &[ListedJob
 
 /// Counts overruled jobs under their new verdicts. Each listing is given as it was and as it is.
 pub async fn move_in_tallies(
-    transaction: &DatabaseTransaction,
+    transaction: &Transaction,
     changes: &[(&listing::Model, &listing::Model)],
 ) -> Result<()> {
     let mut counts = Additions::new();
@@ -75,7 +76,7 @@ pub async fn move_in_tallies(
     add(transaction, counts).await
 }
 
-async fn add(transaction: &DatabaseTransaction, counts: Additions<'_>) -> Result<()> {
+async fn add(transaction: &Transaction, counts: Additions<'_>) -> Result<()> {
     let mut rows = Vec::new();
     for ((hour, verdict, class), jobs) in counts {
         let row = Model {
@@ -99,7 +100,7 @@ async fn add(transaction: &DatabaseTransaction, counts: Additions<'_>) -> Result
 }
 
 /// Drops the hours that ended more than `keep` ago.
-pub async fn forget_tallies(transaction: &DatabaseTransaction, keep: Duration) -> Result<()> {
+pub async fn forget_tallies(transaction: &Transaction, keep: Duration) -> Result<()> {
     let oldest_kept = before(keep).saturating_sub(HOUR_MILLIS);
     delete_where::<Entity>(transaction, Column::Hour.lt(oldest_kept)).await?;
     Ok(())

@@ -190,10 +190,7 @@ impl Site {
             is_for_siem: false,
             next_twin: None,
         };
-        store
-            .finish(&worker("w"), &ConnectorId::pasted(), vec![finished])
-            .await
-            .unwrap();
+        store.finish(&worker("w"), vec![finished]).await.unwrap();
         id
     }
 

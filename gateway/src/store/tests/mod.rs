@@ -12,7 +12,7 @@ use std::io::Write;
 use anyhow::Result;
 use sea_orm::{ConnectionTrait, Database};
 use sentinelsandbox_connectors::intake::Received;
-use sentinelsandbox_engine::{Alert, Judgement, RedactedAlert, Verdict};
+use sentinelsandbox_engine::{Alert, Effort, Judgement, RedactedAlert, Verdict};
 use serde_json::{Value, json};
 
 use crate::audit::Actor;
@@ -135,25 +135,39 @@ impl Site {
         let submission = self.store.submission(
             &to.id,
             &[to.id.as_bytes(), json!(alerts).to_string().as_bytes()],
-            &received,
+            received,
         )?;
         IntakeQueue::start(self.store.clone(), self.settings.max_backlog)
             .accept(submission)
             .await
     }
 
+    /// Claims quick alerts.
+    async fn claim(&self, worker: &WorkerId, most: usize) -> Result<Vec<Claimed<Alert>>> {
+        self.claim_at(Effort::Quick, worker, most).await
+    }
+
+    async fn claim_at(
+        &self,
+        effort: Effort,
+        worker: &WorkerId,
+        most: usize,
+    ) -> Result<Vec<Claimed<Alert>>> {
+        let waiting = self.store.waiting().await?;
+        self.store.claim(worker, &waiting, effort, most).await
+    }
+
     /// Takes alerts to this verdict, and returns their jobs' ids.
     async fn judged(&self, to: &StoredConnector, alerts: &[Value], verdict: Verdict) -> Vec<JobId> {
         let ids = self.offer(to, alerts).await.unwrap().job_ids;
         loop {
-            let jobs = self.store.claim(&worker("w"), &to.id, 200).await.unwrap();
+            let jobs = self.claim(&worker("w"), 200).await.unwrap();
             if jobs.is_empty() {
                 return ids;
             }
             self.store
                 .finish(
                     &worker("w"),
-                    &to.id,
                     jobs.into_iter()
                         .map(|job| self.decide(job, verdict))
                         .collect(),

@@ -7,10 +7,128 @@ use super::*;
 use crate::domain::{
     Batching, ConnectorId, DEFAULT_DESTINATION, DeliveryOutcome, DeliveryState, NewFile,
 };
+use crate::store::Lane;
 use crate::support::error::UserError;
 
 fn with_destination() -> Value {
     json!({"destination": {"kind": "shuffle_webhook", "url": "http://127.0.0.1:9/hook"}})
+}
+
+fn lane_of(connector: &StoredConnector) -> Lane<'_> {
+    Lane {
+        connector_id: &connector.id,
+        destination: DEFAULT_DESTINATION,
+        batching: Batching::UpTo(1),
+        takes_retries: true,
+    }
+}
+
+fn ids_of(claimed: Result<Vec<Claimed<Alert>>>) -> Vec<JobId> {
+    Vec::from_iter(claimed.unwrap().iter().map(|it| it.job.id().clone()))
+}
+
+#[tokio::test]
+async fn alerts_that_the_waf_let_through_go_first_and_one_claim_serves_many_connectors() {
+    on_each_database(async |site| {
+        let waf = site.connector("waf", json!({})).await;
+        let blocked = [
+            json!(true),
+            Value::Null,
+            json!(false),
+            json!(true),
+            json!(false),
+        ];
+        let alerts = blocked
+            .iter()
+            .zip(0..)
+            .map(|(it, n)| alert(&format!("{n}"), json!({"blocked": it})));
+        let ids = site
+            .offer(&waf, &Vec::from_iter(alerts))
+            .await
+            .unwrap()
+            .job_ids;
+        let in_order = [2, 4, 1, 0, 3].map(|position| ids[position].clone());
+        assert_eq!(ids_of(site.claim(&worker("w"), 9).await), in_order);
+
+        let mut firsts = BTreeSet::new();
+        for name in ["a", "b", "c"] {
+            let connector = site.connector(name, json!({})).await;
+            firsts.insert(
+                site.offer(&connector, &numbered(9))
+                    .await
+                    .unwrap()
+                    .job_ids
+                    .remove(0),
+            );
+        }
+        let claimed = ids_of(site.claim(&worker("w"), 6).await);
+        assert_eq!(
+            (claimed.len(), BTreeSet::from_iter(claimed[..3].to_vec())),
+            (6, firsts)
+        );
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_large_alert_is_never_claimed_with_the_quick_ones() {
+    on_each_database(async |site| {
+        let waf = site.connector("waf", json!({})).await;
+        let large = alert("large", json!({"request": {"body": "a".repeat(300_000)}}));
+        let ids = site
+            .offer(&waf, &[large, numbered(1).remove(0)])
+            .await
+            .unwrap()
+            .job_ids;
+        assert_eq!(ids_of(site.claim(&worker("w"), 9).await), ids[1..]);
+        assert_eq!(
+            ids_of(site.claim_at(Effort::Large, &worker("w"), 1).await),
+            ids[..1]
+        );
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn on_postgresql_leases_are_renewed_while_every_writer_waits() {
+    on_each_database(async |site| {
+        if !site.store.is_postgres() {
+            return;
+        }
+        let waf = site.connector("waf", json!({})).await;
+        site.offer(&waf, &numbered(1)).await.unwrap();
+        site.claim(&worker("w"), 1).await.unwrap();
+        let other = site.another().await;
+        let _holding_the_lock = other.store.change().await.unwrap();
+        let writers = futures_util::future::join_all((0..8).map(|_| site.store.change()));
+        let renew = async {
+            tokio::time::sleep(Duration::from_millis(300)).await;
+            site.store.tend_leases(&[worker("w")]).await
+        };
+        tokio::select! {
+            _ = writers => panic!("the writers did not wait"),
+            renewed = renew => renewed.unwrap(),
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn news_of_a_verdict_waits_while_that_verdict_is_under_way() {
+    on_each_database(async |site| {
+        let store = &site.store;
+        let waf = site.connector("waf", with_destination()).await;
+        site.judged(&waf, &numbered(1), Verdict::NotReproduced).await;
+        let lane = lane_of(&waf);
+        let first = store.claim_deliveries(&lane).await.unwrap().unwrap();
+        let copy = "INSERT INTO deliveries (id, job_id, connector_id, receipt_id, state, attempts, due_at, give_up_at) \
+            SELECT 'news', job_id, connector_id, 'own', state, 0, 0, give_up_at FROM deliveries";
+        site.sql(copy).await.unwrap();
+        assert!(store.claim_deliveries(&lane).await.unwrap().is_none());
+        store.record_delivery(&first, &DeliveryOutcome::Delivered).await.unwrap();
+        assert!(store.claim_deliveries(&lane).await.unwrap().is_some());
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -24,10 +142,8 @@ async fn two_gateways_store_one_alert_once_and_two_workers_never_share_a_job() {
         assert_eq!(first.unwrap().job_ids[..30], second.unwrap().job_ids);
 
         let workers = [worker("a"), worker("b")];
-        let (ours, theirs) = tokio::join!(
-            site.store.claim(&workers[0], &waf.id, 25),
-            other.store.claim(&workers[1], &waf.id, 25)
-        );
+        let (ours, theirs) =
+            tokio::join!(site.claim(&workers[0], 25), other.claim(&workers[1], 25));
         let claimed: Vec<_> = ours.unwrap().into_iter().chain(theirs.unwrap()).collect();
         assert_eq!(
             (
@@ -51,24 +167,15 @@ async fn a_worker_that_lost_its_lease_cannot_add_a_second_verdict() {
             .unwrap()
             .job_ids
             .remove(0);
-        let stale = store
-            .claim(&worker("frozen"), &waf.id, 9)
-            .await
-            .unwrap()
-            .remove(0);
+        let stale = site.claim(&worker("frozen"), 9).await.unwrap().remove(0);
         site.sql("UPDATE jobs SET due_at = 1").await.unwrap();
         store.tend_leases(&[]).await.unwrap();
-        let fresh = store
-            .claim(&worker("living"), &waf.id, 9)
-            .await
-            .unwrap()
-            .remove(0);
+        let fresh = site.claim(&worker("living"), 9).await.unwrap().remove(0);
         assert_eq!((fresh.job.failures(), fresh.job.interruptions()), (0, 1));
 
         store
             .finish(
                 &worker("frozen"),
-                &waf.id,
                 vec![site.decide(stale, Verdict::NotReproduced)],
             )
             .await
@@ -76,7 +183,6 @@ async fn a_worker_that_lost_its_lease_cannot_add_a_second_verdict() {
         store
             .finish(
                 &worker("living"),
-                &waf.id,
                 vec![site.decide(fresh, Verdict::Reproduced)],
             )
             .await
@@ -103,18 +209,17 @@ async fn a_job_that_has_failed_is_claimed_alone() {
         let store = &site.store;
         let waf = site.connector("waf", json!({})).await;
         let ids = site.offer(&waf, &numbered(5)).await.unwrap().job_ids;
-        store.claim(&worker("w"), &waf.id, 9).await.unwrap();
+        site.claim(&worker("w"), 9).await.unwrap();
         store
             .postpone(&worker("w"), &ids[2], 1, Duration::ZERO)
             .await
             .unwrap();
         store.hand_back(&worker("w")).await.unwrap();
-        for size in [2, 1, 2] {
-            assert_eq!(
-                store.claim(&worker("w"), &waf.id, 9).await.unwrap().len(),
-                size
-            );
-        }
+        assert_eq!(site.claim(&worker("w"), 9).await.unwrap().len(), 4);
+        assert_eq!(
+            ids_of(site.claim_at(Effort::Slow, &worker("w"), 1).await),
+            ids[2..3]
+        );
     })
     .await;
 }
@@ -154,7 +259,7 @@ async fn a_delivery_that_fails_past_its_time_is_a_dead_letter_until_it_is_resent
             .unwrap();
         let fail = async || {
             let leased = store
-                .claim_deliveries(&waf.id, DEFAULT_DESTINATION, Batching::None)
+                .claim_deliveries(&lane_of(&waf))
                 .await
                 .unwrap()
                 .unwrap();
@@ -164,7 +269,7 @@ async fn a_delivery_that_fails_past_its_time_is_a_dead_letter_until_it_is_resent
                 .unwrap();
             assert!(
                 store
-                    .claim_deliveries(&waf.id, DEFAULT_DESTINATION, Batching::None)
+                    .claim_deliveries(&lane_of(&waf))
                     .await
                     .unwrap()
                     .is_none(),
@@ -195,10 +300,7 @@ async fn a_removed_connector_s_alerts_are_still_judged_under_its_name() {
         let waf = site.connector("waf", with_destination()).await;
         site.offer(&waf, &numbered(1)).await.unwrap();
         site.store.remove_connector(CLI, "waf").await.unwrap();
-        assert_eq!(
-            site.store.busy_lanes().await.unwrap(),
-            [(waf.id.clone(), 1)]
-        );
+        assert_eq!(site.store.waiting().await.unwrap().backlog(), 1);
         let job = site
             .store
             .job(&site.judged(&waf, &numbered(1), Verdict::Reproduced).await[0])
@@ -220,7 +322,7 @@ async fn a_try_that_fails_after_its_connector_was_removed_leaves_nothing_pending
             .await
             .remove(0);
         let leased = store
-            .claim_deliveries(&waf.id, DEFAULT_DESTINATION, Batching::None)
+            .claim_deliveries(&lane_of(&waf))
             .await
             .unwrap()
             .unwrap();
@@ -271,14 +373,13 @@ async fn jobs_that_were_singled_out_wait_and_then_go_alone() {
         let waf = site.connector("waf", json!({})).await;
         site.offer(&waf, &numbered(7)).await.unwrap();
         for pause in [Duration::from_secs(600), Duration::ZERO] {
-            store.claim(&worker("w"), &waf.id, 2).await.unwrap();
+            site.claim(&worker("w"), 2).await.unwrap();
             store.single_out(&worker("w"), pause).await.unwrap();
         }
-        for size in [1, 1, 3, 0] {
-            assert_eq!(
-                store.claim(&worker("w"), &waf.id, 9).await.unwrap().len(),
-                size
-            );
+        assert_eq!(site.claim(&worker("w"), 9).await.unwrap().len(), 3);
+        for size in [1, 1, 0] {
+            let alone = site.claim_at(Effort::Slow, &worker("w"), 1).await;
+            assert_eq!(alone.unwrap().len(), size);
         }
     })
     .await;
@@ -294,7 +395,7 @@ async fn the_same_alert_in_another_incident_gets_its_own_job() {
         };
         let submission = site
             .store
-            .submission(&waf.id, &[b"waf"], &["a", "b", "a"].map(from))
+            .submission(&waf.id, &[b"waf"], ["a", "b", "a"].map(from).into())
             .unwrap();
         let ids = IntakeQueue::start(site.store.clone(), 9)
             .accept(submission)

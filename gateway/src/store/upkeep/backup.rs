@@ -4,13 +4,15 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use sea_orm::{ConnectionTrait, DatabaseConnection, DbBackend, EntityTrait, Statement};
+use sea_orm::{ConnectionTrait, DbBackend, EntityTrait, Statement};
 use tempfile::NamedTempFile;
 
 use super::open::StoreLocation;
 use crate::audit::{Actor, Event};
 use crate::store::db::connection::Store;
+use crate::store::db::database::Database;
 use crate::store::db::entities::configuration;
+use crate::store::db::pools::Address;
 use crate::store::upkeep::open;
 
 const NOT_SQLITE: &str = "this installation is on PostgreSQL; use pg_dump and pg_restore";
@@ -30,7 +32,7 @@ impl Store {
             .path()
             .to_str()
             .context("the backup's path must be UTF-8")?;
-        self.reader
+        self.upkeep
             .execute_raw(Statement::from_sql_and_values(
                 DbBackend::Sqlite,
                 "VACUUM INTO ?",
@@ -65,10 +67,11 @@ impl Store {
             .with_context(|| format!("cannot copy {}", backup.display()))?;
 
         let damaged = || format!("{} is damaged, or is not a backup", backup.display());
-        let database = open::sqlite(draft.path(), 1).await.with_context(damaged)?;
+        let address = Address::Sqlite(draft.path().to_owned());
+        let database = Database::connect(address).await.with_context(damaged)?;
         let restored = async {
             ensure!(is_whole_backup(&database).await, damaged());
-            let store = Self::prepare(database.clone(), database.clone(), keys).await?;
+            let store = Self::prepare(&database, keys).await?;
             store
                 .audit(actor, Event::Restored.about("database"))
                 .await?;
@@ -99,7 +102,7 @@ fn put_in_place(draft: NamedTempFile, file: &Path) -> Result<()> {
 }
 
 /// Whether SQLite finds a file undamaged, and the file has this product's tables.
-async fn is_whole_backup(database: &DatabaseConnection) -> bool {
+async fn is_whole_backup(database: &Database) -> bool {
     let check = Statement::from_string(DbBackend::Sqlite, "PRAGMA integrity_check");
     let Ok(Some(row)) = database.query_one_raw(check).await else {
         return false;

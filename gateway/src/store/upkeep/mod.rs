@@ -1,9 +1,12 @@
-//! Work on the database as a whole: opening it, copying it, resealing it and purging it.
+//! Work on the database as a whole: opening, checking, copying, moving, resealing and purging it.
 
 mod backup;
+mod damage;
 mod expiry;
 pub mod open;
 mod purge;
 mod relist;
+mod relocation;
 mod reseal;
 mod retention;
+mod sealed_columns;

@@ -4,26 +4,29 @@ use std::fs::{DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use sea_orm::sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
-use sea_orm::{ConnectOptions, Database, DatabaseConnection, DatabaseTransaction, EntityTrait};
+use sea_orm::{ConnectionTrait, DbBackend, EntityTrait, Statement};
 use sentinelsandbox_migrations::{Migrator, MigratorTrait};
 
 use crate::keys::{Identity, KeyRing};
 use crate::store::audit::write_head;
 use crate::store::config::sealed;
-use crate::store::db::connection::{BUSY_WAIT, Lock, Store, begin};
+use crate::store::db::connection::{Lock, Store, begin};
+use crate::store::db::database::{Database, Transaction};
 use crate::store::db::entities::audit_head;
+use crate::store::db::pools::Address;
+use crate::store::db::reserve;
 
 const DATABASE_FILE: &str = "sentinelsandbox.db";
 const KEY_FILE: &str = "keys";
-const CONNECTIONS: u32 = 4;
 /// The name of the sealed value that holds the installation's identity.
 const IDENTITY: &str = "identity";
+/// The name of the trigger that marks a SQLite database as moved to PostgreSQL.
+pub const MOVED: &str = "moved";
 
 /// The settings that say where an installation's database and key ring are.
+#[derive(Clone)]
 pub struct StoreLocation {
     pub data_dir: PathBuf,
     /// A PostgreSQL database to use instead of SQLite in the data folder.
@@ -42,7 +45,7 @@ impl Store {
         let keys = existing_ring(location)?.context(
             "PostgreSQL needs the key ring that all its gateways and workers share; make one with `keys generate`, and set `key_file` or SENTINEL_KEYS",
         )?;
-        Self::prepare(postgres(url).await?, postgres(url).await?, keys).await
+        Self::prepare(&Database::connect(Address::postgres(url)?).await?, keys).await
     }
 
     /// Opens a database that must exist, for commands whose success on a new, empty one would
@@ -75,21 +78,22 @@ impl Store {
             .mode(0o600)
             .open(&file)
             .with_context(|| unusable(&location.data_dir))?;
-        Self::prepare(
-            sqlite(&file, 1).await?,
-            sqlite(&file, CONNECTIONS).await?,
-            keys,
-        )
-        .await
+        // Even opening the database takes a little space.
+        let _ = reserve::tend(&file);
+        let database = Database::connect(Address::Sqlite(file)).await?;
+        let mark = format!("SELECT 1 FROM sqlite_master WHERE name = '{MOVED}'");
+        let mark = database.query_one_raw(Statement::from_string(DbBackend::Sqlite, mark));
+        ensure!(
+            mark.await?.is_none(),
+            "the installation in {} has moved to PostgreSQL; set `database_url`",
+            location.data_dir.display()
+        );
+        Self::prepare(&database, keys).await
     }
 
     /// Brings the schema up to date, and reads the installation's identity or makes one.
-    pub(super) async fn prepare(
-        writer: DatabaseConnection,
-        reader: DatabaseConnection,
-        keys: KeyRing,
-    ) -> Result<Self> {
-        let transaction = begin(&writer, Some(Lock::Schema)).await?;
+    pub(super) async fn prepare(database: &Database, keys: KeyRing) -> Result<Self> {
+        let transaction = begin(database, Some(Lock::Schema)).await?;
         migrate(&transaction).await?;
         let stored = sealed::read(&transaction, &keys, IDENTITY).await;
         let stored = stored.context("this key ring is not this database's")?;
@@ -111,12 +115,7 @@ impl Store {
             write_head(&transaction, &identity, Default::default()).await?;
         }
         transaction.commit().await?;
-        let store = Self {
-            writer,
-            reader,
-            keys: Arc::new(keys),
-            identity: Arc::new(identity),
-        };
+        let store = Self::new(database, Arc::new(keys), identity);
         if let Err(error) = store.fill_listings().await {
             tracing::error!("some older jobs stay open with a medium priority: {error:#}");
         }
@@ -124,7 +123,9 @@ impl Store {
     }
 }
 
-async fn migrate(transaction: &DatabaseTransaction) -> Result<()> {
+/// Applies the steps that the schema lacks.
+pub async fn migrate(transaction: &Transaction) -> Result<()> {
+    let transaction = transaction.for_migrations();
     let known = Migrator::migrations();
     for applied in Migrator::get_migration_models(transaction).await? {
         ensure!(
@@ -178,60 +179,4 @@ pub fn existing_ring(location: &StoreLocation) -> Result<Option<KeyRing>> {
         return Ok(Some(KeyRing::from_file(&own_file)?));
     }
     Ok(None)
-}
-
-fn options(url: &str, connections: u32) -> ConnectOptions {
-    let mut options = ConnectOptions::new(url);
-    options
-        .max_connections(connections)
-        .acquire_timeout(BUSY_WAIT)
-        .test_before_acquire(false)
-        .sqlx_logging(false);
-    options
-}
-
-/// A pool of connections to a SQLite file.
-pub async fn sqlite(file: &Path, connections: u32) -> Result<DatabaseConnection> {
-    let mut options = options("sqlite:unused", connections);
-    let path = file.to_owned();
-    options.map_sqlx_sqlite_opts(move |sqlite| {
-        sqlite
-            .filename(&path)
-            .journal_mode(SqliteJournalMode::Wal)
-            // A 202 promises that the alert survives a power cut.
-            .synchronous(SqliteSynchronous::Full)
-            .pragma("secure_delete", "on")
-            // Index pages are rewritten by commit after commit. A longer journal copies each back
-            // only once.
-            .pragma("wal_autocheckpoint", "10000")
-            .pragma("cache_size", "-8000")
-            .busy_timeout(BUSY_WAIT)
-    });
-    Database::connect(options)
-        .await
-        .with_context(|| format!("cannot open the database {}", file.display()))
-}
-
-async fn postgres(url: &str) -> Result<DatabaseConnection> {
-    // The driver's own complaint would quote the URL, with its password.
-    let is_valid =
-        url::Url::parse(url).is_ok_and(|url| ["postgres", "postgresql"].contains(&url.scheme()));
-    ensure!(
-        is_valid,
-        "`database_url` must look like postgres://USER:PASSWORD@HOST/DATABASE"
-    );
-    let mut options = options(url, CONNECTIONS);
-    options
-        .set_application_name("sentinelsandbox")
-        .test_before_acquire_if_idle_for(Duration::from_secs(1));
-    // A process that freezes must not keep its locks, and a 202 must not outrun the disk.
-    options.map_sqlx_postgres_opts(|postgres| {
-        postgres.options([
-            ("idle_in_transaction_session_timeout", "30s"),
-            ("synchronous_commit", "on"),
-        ])
-    });
-    Database::connect(options)
-        .await
-        .context("cannot reach PostgreSQL; check `database_url`")
 }

@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use sea_orm::sea_query::{Expr, ExprTrait};
-use sea_orm::{
-    ColumnTrait, DatabaseTransaction, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait,
-};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 
 use super::expiry::{expired_alerts, expired_raws, last_expired_checkpoint};
 use crate::audit::{Actor, Event};
 use crate::domain::{AlertId, Retention};
 use crate::store::audit::Change;
+use crate::store::db::database::Transaction;
 use crate::store::db::entities::{
     advice, alert, audit_entry, campaign, chunk, delivery, file, invitation, job, listing, note,
     raw_alert, receipt, refusal, rule_site, session, throttle, twin_replay, verdict,
@@ -28,7 +27,7 @@ const REFUSALS_KEPT: Duration = Duration::from_hours(7 * 24);
 
 /// Deletes those of these raw alerts that may still go, and counts them.
 pub async fn purge_raws(
-    transaction: &DatabaseTransaction,
+    transaction: &Transaction,
     retention: &Retention,
     ids: Vec<AlertId>,
 ) -> Result<u64> {
@@ -38,13 +37,18 @@ pub async fn purge_raws(
     delete_where::<raw_alert::Entity>(transaction, raw_alert::Column::Id.in_subquery(batch)).await
 }
 
-/// Deletes alerts with all that hangs on them, and counts the alerts.
-pub async fn purge_alerts(transaction: &DatabaseTransaction, retention: &Retention) -> Result<u64> {
+/// Deletes a batch of expired alerts, and counts them.
+pub async fn purge_alerts(transaction: &Transaction, retention: &Retention) -> Result<u64> {
     let ids: Vec<AlertId> = expired_alerts(retention)
         .limit(PURGE_BATCH)
         .into_tuple()
         .all(transaction)
         .await?;
+    delete_alerts(transaction, ids).await
+}
+
+/// Deletes these alerts with all that hangs on them, and counts them.
+pub async fn delete_alerts(transaction: &Transaction, ids: Vec<AlertId>) -> Result<u64> {
     let jobs = || {
         job::Entity::find()
             .select_only()
@@ -70,10 +74,7 @@ pub async fn purge_alerts(transaction: &DatabaseTransaction, retention: &Retenti
 }
 
 /// Deletes old tallies, and the receipts and campaigns whose jobs are gone. It counts the last two.
-pub async fn purge_leftovers(
-    transaction: &DatabaseTransaction,
-    retention: &Retention,
-) -> Result<u64> {
+pub async fn purge_leftovers(transaction: &Transaction, retention: &Retention) -> Result<u64> {
     let cutoff = aged(retention.verdicts.0);
     let has_no_job = |ours: job::Column, theirs: Expr| {
         Expr::exists(
@@ -119,7 +120,7 @@ pub async fn purge_audit(
     last_entry: i64,
 ) -> Result<u64> {
     use audit_entry::{Column, Entity};
-    let transaction: &DatabaseTransaction = &change.transaction;
+    let transaction: &Transaction = &change.transaction;
     let Some(first) = Entity::find()
         .order_by_asc(Column::Seq)
         .one(transaction)
@@ -150,7 +151,7 @@ pub async fn purge_audit(
 
 /// Deletes expired sessions, links, throttles and refusals. They are not records, so a legal hold
 /// does not keep them.
-pub async fn forget_transients(transaction: &DatabaseTransaction) -> Result<()> {
+pub async fn forget_transients(transaction: &Transaction) -> Result<()> {
     delete_where::<session::Entity>(transaction, session::Column::ExpiresAt.lt(now())).await?;
     delete_where::<invitation::Entity>(transaction, invitation::Column::ExpiresAt.lt(now()))
         .await?;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use sea_orm::sea_query::Expr;
 use sea_orm::{
     ColumnTrait, ConnectionTrait, DbBackend, EntityTrait, PaginatorTrait, QueryFilter, QueryOrder,
     QuerySelect, Statement,
@@ -14,10 +15,15 @@ use super::purge::{
 };
 use crate::audit::{Actor, Event};
 use crate::domain::{AlertId, Expired, Retention, RetentionChoices, RetentionDefaults};
-use crate::store::db::connection::{BUSY_WAIT, Store};
+use crate::store::db::connection::Store;
 use crate::store::db::entities::{audit_entry, connector, raw_alert};
+use crate::store::db::error::unless_damaged;
+use crate::store::db::pools::BUSY_WAIT;
 use crate::store::files::quarantine::purge_raw_chunks;
 use crate::support::values::Span;
+
+/// The size at which a batch takes no further raw alert. Each byte is overwritten, through the journal.
+const RAW_BYTES_PER_BATCH: i64 = 1 << 20;
 
 impl Store {
     /// The retention in force.
@@ -59,21 +65,17 @@ impl Store {
         actor: &Actor,
         defaults: RetentionDefaults,
     ) -> Result<Expired> {
+        self.tend_reserve();
         // The last audit entry is noted first, so that this purge deletes none that it writes.
         let last_entry = self.last_audit_seq().await?;
         let mut purged = Expired::default();
         let mut passed = AlertId::from(String::new());
         loop {
-            // These are found before the lock is taken, because one connector's short retention
-            // means looking past all the others' alerts.
-            let raws = expired_raws(&self.retention(defaults).await?)
-                .filter(raw_alert::Column::Id.gt(&passed));
-            let raws: Vec<AlertId> = raws
-                .order_by_asc(raw_alert::Column::Id)
-                .limit(PURGE_BATCH)
-                .into_tuple()
-                .all(&self.reader)
-                .await?;
+            // The journal's space may be all that a full disk has.
+            if self.disk()?.is_some_and(|disk| !disk.is_roomy()) {
+                self.empty_journal().await?;
+            }
+            let raws = self.next_expired_raws(defaults, &passed).await?;
             if let Some(last) = raws.last() {
                 passed = last.clone();
             }
@@ -107,6 +109,34 @@ impl Store {
         }
         self.empty_journal().await?;
         Ok(purged)
+    }
+
+    /// The next batch of raw alerts to delete. They are found before the lock is taken, because one
+    /// connector's short retention means looking past all the others' alerts.
+    async fn next_expired_raws(
+        &self,
+        defaults: RetentionDefaults,
+        passed: &AlertId,
+    ) -> Result<Vec<AlertId>> {
+        let raws = expired_raws(&self.retention(defaults).await?)
+            .expr(Expr::cust("CAST(length(sealed_alert) AS BIGINT)"))
+            .filter(raw_alert::Column::Id.gt(passed))
+            .order_by_asc(raw_alert::Column::Id)
+            .limit(PURGE_BATCH);
+        let mut ids = Vec::new();
+        let mut bytes = 0;
+        for (id, size) in raws
+            .into_tuple::<(AlertId, i64)>()
+            .all(&self.reader)
+            .await?
+        {
+            ids.push(id);
+            bytes += size;
+            if bytes >= RAW_BYTES_PER_BATCH {
+                break;
+            }
+        }
+        Ok(ids)
     }
 
     /// Empties SQLite's journal, which still holds the old pages. If a long reader prevents that,
@@ -155,7 +185,10 @@ impl Store {
         let mut retention = choices.over(defaults);
         for row in connector::Entity::find().all(database).await? {
             let is_live = row.removed_at.is_none();
-            let connector = self.unseal(row)?;
+            // A damaged connector's raw alerts get the usual retention.
+            let Some(connector) = unless_damaged(self.unseal(row))? else {
+                continue;
+            };
             let own = match proposed.get(&connector.name) {
                 Some(proposal) if is_live => *proposal,
                 _ => connector.settings.raw_retention,

@@ -185,7 +185,6 @@ impl Backend for DockerBackend {
         let product = self.product.as_ref();
         Capabilities {
             has_container: true,
-            is_single_use: true,
             offers_own_kernel: true,
             has_own_kernel: product.is_some_and(|product| product.has_own_kernel),
         }

@@ -2,9 +2,12 @@
 
 use sea_orm::entity::prelude::*;
 use sea_orm::sea_query::ExprTrait;
+use sentinelsandbox_engine::Effort;
 use sentinelsandbox_engine::files::Analysis;
 
-use crate::domain::{AlertId, ConnectorId, JobId, JobKind, JobState, Queue, ReceiptId, WorkerId};
+use crate::domain::{
+    AlertId, ConnectorId, JobId, JobKind, JobState, Queue, Rank, ReceiptId, WorkerId,
+};
 use crate::support::id::new_id;
 
 /// One row of the table.
@@ -33,6 +36,9 @@ pub struct Model {
     pub proposal: Option<String>,
     /// The twin that the alert is replayed on, if this job is to do that.
     pub twin: Option<String>,
+    /// The least effort that may do for its alert, as [`effort_code`] gives it.
+    pub effort: i32,
+    pub rank: Rank,
 }
 
 /// The table declares no relation.
@@ -63,6 +69,8 @@ impl Model {
             analysis: kind.analysis().map(|analysis| analysis.code().to_owned()),
             proposal: kind.proposal().map(str::to_owned),
             twin: kind.twin().map(str::to_owned),
+            effort: effort_code(Effort::Quick),
+            rank: Rank::First,
         }
     }
 
@@ -73,6 +81,17 @@ impl Model {
         Self {
             id,
             parent_id: Some(self.id.clone()),
+            // A model's proposal has no limit on its effort, and nobody waits for it.
+            effort: if kind.is_proposal() {
+                effort_code(Effort::Large)
+            } else {
+                self.effort
+            },
+            rank: if kind.is_proposal() {
+                Rank::Last
+            } else {
+                Rank::First
+            },
             ..queued
         }
     }
@@ -89,6 +108,21 @@ impl Model {
             (Some(_), Some(rule)) => JobKind::RuleTrial { rule },
         }
     }
+}
+
+/// The number that stands for an effort. It rises with the effort.
+pub fn effort_code(effort: Effort) -> i32 {
+    match effort {
+        Effort::Quick => 0,
+        Effort::Slow => 1,
+        _ => 2,
+    }
+}
+
+/// Whether a job is in a state. The state is written into the SQL, where the database can see that
+/// an index of only such jobs will do.
+pub fn is_in_state(state: JobState) -> Expr {
+    Expr::col((Entity, Column::State)).eq(Expr::Constant(state.into()))
 }
 
 /// The SQL for [`JobKind::queue`].

@@ -1,0 +1,37 @@
+//! Under load, nothing takes the gateway down, and one bad thing holds up no other.
+
+mod damage;
+mod database;
+mod deliveries;
+mod fairness;
+mod memory;
+
+use sea_orm::ConnectionTrait;
+use serde_json::{Value, json};
+
+use crate::support::product::Installation;
+
+fn with_query(id: &str, query: &str) -> Value {
+    json!({"id": id, "request": {"method": "GET", "path": "/p", "query": query, "headers": [], "body": ""}})
+}
+
+/// An attack that no other number gives.
+fn attack(number: usize) -> Value {
+    with_query(&format!("a{number}"), &format!("q={number}+OR+1=1"))
+}
+
+/// Changes an installation's SQLite database behind its back.
+async fn run_sql(installation: &Installation, sql: &str) {
+    let file = installation.path("data/sentinelsandbox.db");
+    let database = sea_orm::Database::connect(format!("sqlite:{}", file.display()));
+    let database = database.await.unwrap();
+    database.execute_unprepared(sql).await.unwrap();
+    database.close().await.unwrap();
+}
+
+/// All that a command that must fail prints.
+fn complaint(installation: &Installation, arguments: &[&str]) -> String {
+    let output = installation.run(arguments, "");
+    assert!(!output.status.success(), "{arguments:?} succeeded");
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+}
