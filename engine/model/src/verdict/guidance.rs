@@ -178,6 +178,9 @@ fn step_for_file(reason: &str) -> Option<&'static str> {
         "encrypted" => "Submit the file again with its password.",
         "invalid_rules" => "Mend the YARA rule that the report names, and analyse the file again.",
         "antivirus_failed" => "Check that ClamAV is running, and analyse the file again.",
+        "unjudged_code" => {
+            "Keep the file in quarantine until you know who made the script or program, or have read it."
+        }
         "expands_too_far" | "too_deep" | "too_many_members" | "damaged" | "unsupported_format"
         | "analyser_stopped" | "not_run" | "still_running" | "record_cut" => {
             "Keep the file in quarantine, and check by hand what the report lists as not examined."
