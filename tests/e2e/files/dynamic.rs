@@ -110,7 +110,7 @@ async fn under_gvisor_a_file_a_child_and_a_lookup_are_recorded_and_no_packet_lea
         watched_program(&installation),
         &["--run", "--artifacts", "out"],
     );
-    assert_eq!(report["gaps"], json!([]), "{}", report["summary"]);
+    assert_eq!(super::listed(&report, "gaps"), ["unjudged_code watched"]);
 
     let run = &report["run"];
     let changes = json!([

@@ -287,7 +287,7 @@ async fn a_file_is_sealed_at_rest_and_a_refused_or_purged_one_leaves_no_bytes() 
     let gateway = installation.serve();
     let post = || gateway.as_admin(Method::POST, "/v1/files");
     let consent = [("consent", "Case 7")];
-    let content = [b"\0PLANT\0".as_slice(), &[0; 300_000]].concat();
+    let content = [b"PLANT".as_slice(), &[b' '; 300_000]].concat();
     let mut cut = form(&consent, "f", &content);
     cut.truncate(200_000);
     let viewer = gateway

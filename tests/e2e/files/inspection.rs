@@ -4,21 +4,24 @@ use std::fs::{self, File};
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::samples::{self, PICKLE, SCRIPT, WEB_SHELL, gzip, zip};
+use super::samples::{self, JPEG, PICKLE, SCRIPT, WEB_SHELL, gzip, zip};
 use super::{FINDINGS, NO_FINDINGS, analyze, installation, listed, member, patient, shell, write};
 use crate::support::product::{Installation, terminate};
 use crate::support::{eventually, needs};
 
 fn check_the_parcel(installation: &Installation) -> Value {
     let report = analyze(installation, "p.zip", samples::parcel(), &[]);
-    assert_eq!(
-        (&report["verdict"], &report["gaps"]),
-        (&json!(FINDINGS), &json!([])),
-        "{report}"
-    );
+    assert_eq!(report["verdict"], FINDINGS, "{report}");
+    let code = [
+        "unjudged_code p.zip!invoice.docm!word/vbaProject.bin!VBA/Module1",
+        "unjudged_code p.zip!setup.sh",
+        "unjudged_code p.zip!tool",
+    ];
+    assert_eq!(listed(&report, "gaps"), code);
     let expected = [
         "macro p.zip!invoice.docm!word/vbaProject.bin",
         "macro_runs_itself p.zip!invoice.docm!word/vbaProject.bin",
@@ -78,12 +81,6 @@ fn ordinary_files_have_no_findings_and_are_never_called_clean() {
         ("letter.pdf", &samples::pdf("")),
         ("weights.pkl", b"\x80\x02ccollections\nOrderedDict\n)R."),
         ("model.safetensors", &samples::safetensors()),
-        (
-            "tool.tar.gz",
-            &gzip(&samples::tar("bin/tool", &samples::elf())),
-        ),
-        ("tool.exe", &samples::windows_program()),
-        ("tool.mac", &samples::mach_o()),
     ]);
     let installation = installation();
     let report = analyze(&installation, "o.zip", ordinary, &[]);
@@ -98,6 +95,29 @@ fn ordinary_files_have_no_findings_and_are_never_called_clean() {
         details("model.safetensors")["tensors"],
         json!(["weight: F32 [2, 3]"])
     );
+
+    let text = installation.output(&["file", "analyze", "-"], "Lunch is at noon.");
+    assert!(text.contains("No findings."), "{text}");
+    assert!(!text.to_lowercase().contains("clean"));
+}
+
+#[test]
+fn a_program_is_described_and_never_cleared() {
+    let programs = zip(&[
+        (
+            "tool.tar.gz",
+            &gzip(&samples::tar("bin/tool", &samples::elf())),
+        ),
+        ("tool.exe", &samples::windows_program()),
+        ("tool.mac", &samples::mach_o()),
+    ]);
+    let installation = installation();
+    let report = analyze(&installation, "o.zip", programs, &[]);
+    assert_eq!(
+        [&report["verdict"], &report["reason"]],
+        ["INCONCLUSIVE", "unjudged_code"]
+    );
+    let details = |path: &str| &member(&report, &format!("o.zip!{path}"))["details"];
     assert_eq!(details("tool.exe")["imports"], json!(["Beep"]));
     assert_eq!(
         details("tool.mac")["libraries"],
@@ -110,10 +130,75 @@ fn ordinary_files_have_no_findings_and_are_never_called_clean() {
 
     let text = installation.output(&["file", "analyze", "-"], samples::windows_program());
     assert!(
-        text.contains("No findings. It is a Windows program, and was not run."),
+        text.contains("It is a Windows program, and was not run."),
         "{text}"
     );
-    assert!(!text.to_lowercase().contains("clean"));
+}
+
+#[test]
+fn only_a_file_that_is_read_to_its_end_has_no_findings() {
+    let flagged = zip(&[("m", PICKLE)]);
+    let link = format!(
+        "<a href='data:application/zip;base64,{}'>",
+        BASE64_STANDARD.encode(&flagged)
+    );
+    let svg = |body: &str| format!("<svg xmlns='http://www.w3.org/2000/svg'>{body}</svg>");
+    let letter = samples::document(
+        "<w:r><w:t>Dear Ann</w:t></w:r>",
+        &[("docProps/thumbnail.jpeg", JPEG)],
+    );
+    let rows: [(&str, &[u8], &str); 16] = [
+        (
+            "tail.jpg",
+            &[JPEG, b"<?php echo 1;"].concat(),
+            "hidden_code",
+        ),
+        (
+            "script.svg",
+            &svg("<script>1</script>").into_bytes(),
+            "document_script",
+        ),
+        ("invoice.pdf.js", b"1", "deceptive_name"),
+        ("a.lnk", &samples::shortcut("/c rem"), "shortcut_command"),
+        ("a.one", &samples::one_note(&flagged), "pickle_runs_code"),
+        ("a.html", link.as_bytes(), "pickle_runs_code"),
+        ("a.iso", &samples::disk_image(&flagged), "pickle_runs_code"),
+        (
+            "a.vhd",
+            &[b"conectix\0", &flagged[..], &[0; 70_000]].concat(),
+            "pickle_runs_code",
+        ),
+        (
+            "a.php",
+            b"<?php $c = $_GET['c']; if (false) system($c);",
+            "web_shell",
+        ),
+        ("a.vbs", b"MsgBox 1", "unjudged_code"),
+        ("unknown", b"\x03\x01\x04\x01\x05\x09", "unsupported_format"),
+        ("photo.jpg", JPEG, "no_findings"),
+        (
+            "drawing.svg",
+            &svg("<circle r='1'/>").into_bytes(),
+            "no_findings",
+        ),
+        ("letter.docx", &letter, "no_findings"),
+        ("letter.pdf", &samples::pdf(""), "no_findings"),
+        (
+            "all.tar.gz",
+            &gzip(&samples::tar("letter.docx", &letter)),
+            "no_findings",
+        ),
+    ];
+    let installation = installation();
+    for (name, content, reason) in rows {
+        let report = analyze(&installation, name, content, &[]);
+        assert_eq!(report["reason"], reason, "{name}: {report}");
+        assert_eq!(
+            report["verdict"] == NO_FINDINGS,
+            reason == "no_findings",
+            "{name}"
+        );
+    }
 }
 
 #[test]
@@ -171,10 +256,12 @@ fn disguises_scripts_in_documents_and_escaping_paths_are_found() {
         "packed_program h.zip!packed.exe",
         "path_escape h.zip!../escaped\\u{1b}[2J",
         "pickle_runs_code h.zip!both",
-        "pickle_runs_code h.zip!tail.gif!m",
+        "pickle_runs_code h.zip!tail.gif!@10!m",
         "rule_match h.zip!avatar.png",
         "rule_match h.zip!carrier.pdf!a.php",
         "type_mismatch h.zip!avatar.png",
+        "web_shell h.zip!avatar.png",
+        "web_shell h.zip!carrier.pdf!a.php",
     ];
     let found = listed(&report, "findings");
     // Whether a rule also matches the archive itself depends on how well its members compress.
@@ -270,10 +357,7 @@ fn what_is_damaged_hidden_or_over_a_limit_is_named() {
         ("cut.safetensors", &half(samples::safetensors())),
         ("twins.zip", &twins),
         ("a.rar", b"Rar!\x1a\x07\x01\0\0\0"),
-        (
-            "a.eml",
-            b"Subject: invoice\r\nContent-Transfer-Encoding: BASE64\r\n\r\naGVsbG8=",
-        ),
+        ("a.rtf", br"{\rtf1 words}"),
         (
             "hidden.pdf",
             String::from_utf8(samples::pdf(""))
@@ -306,8 +390,9 @@ fn what_is_damaged_hidden_or_over_a_limit_is_named() {
         "expands_too_far a.zip!zeros",
         "too_deep a.zip!deep!content!content",
         "too_many_members a.zip!many.zip",
-        "unsupported_format a.zip!a.eml",
+        "unjudged_code a.zip!cut.elf",
         "unsupported_format a.zip!a.rar",
+        "unsupported_format a.zip!a.rtf",
     ];
     assert_eq!(listed(&report, "gaps"), expected);
     assert_eq!(report["verdict"], "INCONCLUSIVE", "{}", report["findings"]);
