@@ -17,7 +17,7 @@ from pathlib import Path
 
 import load
 from alerts import Alert
-from processes import free_port, serving
+from processes import free_port, serving, wait_until
 
 FAULTS = ("sandbox_failed", "deadline_passed", "control_failed")
 

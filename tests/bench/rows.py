@@ -11,9 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-import applications
-
 import alerts
+import applications
 import baselines
 import fairness
 import load
@@ -65,7 +64,9 @@ def legitimate(product: Product) -> Iterator[Row]:
     sent = some(6000, alerts.legitimate())
     baseline = baselines.core_rule_set_rate(sent, CONNECTIONS, product.folder)
     yield rates("Legitimate alerts, `verify`, Docker", baseline, product.verify_rate(sent, "docker"), 1)
-    yield rates("The same, webhook to verdict", baseline, _judging_rate(product, sent), 1)
+    with product.gateway() as gateway:
+        measured = _judging_rate(gateway, gateway.add_connector("waf"), sent)
+    yield rates("The same, webhook to verdict", baseline, measured, 1)
 
 
 def docker(product: Product) -> Iterator[Row]:
@@ -73,18 +74,21 @@ def docker(product: Product) -> Iterator[Row]:
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(baselines.network_and_two_containers, [product.image] * runs))
     baseline = runs / (time.perf_counter() - started)
-    measured = _judging_rate(product, some(2000, alerts.mixed()))
-    yield rates("Distinct mixed alerts, webhook to verdict, Docker", baseline, measured, 100)
-
-
-def _judging_rate(product: Product, sent: list[alerts.Alert]) -> float:
+    supply = alerts.mixed()
     with product.gateway() as gateway:
         waf = gateway.add_connector("waf")
-        requests = [waf.signed(alert) for alert in sent]
-        started = time.perf_counter()
-        load.send(gateway.port, requests, CONNECTIONS).rate_of(202)
-        gateway.wait_for_verdicts(len(sent))
-        return len(sent) / (time.perf_counter() - started)
+        # The first alerts hold every case, so the later ones bring no attack that is new.
+        for measure in ("Distinct mixed alerts, webhook to verdict, Docker", "The same, once each attack is known"):
+            yield rates(measure, baseline, _judging_rate(gateway, waf, some(2000, supply)), 100)
+
+
+def _judging_rate(gateway: Gateway, waf: Connector, sent: list[alerts.Alert]) -> float:
+    requests = [waf.signed(alert) for alert in sent]
+    judged = gateway.metric("verdicts_total")
+    started = time.perf_counter()
+    load.send(gateway.port, requests, CONNECTIONS).rate_of(202)
+    gateway.wait_for_verdicts(judged + len(sent))
+    return len(sent) / (time.perf_counter() - started)
 
 
 def intake(product: Product) -> Iterator[Row]:
@@ -141,7 +145,7 @@ def _stored_bytes(gateway: Gateway) -> tuple[int, int]:
     """The pages of the raw alerts, and of all other tables and indexes."""
     is_raw = "name IN (SELECT name FROM sqlite_master WHERE tbl_name = 'raw_alerts')"
     with closing(sqlite3.connect(gateway.data / "sentinelsandbox.db")) as database:
-        query = f"SELECT sum(pgsize * ({is_raw})), sum(pgsize * NOT ({is_raw})) FROM dbstat"  # noqa: S608
+        query = f"SELECT sum(pgsize * ({is_raw})), sum(pgsize * NOT ({is_raw})) FROM dbstat"
         raw, rest = database.execute(query).fetchone()
     return int(raw), int(rest)
 
