@@ -7,7 +7,7 @@ use sentinelsandbox_engine::{FixtureTest, Proof};
 
 use super::output::say;
 use crate::connector::ConnectorView;
-use crate::judging::start_engine;
+use crate::judging::{data_folder, start_engine};
 use crate::settings::Settings;
 use crate::store::{Damaged, Store};
 
@@ -26,6 +26,7 @@ pub async fn run(settings: Settings) -> Result<()> {
     let mut checks = vec![listener(&settings)];
     checks.extend(sandbox(&settings).await.unwrap_or_else(broken));
     checks.extend(store(&settings).await.unwrap_or_else(broken));
+    checks.extend(rules_and_keys(&settings));
     for check in &checks {
         say(match check {
             Check::Good(words) => format!("ok      {words}"),
@@ -50,6 +51,21 @@ fn listener(settings: &Settings) -> Check {
         ));
     }
     Check::Good("the settings are valid".to_owned())
+}
+
+fn rules_and_keys(settings: &Settings) -> Vec<Check> {
+    let mut checks = Vec::new();
+    for (name, problem) in data_folder::rules(settings).problems {
+        checks.push(Check::Broken(format!(
+            "the YARA rules in {name} cannot be read, so no file is cleared: {problem}"
+        )));
+    }
+    for (name, problem) in data_folder::trusted_keys(settings).problems {
+        checks.push(Check::Broken(format!(
+            "the trusted key {name} cannot be read, so it vouches for no file: {problem}"
+        )));
+    }
+    checks
 }
 
 async fn sandbox(settings: &Settings) -> Result<Vec<Check>> {

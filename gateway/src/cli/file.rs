@@ -62,7 +62,7 @@ pub struct Arguments {
 pub async fn run(Command::Analyze(arguments): Command, settings: Settings) -> Result<()> {
     let mut settings = arguments.backend.apply(settings);
     settings.sandbox.warm = 0;
-    let mut files = data_folder::file_settings(&settings)?;
+    let mut files = data_folder::file_settings(&settings);
     for file in &arguments.rules {
         files.rules.push(data_folder::read_source(file)?);
     }

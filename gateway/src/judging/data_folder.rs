@@ -1,5 +1,6 @@
 //! The mirrors, YARA rules and trusted keys that an admin keeps as files in the data folder.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -36,27 +37,61 @@ pub fn policy_with_mirrors(settings: &Settings, other_files: &[PathBuf]) -> Resu
 
 /// The settings for files, with the data folder's YARA rules and trusted keys as they are now.
 ///
-/// A rule file that is not text becomes a gap in each report, like a rule that does not compile,
-/// and holds up no job.
-pub fn file_settings(settings: &Settings) -> Result<FileSettings> {
+/// Nothing there holds up a job. Rules that cannot be read are a gap in each report, like a rule that
+/// does not compile. A key that cannot be read vouches for nothing.
+pub fn file_settings(settings: &Settings) -> FileSettings {
     let mut files = settings.files.clone();
-    for file in files_in(&settings.data_dir.join(RULES_FOLDER), &["yar", "yara"])? {
+    let rules = rules(settings);
+    files.rules.extend(rules.readable);
+    files.unreadable_rules.extend(rules.problems);
+    let keys = trusted_keys(settings);
+    files.trusted_keys.extend(keys.readable);
+    for (name, problem) in keys.problems {
+        tracing::warn!("the trusted key {name} is not used: {problem}");
+    }
+    files
+}
+
+/// The files of one kind in the data folder.
+#[derive(Default)]
+pub struct Sources {
+    pub readable: Vec<Source>,
+    /// What is wrong with each of the others, by name.
+    pub problems: BTreeMap<String, String>,
+}
+
+/// The admin's YARA rules.
+pub fn rules(settings: &Settings) -> Sources {
+    sources_in(&settings.data_dir.join(RULES_FOLDER), &["yar", "yara"])
+}
+
+/// The keys that a supplied signature is checked against.
+pub fn trusted_keys(settings: &Settings) -> Sources {
+    let folder = settings.data_dir.join(TRUSTED_KEYS_FOLDER);
+    sources_in(&folder, &["pub", "pem", "asc"])
+}
+
+fn sources_in(folder: &Path, extensions: &[&str]) -> Sources {
+    let mut sources = Sources::default();
+    let files = match files_in(folder, extensions) {
+        Ok(files) => files,
+        Err(error) => {
+            sources
+                .problems
+                .insert(file_name(folder), error.to_string());
+            return sources;
+        }
+    };
+    for file in files {
         let name = file_name(&file);
         match text::read_file(&file) {
-            Ok(text) => files.rules.push(Source { name, text }),
-            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                files.unreadable_rules.insert(name, error.to_string());
+            Ok(text) => sources.readable.push(Source { name, text }),
+            Err(error) => {
+                sources.problems.insert(name, error.to_string());
             }
-            Err(error) => return Err(error).context(format!("cannot read {}", file.display())),
         }
     }
-    for file in files_in(
-        &settings.data_dir.join(TRUSTED_KEYS_FOLDER),
-        &["pub", "pem", "asc"],
-    )? {
-        files.trusted_keys.push(read_source(&file)?);
-    }
-    Ok(files)
+    sources
 }
 
 /// A file of rules or a key, under the file's name.
@@ -118,7 +153,7 @@ mod tests {
             data_dir: folder.path().to_owned(),
             ..Settings::default()
         };
-        let files = file_settings(&settings).unwrap();
+        let files = file_settings(&settings);
         assert!(files.unreadable_rules["latin.yar"].contains("save it as UTF-8"));
         assert_eq!(files.rules.len(), 1);
         assert_eq!(files.rules[0].text, "// café");

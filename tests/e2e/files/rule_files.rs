@@ -1,4 +1,7 @@
-//! The admin's rule files, in whatever encoding an editor saved them.
+//! The admin's rule and key files, however they were saved.
+
+use std::fs;
+use std::os::unix::fs::symlink;
 
 use reqwest::Method;
 
@@ -23,5 +26,35 @@ async fn a_rule_file_that_is_not_text_is_a_gap_and_holds_up_neither_jobs_nor_oth
         assert_eq!(listed(report, "gaps"), ["invalid_rules latin.yar"]);
         let detail = report["gaps"][0]["detail"].as_str().unwrap();
         assert!(detail.contains("save it as UTF-8"), "{detail}");
+    }
+}
+
+#[tokio::test]
+async fn a_key_link_or_folder_that_cannot_be_read_stalls_no_job_and_doctor_names_it() {
+    let installation = installation();
+    write(&installation, "data/trusted-keys/latin.pub", b"caf\xe9");
+    let gateway = installation.serve();
+    let job = analysed(&gateway, &[], "f", b"text").await;
+    assert_eq!(gateway.job(&job).await["verdict"], "FILE_NO_FINDINGS");
+
+    let rules = installation.path("data/rules");
+    fs::create_dir_all(rules.join("folder.yar")).unwrap();
+    symlink("nowhere", rules.join("link.yar")).unwrap();
+    let job = analysed(&gateway, &[], "f", b"other text").await;
+    let path = format!("/v1/jobs/{job}/report");
+    let report = &send(gateway.as_admin(Method::GET, &path)).await.body["report"];
+    assert_eq!(
+        listed(report, "gaps"),
+        ["invalid_rules folder.yar", "invalid_rules link.yar"]
+    );
+
+    let doctor = installation.run(&["doctor"], "");
+    let printed = String::from_utf8(doctor.stdout).unwrap();
+    assert!(!doctor.status.success());
+    for name in ["latin.pub", "folder.yar", "link.yar"] {
+        assert!(
+            printed.contains(&format!("{name} cannot be read")),
+            "{printed}"
+        );
     }
 }

@@ -62,7 +62,7 @@ pub async fn analyse_next_file(worker: &Worker) -> Result<bool> {
 
 /// How a job's file is to be analysed, and with which rules and keys.
 async fn plan(worker: &Worker, kind: JobKind) -> Result<(Analysis, FileSettings)> {
-    let mut settings = data_folder::file_settings(&worker.settings)?;
+    let mut settings = data_folder::file_settings(&worker.settings);
     match kind {
         JobKind::File(analysis) => {
             settings.rules.extend(worker.store.approved_rules().await?);
