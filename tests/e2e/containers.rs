@@ -63,10 +63,8 @@ async fn a_signed_splunk_alert_is_replayed_in_a_container_and_its_verdict_reache
     );
     let [event] = hec.stand_in.shown().try_into().unwrap();
     assert!(event.contains(REPRODUCED) && event.contains(job["id"].as_str().unwrap()));
-    eventually("the used container is gone", async || {
-        containers_of(gateway.process_id()).is_empty()
-    })
-    .await;
+    // The container is still clean, so it waits for the next alert.
+    assert_eq!(containers_of(gateway.process_id()).len(), 1);
 }
 
 #[tokio::test]

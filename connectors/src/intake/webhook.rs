@@ -88,10 +88,10 @@ mod tests {
     use sentinelsandbox_model::Part;
     use serde_json::json;
 
-    use serde_json::Value;
     use crate::intake::Reading;
     use crate::testing::{notice, receive, refusal};
     use crate::{VENDORS, vendor};
+    use serde_json::Value;
 
     #[test]
     fn one_bad_record_refuses_the_body_and_is_named() {

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod allocator;
 mod apply;
 mod audit;
 mod backend;
@@ -145,6 +146,12 @@ enum Command {
     Manual { folder: PathBuf },
 }
 
+impl Command {
+    fn is_server(&self) -> bool {
+        matches!(self, Self::Serve(_) | Self::Worker(_))
+    }
+}
+
 /// Runs the command that the arguments name, and reports its error if it fails.
 pub fn run() -> ExitCode {
     let Err(error) = run_to_the_end(Cli::parse()) else {
@@ -164,6 +171,9 @@ pub fn run() -> ExitCode {
 }
 
 fn run_to_the_end(cli: Cli) -> Result<()> {
+    if cli.command.is_server() {
+        allocator::restart_with_limits().context("cannot start this executable again")?;
+    }
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(start(cli));
     // The runtime's threads are not waited for, since one may still be reading standard input.
@@ -183,8 +193,7 @@ async fn start(cli: Cli) -> Result<()> {
         .or_else(default_data_dir)
         .context("there is no home folder; give --data-dir")?;
     let settings = Settings::load(data_dir, cli.config.as_deref())?;
-    let is_server = matches!(cli.command, Command::Serve(_) | Command::Worker(_));
-    let telemetry = Telemetry::start(&settings, is_server)?;
+    let telemetry = Telemetry::start(&settings, cli.command.is_server())?;
     let outcome = dispatch(cli.command, settings).await;
     telemetry.stop().await;
     outcome

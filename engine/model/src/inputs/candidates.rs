@@ -313,13 +313,12 @@ mod tests {
             body("text/plain", r#"{"a":"cut \"he"#),
             &[("body.a", "cut \"he")],
         );
-        let deep = format!("{}\"end\"{}", "[".repeat(50_000), "]".repeat(50_000));
-        assert!(
+        let nested = |depth: usize| {
+            let deep = format!("{}\"end\"{}", "[".repeat(depth), "]".repeat(depth));
             found(body("application/json", &deep))
-                .0
-                .iter()
-                .any(|(_, text)| text == "end")
-        );
+        };
+        assert!(nested(MOST_INPUTS).0.iter().any(|(_, text)| text == "end"));
+        assert_eq!(nested(MOST_INPUTS + 1).1, Some(Overflow::TooMany));
     }
 
     #[test]

@@ -41,14 +41,15 @@ async fn stream_events(_: Viewer, request: HttpRequest, app: State) -> HttpResul
     };
     let ends = Instant::now() + STREAM_LASTS;
     let following = (app, seen, place);
-    let events = stream::try_unfold(following, move |(app, seen, place)| async move {
+    let events = stream::unfold(following, move |(app, seen, place)| async move {
         while Instant::now() < ends && !app.signals.stopping.is_cancelled() {
-            if let Some((text, last)) = app.audit_tail.after(&app.store, seen).await? {
-                return Ok(Some((Bytes::from(text), (app, last, place))));
+            // A stream waits out a fault of the database, which `/readyz` reports.
+            if let Ok(Some((text, last))) = app.audit_tail.after(&app.store, seen).await {
+                return Some((anyhow::Ok(Bytes::from(text)), (app, last, place)));
             }
             app.signals.sleep(POLL).await;
         }
-        anyhow::Ok(None)
+        None
     });
     let greeting = stream::iter([Ok(Bytes::from(format!("retry: 500\nid: {seen}\n\n")))]);
     // The header stops nginx from holding events back.

@@ -4,6 +4,8 @@ pub mod connection;
 pub mod database;
 pub mod entities;
 pub mod error;
+pub mod large_rows;
+pub mod phrases;
 pub mod pools;
 mod readiness;
 pub mod reserve;

@@ -18,6 +18,7 @@ use crate::store::db::entities::{
     alert, delivery, job, listing, note, raw_alert, twin_replay, verdict,
 };
 use crate::store::db::error::Damaged;
+use crate::store::db::phrases::restore;
 use crate::store::db::rows::{ROWS_PER_STATEMENT, by_key};
 use crate::store::db::time::time_of;
 use crate::support::error::UserError;
@@ -58,9 +59,9 @@ impl Store {
             return Err(UserError::Missing("evidence").into());
         };
         Ok(SignedVerdict {
-            judgement: row.judgement,
+            judgement: restore(&row.judgement),
             decided_at: time_of(row.decided_at),
-            statement,
+            statement: restore(&statement),
             signature,
         })
     }
@@ -179,9 +180,9 @@ pub async fn read_each_job(
 
 /// A stored judgement, with the answer that its twin's job has stored, if there is one.
 fn judgement_in(row: &verdict::Model, twin_row: Option<&verdict::Model>) -> Result<Judgement> {
-    let mut judgement: Judgement = serde_json::from_str(&row.judgement)?;
+    let mut judgement: Judgement = serde_json::from_str(&restore(&row.judgement))?;
     if let Some(twin_row) = twin_row {
-        judgement.twin = serde_json::from_str::<Judgement>(&twin_row.judgement)?.twin;
+        judgement.twin = serde_json::from_str::<Judgement>(&restore(&twin_row.judgement))?.twin;
     }
     Ok(judgement)
 }

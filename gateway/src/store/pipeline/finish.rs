@@ -16,6 +16,7 @@ use crate::domain::{AlertId, ConnectorId, JobId, SignedVerdict, Triage, WorkerId
 use crate::store::db::connection::Store;
 use crate::store::db::database::Transaction;
 use crate::store::db::entities::{alert, verdict};
+use crate::store::db::phrases::shorten;
 use crate::store::db::writes::{Writes, insert_all};
 use crate::store::files::quarantine::ArtifactPlace;
 use crate::store::reports::listings::ListedJob;
@@ -152,9 +153,9 @@ impl Store {
 fn verdict_row(id: &JobId, signed: SignedVerdict) -> verdict::ActiveModel {
     let row = verdict::Model {
         id: id.clone(),
-        judgement: signed.judgement,
+        judgement: shorten(&signed.judgement),
         decided_at: signed.decided_at.timestamp_millis(),
-        statement: Some(signed.statement),
+        statement: Some(shorten(&signed.statement)),
         signature: Some(signed.signature),
     };
     row.into_active_model()

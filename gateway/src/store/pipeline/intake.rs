@@ -14,6 +14,7 @@ use crate::store::db::connection::{Lock, Store, begin};
 use crate::store::db::database::Transaction;
 use crate::store::db::entities::{alert, job, lane, raw_alert, receipt};
 use crate::store::db::error::copy_of;
+use crate::store::db::large_rows;
 use crate::store::db::rows::{ROWS_PER_STATEMENT, by_key};
 use crate::store::db::time::now;
 use crate::store::db::writes::{Writes, insert_all};
@@ -125,6 +126,8 @@ impl Store {
         max_backlog: i64,
     ) -> Result<Vec<Result<Receipt>>> {
         self.check_room().await?;
+        let is_large = |submission: &Submission| submission.bytes() > BYTES_PER_STATEMENT;
+        let _turn = large_rows::turn_if(submissions.iter().any(is_large)).await;
         let transaction = begin(&self.urgent_writer, Some(Lock::Intake)).await?;
         let mut group = Group::read(&transaction, &submissions).await?;
         let answers = submissions

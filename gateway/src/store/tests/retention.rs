@@ -185,15 +185,10 @@ async fn after_a_reseal_the_old_key_is_not_needed_and_no_other_ring_opens_the_da
                 .contains("not this database's")
         );
 
-        assert_eq!(
-            with_ring(format!("{old},{new}"))
-                .await
-                .unwrap()
-                .reseal(CLI)
-                .await
-                .unwrap(),
-            4
-        );
+        let both = with_ring(format!("{old},{new}")).await.unwrap();
+        assert_eq!(both.key_use().await.unwrap().values().sum::<i64>(), 4);
+        let damaged = both.reseal(CLI).await.unwrap();
+        assert_eq!(damaged, 0);
         let store = with_ring(new.clone()).await.unwrap();
         assert_eq!(
             Vec::from_iter(store.key_use().await.unwrap().into_keys()),

@@ -10,6 +10,7 @@ use crate::domain::JobId;
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
     pub id: JobId,
+    /// JSON, as `phrases::shorten` leaves it. So is the statement.
     pub judgement: String,
     pub decided_at: i64,
     /// The signed evidence. A verdict from an older release has none.
