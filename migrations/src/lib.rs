@@ -17,6 +17,7 @@ mod m0005_advice;
 mod m0006_twins;
 mod m0007_triage;
 mod m0008_load;
+mod m0009_deep_runs;
 #[rustfmt::skip]
 mod tables;
 
@@ -37,6 +38,7 @@ impl MigratorTrait for Migrator {
             Box::new(m0006_twins::Migration),
             Box::new(m0007_triage::Migration),
             Box::new(m0008_load::Migration),
+            Box::new(m0009_deep_runs::Migration),
         ]
     }
 }

@@ -6,18 +6,20 @@ use sentinelsandbox_model::Sample;
 use sentinelsandbox_protocol::analysis::{
     AnalysisRequest, Concern, FileFinding, Inspection, Obstacle, Task,
 };
+use sentinelsandbox_protocol::deep::{Assignment, Depth};
 use sha2::{Digest, Sha256};
 
-use super::analyser::Analyser;
+use super::analyser::{Analyser, AnalyserJob};
 use super::dynamic::Supervisor;
 use super::refusal::{AnalysisError, FileRefusal};
 use super::report::FileReport;
+use super::services::Services;
 use super::settings::FileSettings;
 use super::{clamd, verdict};
 use crate::Engine;
+use crate::sandbox::SandboxSpec;
 use crate::sandbox::executable::ANALYSER_VERSION;
 use crate::sandbox::spec::EntryPoint;
-use crate::sandbox::{Pool, SandboxSpec};
 
 /// How far a file is analysed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,12 +57,33 @@ impl Engine {
         analysis: Analysis,
         settings: &FileSettings,
     ) -> FileReport {
+        let run = (analysis == Analysis::Dynamic).then(Depth::default);
+        self.analyse_and_run(sample, run, settings).await
+    }
+
+    /// Analyses a file, and runs it with a dump of its memory, with egress, or with both. Whoever
+    /// calls this has approved that.
+    pub async fn analyse_deeply(
+        &self,
+        sample: &Sample,
+        depth: Depth,
+        settings: &FileSettings,
+    ) -> FileReport {
+        self.analyse_and_run(sample, Some(depth), settings).await
+    }
+
+    async fn analyse_and_run(
+        &self,
+        sample: &Sample,
+        run: Option<Depth>,
+        settings: &FileSettings,
+    ) -> FileReport {
         let size = sample.content.len() as u64;
         if size > settings.limits.file_bytes {
             return self.refuse_oversized(&sample.name, size, settings);
         }
         let mut report = FileReport::blank(&sample.name, size, self.isolation(), settings);
-        match examine(&self.pool, sample, analysis, settings, &mut report).await {
+        match examine(self, sample, run, settings, &mut report).await {
             Ok(()) => verdict::conclude(report),
             Err(AnalysisError::Refused(refusal)) => verdict::refuse(report, &refusal),
             Err(AnalysisError::Sandbox(error)) => {
@@ -75,6 +98,12 @@ impl Engine {
         verdict::fail(FileReport::blank(name, size, self.isolation(), settings))
     }
 
+    /// The report on a deep run whose approval no longer holds.
+    pub fn refuse_unapproved(&self, name: &str, size: u64, settings: &FileSettings) -> FileReport {
+        let report = FileReport::blank(name, size, self.isolation(), settings);
+        verdict::refuse(report, &FileRefusal::ApprovalLapsed)
+    }
+
     /// The report on a file that is too large to read.
     pub fn refuse_oversized(&self, name: &str, size: u64, settings: &FileSettings) -> FileReport {
         let report = FileReport::blank(name, size, self.isolation(), settings);
@@ -85,27 +114,28 @@ impl Engine {
 
 /// Fills the report with all that the analysers find.
 async fn examine(
-    pool: &Pool,
+    engine: &Engine,
     sample: &Sample,
-    analysis: Analysis,
+    run: Option<Depth>,
     settings: &FileSettings,
     report: &mut FileReport,
 ) -> Result<(), AnalysisError> {
     let version = ANALYSER_VERSION.ok_or(FileRefusal::NotBuilt)?;
     report.sha256 = Some(hex::encode(Sha256::digest(&sample.content)));
     // The supervisor starts first, so that a run is refused before any work has been done.
-    let supervisor = match analysis {
-        Analysis::Static => None,
-        Analysis::Dynamic => Some(Supervisor::start(pool, settings, version).await?),
+    let supervisor = match run {
+        None => None,
+        Some(depth) => Some(Supervisor::start(engine, settings, depth, version).await?),
     };
 
     let spec = SandboxSpec::hardened(EntryPoint::Analyser, settings.limits.memory_mb);
-    let analyser = Analyser::start(pool, &spec, version).await?;
-    let request = inspection_request(sample, settings, report);
-    let allowed = Duration::from_secs(settings.limits.seconds);
-    analyser
-        .run(&request, &sample.content, allowed, report)
-        .await;
+    let analyser = Analyser::start(&engine.pool, &spec, version).await?;
+    let job = AnalyserJob {
+        assignment: Assignment::Usual(inspection_request(sample, settings, report)),
+        content: &sample.content,
+        allowed: Duration::from_secs(settings.limits.seconds),
+    };
+    analyser.run(job, &mut Services::default(), report).await;
 
     for (file_name, problem) in &settings.unreadable_rules {
         report.add_unreadable_rules(file_name, problem);

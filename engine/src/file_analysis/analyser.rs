@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use sentinelsandbox_protocol::analysis::{AnalyserGreeting, AnalysisRequest, Event, Obstacle};
+use sentinelsandbox_protocol::analysis::{AnalyserGreeting, Event, Obstacle};
+use sentinelsandbox_protocol::deep::{Assignment, Message};
 use tokio::time::timeout;
 
 use super::events;
 use super::report::FileReport;
+use super::services::Services;
 use crate::sandbox::{Channel, ChannelError, Pool, SandboxError, SandboxSpec, check_version};
 
 /// The length of all that one analyser may say.
@@ -17,6 +19,14 @@ pub struct Analyser {
     channel: Channel,
     /// The release of the kernel that it runs on.
     pub kernel: String,
+}
+
+/// What one analyser is given.
+pub struct AnalyserJob<'a> {
+    pub assignment: Assignment,
+    pub content: &'a [u8],
+    /// How long it may take.
+    pub allowed: Duration,
 }
 
 impl Analyser {
@@ -39,22 +49,23 @@ impl Analyser {
     /// analyser's own [`Event::Done`] is a gap.
     pub async fn run(
         mut self,
-        request: &AnalysisRequest,
-        content: &[u8],
-        allowed: Duration,
+        job: AnalyserJob<'_>,
+        services: &mut Services<'_>,
         report: &mut FileReport,
     ) {
-        match timeout(allowed, self.exchange(request, content, report)).await {
+        match timeout(job.allowed, self.exchange(&job, services, report)).await {
             Ok(Ok(())) => {}
             Ok(Err(_)) if self.bytes_left() == 0 => {
                 report.add_gap(Obstacle::RecordCut, "the report is too long");
             }
             Ok(Err(error)) => report.add_gap(Obstacle::AnalyserStopped, &error.words()),
             Err(_) => {
-                let detail = format!("the limit is {} s", allowed.as_secs());
+                let detail = format!("the limit is {} s", job.allowed.as_secs());
                 report.add_gap(Obstacle::DeadlinePassed, &detail);
             }
         }
+        // A program that crashed, or that stopped its supervisor, has had no dump yet.
+        services.dump_once(&mut self.channel, report).await;
         self.close().await;
     }
 
@@ -65,16 +76,29 @@ impl Analyser {
 
     async fn exchange(
         &mut self,
-        request: &AnalysisRequest,
-        content: &[u8],
+        job: &AnalyserJob<'_>,
+        services: &mut Services<'_>,
         report: &mut FileReport,
     ) -> Result<(), ChannelError> {
-        self.channel.send(request).await?;
-        self.channel.send_bytes(content).await?;
+        self.channel.send(&job.assignment).await?;
+        self.channel.send_bytes(job.content).await?;
         loop {
             match self.channel.receive(self.bytes_left()).await? {
-                Event::Done => return Ok(()),
-                event => events::add_to(report, event),
+                Message::Event(Event::Done) => return Ok(()),
+                Message::Event(event) => events::add_to(report, event),
+                Message::Fetch(fetch) => {
+                    let answer = services.answer(fetch, report).await;
+                    self.channel.send(&answer).await?;
+                }
+                Message::Paused => {
+                    services.dump_once(&mut self.channel, report).await;
+                    self.channel.send(&()).await?;
+                }
+                Message::Strings(text) => {
+                    if matches!(job.assignment, Assignment::SiftMemory { .. }) {
+                        report.add_artifact("memory-strings.txt", text.into_bytes());
+                    }
+                }
             }
         }
     }

@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sentinelsandbox_model::redaction::redact;
 use sentinelsandbox_protocol::analysis::{Change, Event, FileEntry, Gap, Step};
 
-use super::report::{Artifact, FileReport, Member, Run};
+use super::report::{FileReport, Member};
 use crate::neutralise;
 
 const CONSOLE_LINES: usize = 200;
@@ -28,10 +28,8 @@ pub fn add_to(report: &mut FileReport, event: Event) {
                 report.indicators.insert(indicator);
             }
         }
-        event => match &mut report.run {
-            Some(run) => add_event_of_a_run(run, &mut report.artifacts, event),
-            None => add_event_of_an_inspection(report, event),
-        },
+        event if report.run.is_some() => add_event_of_a_run(report, event),
+        event => add_event_of_an_inspection(report, event),
     }
 }
 
@@ -58,7 +56,10 @@ fn add_event_of_an_inspection(report: &mut FileReport, event: Event) {
     }
 }
 
-fn add_event_of_a_run(run: &mut Run, artifacts: &mut Vec<Artifact>, event: Event) {
+fn add_event_of_a_run(report: &mut FileReport, event: Event) {
+    let Some(run) = &mut report.run else {
+        return;
+    };
     match event {
         Event::Step(step) => run.timeline.push(Step {
             call: neutralise(&step.call),
@@ -74,20 +75,13 @@ fn add_event_of_a_run(run: &mut Run, artifacts: &mut Vec<Artifact>, event: Event
             let printed = BASE64_STANDARD.decode(encoded).unwrap_or_default();
             let text = String::from_utf8_lossy(&printed);
             run.console = text.lines().take(CONSOLE_LINES).map(readable).collect();
-            keep_first(artifacts, "console.log", printed);
+            report.add_artifact("console.log", printed);
         }
         Event::Capture(encoded) => {
             let pcap = BASE64_STANDARD.decode(encoded).unwrap_or_default();
-            keep_first(artifacts, "capture.pcap", pcap);
+            report.add_artifact("capture.pcap", pcap);
         }
         _ => {}
-    }
-}
-
-/// Keeps an artifact, unless there already is one of its name.
-fn keep_first(artifacts: &mut Vec<Artifact>, name: &'static str, bytes: Vec<u8>) {
-    if artifacts.iter().all(|kept| kept.name != name) {
-        artifacts.push(Artifact { name, bytes });
     }
 }
 

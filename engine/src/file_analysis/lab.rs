@@ -1,4 +1,4 @@
-//! A disposable shell in a hardened container.
+//! A disposable shell in a hardened container or a virtual machine.
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use crate::neutralise;
 use crate::sandbox::spec::{Command, EntryPoint, Image, ShownFolder, Storage, User};
 use crate::sandbox::{
-    Control, Reader, SandboxError, SandboxSettings, SandboxSpec, Writer, backends,
+    Control, Reader, SandboxError, SandboxSettings, SandboxSpec, Streams, Writer, backends,
 };
 
 const MOUNT_POINT: &str = "/mnt";
@@ -43,27 +43,31 @@ impl Lab {
         folder: Option<&Path>,
         has_terminal: bool,
     ) -> Result<Self, SandboxError> {
-        let mut spec = SandboxSpec::hardened(EntryPoint::Command(SHELL), settings.memory_mb);
-        spec.image = match image {
-            Some(name) => Image::Named(name.to_owned()),
-            None => Image::WithShell,
-        };
-        spec.storage = Storage::WritableCopy;
-        spec.limits.file_bytes = Some(LARGEST_FILE);
-        spec.limits.lifetime = LONGEST_SESSION;
-        spec.hostname = "lab";
-        spec.has_terminal = has_terminal;
-        if let Some(folder) = folder {
-            show_folder(&mut spec, folder)?;
+        let mut spec = shell_spec(settings, folder, has_terminal)?;
+        if let Some(name) = image {
+            spec.image = Image::Named(name.to_owned());
         }
-
         let backend = backends::for_commands(settings).await?;
-        let streams = backend.launch(&spec).await?;
-        Ok(Self {
+        Ok(Self::of(backend.launch(&spec).await?))
+    }
+
+    /// Starts a shell in a virtual machine, which gets a copy of `folder`.
+    pub async fn create_in_virtual_machine(
+        settings: &SandboxSettings,
+        folder: Option<&Path>,
+        has_terminal: bool,
+    ) -> Result<Self, SandboxError> {
+        let spec = shell_spec(settings, folder, has_terminal)?;
+        let backend = backends::machines(settings).await?;
+        Ok(Self::of(backend.launch(&spec).await?))
+    }
+
+    fn of(streams: Streams) -> Self {
+        Self {
             shell_output: Mutex::new(streams.reader),
             shell_input: Mutex::new(streams.writer),
             control: Some(streams.control),
-        })
+        }
     }
 
     /// Carries the shell's input and output until it exits. `size` is the terminal's rows and
@@ -123,6 +127,24 @@ impl Drop for Lab {
             runtime.spawn(control.remove());
         }
     }
+}
+
+fn shell_spec(
+    settings: &SandboxSettings,
+    folder: Option<&Path>,
+    has_terminal: bool,
+) -> io::Result<SandboxSpec> {
+    let mut spec = SandboxSpec::hardened(EntryPoint::Command(SHELL), settings.memory_mb);
+    spec.image = Image::WithShell;
+    spec.storage = Storage::WritableCopy;
+    spec.limits.file_bytes = Some(LARGEST_FILE);
+    spec.limits.lifetime = LONGEST_SESSION;
+    spec.hostname = "lab";
+    spec.has_terminal = has_terminal;
+    if let Some(folder) = folder {
+        show_folder(&mut spec, folder)?;
+    }
+    Ok(spec)
 }
 
 /// Shows a folder in the lab, and has the shell run as its owner, who can read all of it. If that

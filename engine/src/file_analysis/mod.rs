@@ -10,22 +10,27 @@ mod analyse;
 mod analyser;
 mod clamd;
 mod dynamic;
+mod egress;
 mod events;
 mod lab;
+mod memory;
 mod refusal;
 mod report;
+mod services;
 mod settings;
 mod stix;
 mod verdict;
 
 pub use analyse::Analysis;
+pub use egress::{AllowedName, EgressSettings};
 pub use lab::Lab;
-pub use report::{Artifact, FILE_LIMITATION, FileReport, Member, Run};
+pub use report::{Artifact, EgressAttempt, FILE_LIMITATION, FileReport, Member, Run};
 pub use sentinelsandbox_model::Sample;
 pub use sentinelsandbox_protocol::analysis::{
     Change, ChangeKind, Concern, Entry, FileEntry, FileFinding, Finding, Gap, Indicator,
     IndicatorKind, Limits, Obstacle, Source, Step,
 };
+pub use sentinelsandbox_protocol::deep::Depth;
 pub use settings::{DynamicSettings, FileSettings};
 
 #[cfg(test)]

@@ -14,6 +14,12 @@ pub enum FileRefusal {
     RunsAreOff,
     /// A run was asked for, and would have shared the machine's kernel. The text says why.
     NoOwnKernel(String),
+    /// A dump was asked for, and files are not run in the virtual machine.
+    NoMachineToDump,
+    /// Egress was asked for, and the settings allow no name.
+    NoEgressPolicy,
+    /// A deep run's approval has expired, has been used, or is not genuine.
+    ApprovalLapsed,
 }
 
 impl FileRefusal {
@@ -24,6 +30,9 @@ impl FileRefusal {
             Self::TooLarge { .. } => "too_large",
             Self::RunsAreOff => "dynamic_analysis_off",
             Self::NoOwnKernel(_) => "needs_own_kernel",
+            Self::NoMachineToDump => "needs_virtual_machine",
+            Self::NoEgressPolicy => "no_egress_policy",
+            Self::ApprovalLapsed => "approval_lapsed",
         }
     }
 
@@ -40,8 +49,17 @@ impl FileRefusal {
                 "Dynamic analysis is off. An admin can set `files.dynamic.enabled`.".to_owned()
             }
             Self::NoOwnKernel(why) => {
-                format!("A file is run only under gVisor or a VM runtime such as Kata, and {why}.")
+                format!("A file is run only under gVisor or in a virtual machine, and {why}.")
             }
+            Self::NoMachineToDump => "Only a virtual machine's memory can be dumped. An admin can \
+                set `files.dynamic.vm`."
+                .to_owned(),
+            Self::NoEgressPolicy => {
+                "No name is allowed. An admin can list some in `files.egress.allow`.".to_owned()
+            }
+            Self::ApprovalLapsed => "The file was not run, because its approval had expired or \
+                had been used. Ask again."
+                .to_owned(),
         }
     }
 }

@@ -67,7 +67,7 @@ pub struct Member {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Run {
-    /// The runtime that it ran under, such as `runsc`.
+    /// The runtime that it ran under, such as `runsc` or `vm-emulated`.
     pub runtime: String,
     /// The release of the kernel that it ran on.
     pub kernel: String,
@@ -77,12 +77,35 @@ pub struct Run {
     pub changes: Vec<Change>,
     /// The first lines that it printed.
     pub console: Vec<String>,
+    /// The id of the virtual machine's image, if it ran in one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
+    /// Whether that machine's memory is among the artifacts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_memory_dump: bool,
+    /// Each of its connections, as the worker saw it, if egress was approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub egress: Option<Vec<EgressAttempt>>,
+}
+
+/// A connection that a program made while egress was approved.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EgressAttempt {
+    /// Its method and URL, or only its host and port if it sent no HTTP request.
+    pub request: String,
+    /// Whether it was relayed. If not, nothing of it has left the machine.
+    pub allowed: bool,
+    /// Why it was refused, or what came of it.
+    pub outcome: String,
+    /// The hash of the body that the program was given, if a server answered.
+    pub sha256: Option<String>,
 }
 
 /// A raw product of a run. It may be hostile, and may hold secrets.
 #[derive(Debug, Clone)]
 pub struct Artifact {
-    /// `console.log` or `capture.pcap`.
+    /// `console.log`, `capture.pcap`, `memory.raw.gz` or `memory-strings.txt`.
     pub name: &'static str,
     /// Its content, exactly as it was recorded.
     pub bytes: Vec<u8>,
@@ -122,6 +145,13 @@ impl FileReport {
         match self.members.first() {
             Some(file) => &file.entry.media_type,
             None => "",
+        }
+    }
+
+    /// Keeps an artifact, unless there already is one of its name.
+    pub(super) fn add_artifact(&mut self, name: &'static str, bytes: Vec<u8>) {
+        if self.artifacts.iter().all(|kept| kept.name != name) {
+            self.artifacts.push(Artifact { name, bytes });
         }
     }
 

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use super::egress::EgressSettings;
+
 /// Debian's `StreamMaxLength` and `MaxFileSize`, which are lower than ClamAV's own defaults.
 const USUAL_CLAMD_BYTES: u64 = 25 << 20;
 
@@ -23,6 +25,8 @@ pub struct FileSettings {
     pub clamd_bytes: Option<u64>,
     /// Whether and how a file may be run.
     pub dynamic: DynamicSettings,
+    /// What a run may reach, once an admin has approved that.
+    pub egress: EgressSettings,
     /// YARA rules to use beside the starter set.
     #[serde(skip)]
     pub rules: Vec<Source>,
@@ -44,6 +48,9 @@ pub struct DynamicSettings {
     pub enabled: bool,
     /// A Docker runtime that gives a sandbox a kernel of its own.
     pub runtime: String,
+    /// Whether files are run in the virtual machine, and so not under `runtime`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub vm: bool,
     /// How long the program may run before it is killed.
     pub seconds: u64,
 }
@@ -53,6 +60,7 @@ impl Default for DynamicSettings {
         Self {
             enabled: false,
             runtime: "runsc".to_owned(),
+            vm: false,
             seconds: 20,
         }
     }
@@ -75,6 +83,9 @@ impl FileSettings {
         });
         if self.clamd.is_some() {
             fingerprint["clamav_bytes"] = json!(self.clamd_limit());
+        }
+        if !self.egress.allow.is_empty() {
+            fingerprint["egress"] = json!(self.egress);
         }
         fingerprint
     }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use sentinelsandbox_model::Judgement;
+use tokio::sync::OnceCell;
 
 use super::batch::Batch;
 use super::rules::CurrentRules;
@@ -17,6 +18,9 @@ use crate::sandbox::{
 pub struct Engine {
     rules: CurrentRules,
     pub(crate) pool: Pool,
+    /// The virtual machines, once one has been needed.
+    machines: OnceCell<Pool>,
+    settings: SandboxSettings,
 }
 
 /// Numbers for monitoring an engine. All but `sandboxes_waiting` are counts since it started.
@@ -47,7 +51,23 @@ impl Engine {
         let pool = Pool::start(settings, runner).await?;
         let cache_bytes = settings.cache_mb.saturating_mul(1 << 20);
         let rules = CurrentRules::new(policy, pool.isolation(), cache_bytes);
-        Ok(Self { rules, pool })
+        Ok(Self {
+            rules,
+            pool,
+            machines: OnceCell::new(),
+            settings: settings.clone(),
+        })
+    }
+
+    /// The virtual machines. Their image is looked for until it has been found.
+    pub(crate) async fn machines(&self) -> Result<&Pool, SandboxError> {
+        let backend = self.pool.backend();
+        if !backend.capabilities().offers_own_kernel {
+            let lack = format!("the {} backend has no virtual machine", backend.name());
+            return Err(SandboxError::Unsupported(lack));
+        }
+        let find = || Pool::of_machines(&self.settings);
+        self.machines.get_or_try_init(find).await
     }
 
     /// What confines this engine's replays, and which interpreters they can use.
@@ -84,6 +104,13 @@ impl Engine {
         prove(&self.pool).await
     }
 
+    /// Does what [`prove_all`](Self::prove_all) does inside a virtual machine, and says what kind of
+    /// machine that was.
+    pub async fn prove_virtual_machine(&self) -> Result<(&Isolation, Vec<Proof>), SandboxError> {
+        let machines = self.machines().await?;
+        Ok((machines.isolation(), prove(machines).await?))
+    }
+
     /// Tests each class on each installed interpreter that the sandboxes have, which takes some
     /// seconds. The linked interpreters are tested whenever a sandbox starts.
     pub async fn test_fixtures(&self) -> Result<Vec<FixtureTest>, SandboxError> {
@@ -116,5 +143,8 @@ impl Engine {
     /// Removes every sandbox. Drop all batches first.
     pub async fn stop(&self) {
         self.pool.stop().await;
+        if let Some(machines) = self.machines.get() {
+            machines.stop().await;
+        }
     }
 }

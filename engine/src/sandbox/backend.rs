@@ -95,6 +95,13 @@ pub trait Control: Send + Sync {
         Err(SandboxError::Unsupported("it has no image".to_owned()))
     }
 
+    /// Its virtual machine's physical memory, gzipped, or `None` if that is longer than
+    /// `most_bytes`. The machine is stopped meanwhile, and has no part in it.
+    async fn dump_memory(&self, _most_bytes: usize) -> Result<Option<Vec<u8>>, SandboxError> {
+        let lack = "it is no virtual machine";
+        Err(SandboxError::Unsupported(lack.to_owned()))
+    }
+
     /// Ends the sandbox, and returns once it is gone with all that it wrote.
     async fn remove(self: Box<Self>) -> Result<(), SandboxError>;
 }

@@ -125,6 +125,15 @@ impl Channel {
         self.reader.fill_buf().now_or_never().is_some()
     }
 
+    /// See [`Control::dump_memory`].
+    pub async fn dump_memory(
+        &mut self,
+        most_bytes: usize,
+    ) -> Result<Option<Vec<u8>>, SandboxError> {
+        let control = self.control.as_ref().ok_or(SandboxError::Silent)?;
+        control.dump_memory(most_bytes).await
+    }
+
     /// Removes the sandbox, and waits until it is gone.
     pub async fn close(mut self) {
         if let Some(control) = self.control.take() {

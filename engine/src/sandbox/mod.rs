@@ -1,4 +1,5 @@
-//! Where untrusted input is handled: a hardened container, or a confined child process.
+//! Where untrusted input is handled: a hardened container, a virtual machine inside one, or a
+//! confined child process.
 //!
 //! Whoever needs a sandbox describes it in a [`SandboxSpec`], and a [`Backend`](backend::Backend)
 //! launches it. Alerts, files, the proofs and the lab all take this way, and none of them knows
@@ -11,6 +12,7 @@
 //! | `channel` | Messages to and from a sandbox |
 //! | `runner`, `pool` | A sandbox for alerts, and the stock of those that are ready |
 //! | `proofs/`, `fixture_tests` | What `doctor` asks of every backend, and of an image |
+//! | `qemu` | The container around a virtual machine |
 //! | `executable` | The programs that this executable can be inside a sandbox |
 
 mod backend;
@@ -23,11 +25,12 @@ mod isolation;
 mod kernel;
 mod pool;
 mod proofs;
+mod qemu;
 mod runner;
 mod settings;
 pub mod spec;
 
-pub use backend::{Control, ImageFacts, Reader, Writer};
+pub use backend::{Control, ImageFacts, Reader, Streams, Writer};
 pub use backends::docker::{ImageKind, build_image, build_image_in};
 pub use channel::{Channel, ChannelError, check_version};
 pub use error::SandboxError;

@@ -63,12 +63,8 @@ impl Pool {
             0
         };
         let mut pool = Self {
-            isolation: Isolation::new(backend.name(), backend.product_image().map(str::to_owned)),
-            launcher: Arc::new(Launcher::new(backend)),
-            stock: Mutex::default(),
-            memory_mb: settings.memory_mb,
             warm,
-            alerts_per_container: settings.alerts_per_container,
+            ..Self::empty(backend, settings)
         };
         match pool.take_unused().await {
             Ok(first) => {
@@ -80,6 +76,22 @@ impl Pool {
                 pool.stop().await;
                 Err(error)
             }
+        }
+    }
+
+    /// A pool of virtual machines. It starts none ahead of need.
+    pub async fn of_machines(settings: &SandboxSettings) -> Result<Self, SandboxError> {
+        Ok(Self::empty(backends::machines(settings).await?, settings))
+    }
+
+    fn empty(backend: Box<dyn Backend>, settings: &SandboxSettings) -> Self {
+        Self {
+            isolation: Isolation::new(backend.name(), backend.product_image().map(str::to_owned)),
+            launcher: Arc::new(Launcher::new(backend)),
+            stock: Mutex::default(),
+            memory_mb: settings.memory_mb,
+            warm: 0,
+            alerts_per_container: settings.alerts_per_container,
         }
     }
 

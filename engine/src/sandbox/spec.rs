@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use sentinelsandbox_fixtures::runner;
+use sentinelsandbox_protocol::machine::Accelerator;
+
 /// How long a sandbox may live, unless its spec says otherwise.
 pub const USUAL_LIFETIME: Duration = Duration::from_hours(1);
 
@@ -88,6 +91,10 @@ pub enum RunnerTask {
     Examinations,
     /// To name the kernel that it sees, and exit.
     ShowKernel,
+    /// To restore a virtual machine, and carry its streams.
+    Monitor(Accelerator),
+    /// To boot a virtual machine, and save it.
+    SaveSnapshot(Accelerator),
 }
 
 impl RunnerTask {
@@ -95,11 +102,20 @@ impl RunnerTask {
     pub fn arguments(self) -> &'static [&'static str] {
         match self {
             Self::Plans => &[],
-            Self::Challenges => &[sentinelsandbox_fixtures::runner::CHALLENGED],
-            Self::InstalledTests => &[sentinelsandbox_fixtures::runner::TEST_INSTALLED],
-            Self::Examinations => &[sentinelsandbox_fixtures::runner::EXAMINE],
-            Self::ShowKernel => &[sentinelsandbox_fixtures::runner::SHOW_KERNEL],
+            Self::Challenges => &[runner::CHALLENGED],
+            Self::InstalledTests => &[runner::TEST_INSTALLED],
+            Self::Examinations => &[runner::EXAMINE],
+            Self::ShowKernel => &[runner::SHOW_KERNEL],
+            Self::Monitor(Accelerator::Emulation) => &[runner::MONITOR],
+            Self::Monitor(Accelerator::Kvm) => &[runner::MONITOR, runner::WITH_KVM],
+            Self::SaveSnapshot(Accelerator::Emulation) => &[runner::SAVE_SNAPSHOT],
+            Self::SaveSnapshot(Accelerator::Kvm) => &[runner::SAVE_SNAPSHOT, runner::WITH_KVM],
         }
+    }
+
+    /// Whether its sandbox needs the machine's KVM device.
+    pub fn uses_kvm(self) -> bool {
+        self.arguments().contains(&runner::WITH_KVM)
     }
 }
 

@@ -147,6 +147,22 @@ pub enum Event {
     RunRequested {
         job: Name,
     },
+    DeepRunAsked {
+        approval: Name,
+        memory_dump: bool,
+        egress: bool,
+    },
+    DeepRunApproved {
+        approval: Name,
+        job: Name,
+        within: Span,
+    },
+    DeepRunDenied {
+        approval: Name,
+    },
+    DeepRunStarted {
+        approval: Name,
+    },
     /// It names the note that holds the reason, since a reason is free text.
     RawViewed {
         note: Name,

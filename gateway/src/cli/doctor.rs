@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result, ensure};
-use sentinelsandbox_engine::{FixtureTest, Proof};
+use sentinelsandbox_engine::{Engine, FixtureTest, Proof};
 
 use super::output::say;
 use crate::connector::ConnectorView;
@@ -78,6 +78,10 @@ async fn sandbox(settings: &Settings) -> Result<Vec<Check>> {
         .test_fixtures()
         .await
         .context("the installed interpreters could not be tested");
+    let mut in_machine = Vec::new();
+    if settings.files.dynamic.vm {
+        in_machine = machine(&engine).await;
+    }
     engine.stop().await;
     let isolation = engine.isolation();
 
@@ -85,7 +89,8 @@ async fn sandbox(settings: &Settings) -> Result<Vec<Check>> {
         "a sandbox starts and its fixtures pass their self-test: {isolation}"
     ));
     let mut checks = vec![started];
-    checks.extend(proofs?.into_iter().map(proved));
+    checks.extend(proofs?.into_iter().map(|proof| proved("isolation", proof)));
+    checks.extend(in_machine);
     checks.extend(tests?.iter().map(tested));
     let lacking = isolation.lacking();
     if !lacking.is_empty() {
@@ -102,7 +107,19 @@ async fn sandbox(settings: &Settings) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-fn proved(proof: Proof) -> Check {
+async fn machine(engine: &Engine) -> Vec<Check> {
+    match engine.prove_virtual_machine().await {
+        Ok((machine, proofs)) => {
+            let restored = format!("a virtual machine is restored: {}", machine.backend);
+            let proofs = proofs.into_iter().map(|proof| proved("vm", proof));
+            [Check::Good(restored)].into_iter().chain(proofs).collect()
+        }
+        Err(error) => vec![Check::Broken(format!("no file can be run: {error}"))],
+    }
+}
+
+/// `place` is where the proof was made.
+fn proved(place: &str, proof: Proof) -> Check {
     let Proof {
         name,
         promise,
@@ -110,14 +127,12 @@ fn proved(proof: Proof) -> Check {
         ..
     } = &proof;
     if let Some(why) = &proof.unprovable {
-        return Check::Unprovable(format!(
-            "isolation/{name}: not proved that {promise}: {why}"
-        ));
+        return Check::Unprovable(format!("{place}/{name}: not proved that {promise}: {why}"));
     }
     match &proof.breach {
-        None => Check::Good(format!("isolation/{name}: {promise}")),
+        None => Check::Good(format!("{place}/{name}: {promise}")),
         Some(breach) => Check::Broken(format!(
-            "isolation/{name}: it is not so that {promise}: {breach}. To mend it: {remedy}"
+            "{place}/{name}: it is not so that {promise}: {breach}. To mend it: {remedy}"
         )),
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use chrono::{SecondsFormat, Utc};
 use sentinelsandbox_engine::Verdict;
-use sentinelsandbox_engine::files::{Analysis, FileReport, Sample};
+use sentinelsandbox_engine::files::{Analysis, Depth, FileReport, Sample};
 
 use super::backend::BackendFlag;
 use super::output::say;
@@ -38,10 +38,16 @@ pub struct Arguments {
     /// Print the indicators as a STIX 2.1 bundle
     #[arg(long, conflicts_with = "json")]
     stix: bool,
-    /// Run it too, under gVisor or a VM runtime
+    /// Run it too, under gVisor or in a virtual machine
     #[arg(long)]
     run: bool,
-    /// Write a run's PCAP and console output into this folder
+    /// Dump the virtual machine's memory as the program ends
+    #[arg(long, requires = "run")]
+    dump_memory: bool,
+    /// Relay the program's requests, as far as `files.egress` allows them
+    #[arg(long, requires = "run")]
+    egress: bool,
+    /// Write a run's PCAP, console output and dump into this folder
     #[arg(long, value_name = "DIR", requires = "run")]
     artifacts: Option<PathBuf>,
     /// A password to try on encrypted archives and PDFs
@@ -85,16 +91,21 @@ pub async fn run(Command::Analyze(arguments): Command, settings: Settings) -> Re
 
     let termination = termination()?;
     let engine = start_engine(&settings, &[]).await?;
-    let analysis = if arguments.run {
-        Analysis::Dynamic
-    } else {
-        Analysis::Static
+    let mut depth = Depth::default();
+    depth.memory_dump = arguments.dump_memory;
+    depth.egress = arguments.egress;
+    let analysing = async {
+        if arguments.run {
+            engine.analyse_deeply(&sample, depth, &files).await
+        } else {
+            engine.analyse(&sample, Analysis::Static, &files).await
+        }
     };
     let report = if size > files.limits.file_bytes {
         Some(engine.refuse_oversized(&sample.name, size, &files))
     } else {
         tokio::select! {
-            report = engine.analyse(&sample, analysis, &files) => Some(report),
+            report = analysing => Some(report),
             () = termination => None,
         }
     };
@@ -209,6 +220,15 @@ fn for_a_person(report: &FileReport) -> Result<String> {
                 .map(|change| format!("{:8}  {}", change.kind.code(), change.path))
                 .collect(),
         )?;
+        let attempts = run.egress.iter().flatten().map(|attempt| {
+            let decision = if attempt.allowed {
+                "allowed"
+            } else {
+                "refused"
+            };
+            format!("{decision}  {}  {}", attempt.request, attempt.outcome)
+        });
+        section("Egress", attempts.collect())?;
         section("Console", run.console.clone())?;
     }
     Ok(format!("{text}\n{}", judgement.limitation))

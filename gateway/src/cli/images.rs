@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use sentinelsandbox_engine::{
     BackendChoice, Engine, ImageKind, Policy, SandboxSettings, build_image_in,
 };
@@ -17,23 +17,28 @@ pub enum Command {
     /// Build the minimal image from this executable, with no registry, and print its tag
     Build {
         /// Build the full image instead, with every installed interpreter, and test the fixtures on it
-        #[arg(long)]
+        #[arg(long, group = "from_debian")]
         full: bool,
-        /// The Debian image that the full one starts from
+        /// Build the virtual machine for running files instead, and run the isolation proofs in it
+        #[arg(long, group = "from_debian")]
+        vm: bool,
+        /// The Debian image that the full one or the virtual machine starts from
         #[arg(
             long,
             value_name = "IMAGE",
             default_value = "debian:bookworm-slim",
-            requires = "full"
+            requires = "from_debian"
         )]
         base: String,
     },
 }
 
 /// Runs `images`.
-pub async fn run(Command::Build { full, base }: Command, settings: Settings) -> Result<()> {
+pub async fn run(Command::Build { full, vm, base }: Command, settings: Settings) -> Result<()> {
     let kind = if full {
         ImageKind::Full { base }
+    } else if vm {
+        ImageKind::VirtualMachine { base }
     } else {
         ImageKind::Minimal
     };
@@ -42,8 +47,31 @@ pub async fn run(Command::Build { full, base }: Command, settings: Settings) -> 
     let tag = build_image_in(namespace, &kind, Path::new(OWN_EXECUTABLE), show_progress).await?;
     if full {
         test_fixtures(&tag, settings.sandbox).await?;
+    } else if vm {
+        prove_machine(&tag, settings.sandbox).await?;
     }
     say(tag)
+}
+
+/// Fails unless a restored guest keeps every promise. Another base may have another kernel.
+async fn prove_machine(tag: &str, mut settings: SandboxSettings) -> Result<()> {
+    settings.backend = BackendChoice::Docker;
+    settings.warm = 0;
+    let engine = Engine::start(Policy::default(), &settings, OWN_EXECUTABLE.into()).await?;
+    let proved = engine.prove_virtual_machine().await;
+    engine.stop().await;
+
+    let (machine, proofs) = proved?;
+    for proof in &proofs {
+        if let Some(breach) = &proof.breach {
+            bail!(
+                "do not use {tag}: it is not so that {}: {breach}",
+                proof.promise
+            );
+        }
+    }
+    eprintln!("The isolation proofs hold in {}", machine.backend);
+    Ok(())
 }
 
 /// Fails unless every fixture works in this image. Another base may have other versions of the

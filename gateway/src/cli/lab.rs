@@ -1,4 +1,4 @@
-//! `lab`: opens a disposable shell in a hardened container.
+//! `lab`: opens a disposable shell in a hardened container or a virtual machine.
 
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
@@ -22,23 +22,25 @@ pub struct Arguments {
     /// A local image with a shell [default: the full sandbox image]
     #[arg(long)]
     image: Option<String>,
+    /// Open it in the virtual machine, which gets a copy of the folder
+    #[arg(long, conflicts_with = "image")]
+    vm: bool,
 }
 
 /// Runs `lab`.
-pub async fn run(Arguments { mount, image }: Arguments, settings: Settings) -> Result<()> {
+pub async fn run(Arguments { mount, image, vm }: Arguments, settings: Settings) -> Result<()> {
     if let Some(folder) = &mount {
         ensure!(folder.is_dir(), "{} is not a folder", folder.display());
     }
     let termination = termination()?;
     let mut hangup = signal(SignalKind::hangup())?;
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-    let lab = Lab::create(
-        &settings.sandbox,
-        image.as_deref(),
-        mount.as_deref(),
-        has_terminal,
-    )
-    .await?;
+    let (sandbox, folder) = (&settings.sandbox, mount.as_deref());
+    let lab = if vm {
+        Lab::create_in_virtual_machine(sandbox, folder, has_terminal).await?
+    } else {
+        Lab::create(sandbox, image.as_deref(), folder, has_terminal).await?
+    };
     let session = async {
         let _raw = if has_terminal {
             Some(RawTerminal::enter()?)

@@ -58,6 +58,8 @@ id_types! {
     AdviceId;
     /// The gateway's own id for a stored alert or file. The sender's id for an alert is plain text.
     AlertId;
+    /// The id of a request for a deep run.
+    ApprovalId;
     /// The id of a campaign.
     CampaignId;
     /// The id of a connector. Unlike its name, it is never used again.

@@ -5,6 +5,7 @@
 
 mod access;
 mod advice;
+mod approval;
 pub mod artifact;
 mod choices;
 mod connector;
@@ -21,6 +22,7 @@ mod period;
 mod rank;
 mod route;
 mod sender_auth;
+mod sighting;
 mod suppression;
 mod token;
 mod triage;
@@ -29,6 +31,7 @@ mod work;
 
 pub use access::{ApiToken, Role, User, UserChange};
 pub use advice::{Advice, AdvicePurpose, DRAFT_RULE_NAME, ModelAnswer, ModelQuestion};
+pub use approval::{Approval, ApprovalState, ApprovalTerms, NewApproval, Permit, TIME_TO_DECIDE};
 pub use choices::{
     Expired, PolicyChoices, Retention, RetentionChoices, RetentionDefaults, StoredMirror,
 };
@@ -41,8 +44,8 @@ pub use file::{FileRecord, NewFile};
 pub use filter::{JobFilter, NO_OWNER, Order, Page};
 pub use health::{Counts, Health, RefusalCount, SKIPPED_CODE};
 pub use ids::{
-    AdviceId, AlertId, CampaignId, ConnectorId, DeliveryId, JobId, NoteId, PASTED, ReceiptId,
-    SuppressionId, UserId, WorkerId,
+    AdviceId, AlertId, ApprovalId, CampaignId, ConnectorId, DeliveryId, JobId, NoteId, PASTED,
+    ReceiptId, SuppressionId, UserId, WorkerId,
 };
 pub use job::{Campaign, JobRecord, JobState, Note, Receipt, SignedVerdict, TimelineEntry};
 pub use kind::{JobKind, Queue};
@@ -50,6 +53,7 @@ pub use period::{ByPriority, PeriodCounts, RuleCounts};
 pub use rank::Rank;
 pub use route::{Addressee, DEFAULT_DESTINATION, Route};
 pub use sender_auth::{Entra, SenderAuth};
+pub use sighting::{LinkedFile, SharedValue, linking_values};
 pub use suppression::{ANY, NewSuppression, Suppression, SuppressionPreview};
 pub use token::Token;
 pub use triage::{Nature, Triage, Urgency, overruled};

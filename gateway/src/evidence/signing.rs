@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::input::input_of_alert;
 use super::statement::{Statement, Subject, sign_statement};
 use crate::domain::artifact::{INDICATORS, INPUT, REPORT, VERDICT};
-use crate::domain::{FileRecord, JobId, SignedVerdict};
+use crate::domain::{Approval, FileRecord, JobId, SignedVerdict};
 use crate::keys::Identity;
 use crate::store::ClaimedJob;
 use crate::support::digest::sha256;
@@ -35,11 +35,15 @@ pub fn sign_file_verdict(
     file: &FileRecord,
     report: FileReport,
     settings: &FileSettings,
+    approval: Option<&Approval>,
 ) -> Result<(SignedVerdict, Vec<Artifact>)> {
     let mut draft = Draft::new(job.id(), &report.judgement);
     draft.input_sha256 = Some(file.sha256.clone());
     draft.predicate["file"] = json!(file);
     draft.predicate["settings"] = settings.fingerprint();
+    if let Some(approval) = approval {
+        draft.predicate["approval"] = json!(approval);
+    }
     let indicators = report.stix(&timestamp(draft.decided_at));
     let mut artifacts = vec![
         Artifact {

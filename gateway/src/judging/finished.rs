@@ -5,7 +5,7 @@ use sentinelsandbox_engine::files::{FileReport, FileSettings};
 use sentinelsandbox_engine::{Alert, Judgement, RedactedAlert};
 
 use crate::delivery::Audience;
-use crate::domain::FileRecord;
+use crate::domain::{Approval, FileRecord, linking_values};
 use crate::evidence::{sign_alert_verdict, sign_file_verdict};
 use crate::keys::Identity;
 use crate::store::{Claimed, ClaimedJob, FinishedJob};
@@ -27,6 +27,7 @@ pub fn finished_alert(
         signed,
         redacted,
         artifacts: Vec::new(),
+        sightings: Vec::new(),
         uploads: alert.map(Alert::uploads).unwrap_or_default(),
         is_listed: audience != Audience::Nobody,
         is_for_siem: audience == Audience::AnalystsAndSiem,
@@ -41,9 +42,14 @@ pub fn finished_file(
     file: &FileRecord,
     report: FileReport,
     settings: &FileSettings,
+    approval: Option<&Approval>,
 ) -> Result<FinishedJob> {
     let judgement = report.judgement.clone();
-    let (signed, artifacts) = sign_file_verdict(identity, &job, file, report, settings)?;
+    let sightings = linking_values(&report)
+        .into_iter()
+        .map(str::to_owned)
+        .collect();
+    let (signed, artifacts) = sign_file_verdict(identity, &job, file, report, settings, approval)?;
     let audience = Audience::of(&job.kind(), judgement.verdict, file.carrier_id.is_some());
     Ok(FinishedJob {
         job,
@@ -51,6 +57,7 @@ pub fn finished_file(
         signed,
         redacted: None,
         artifacts,
+        sightings,
         uploads: Vec::new(),
         is_listed: audience != Audience::Nobody,
         is_for_siem: audience == Audience::AnalystsAndSiem,

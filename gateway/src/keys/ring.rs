@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use chacha20poly1305::aead::{Aead, Payload};
+use chacha20poly1305::aead::{Aead, AeadInOut, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use sentinelsandbox_encoding::text;
 
@@ -19,6 +19,7 @@ use super::root::RootKey;
 pub const RELOAD_PERIOD: Duration = Duration::from_secs(1);
 const ID_BYTES: usize = 4;
 const NONCE_BYTES: usize = 24;
+const TAG_BYTES: usize = 16;
 
 /// What kind of value is sealed. A value opens only for the purpose that it was sealed for.
 #[derive(Clone, Copy)]
@@ -125,15 +126,18 @@ impl KeyRing {
         let keys = self.keys();
         let key = keys.last().context("the key ring is empty")?;
         let nonce: [u8; NONCE_BYTES] = rand::random();
-        let payload = Payload {
-            msg: plain,
-            aad: row.as_bytes(),
-        };
-        let ciphertext = key
+        // A value may be as large as a body, so it is copied only once.
+        let mut sealed = Vec::with_capacity(ID_BYTES + NONCE_BYTES + plain.len() + TAG_BYTES);
+        sealed.extend(key.id());
+        sealed.extend(nonce);
+        sealed.extend_from_slice(plain);
+        let text = &mut sealed[ID_BYTES + NONCE_BYTES..];
+        let tag = key
             .cipher(purpose)
-            .encrypt(&nonce.into(), payload)
+            .encrypt_inout_detached(&nonce.into(), row.as_bytes(), text.into())
             .map_err(|_| anyhow!("encryption failed"))?;
-        Ok([key.id(), nonce.to_vec(), ciphertext].concat())
+        sealed.extend(tag);
+        Ok(sealed)
     }
 
     /// Decrypts what [`seal`](Self::seal) made for the same purpose and row.

@@ -12,7 +12,7 @@ use crate::isolation::private::PrivateEngine;
 use crate::support::needs;
 use crate::support::product::Installation;
 
-const ENABLED: &str = "SENTINEL_FILES__DYNAMIC__ENABLED";
+pub const ENABLED: &str = "SENTINEL_FILES__DYNAMIC__ENABLED";
 
 /// A Docker engine of the test's own that has gVisor, and an installation that may run files on it.
 pub async fn under_gvisor(image: Option<&str>) -> Option<(PrivateEngine, Installation)> {
@@ -57,7 +57,7 @@ pub fn watched_program(installation: &Installation) -> Vec<u8> {
     fs::read(installation.path("watched")).unwrap()
 }
 
-fn refusal(installation: &Installation) -> Value {
+pub fn refusal(installation: &Installation) -> Value {
     let output = installation.run(&["file", "analyze", "-", "--run", "--json"], SCRIPT);
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert!(!output.status.success());

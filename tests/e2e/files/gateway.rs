@@ -68,7 +68,7 @@ pub async fn analysed(
     .await
 }
 
-async fn get(gateway: &Server, path: &str) -> Value {
+pub async fn get(gateway: &Server, path: &str) -> Value {
     send(gateway.as_admin(Method::GET, path)).await.body
 }
 
@@ -91,7 +91,7 @@ fn raw(gateway: &Server, job: &str, name: &str) -> RequestBuilder {
         .body(r#"{"reason": "for the case"}"#)
 }
 
-async fn moment(gateway: &Server, job: &str, action: &str) -> Value {
+pub async fn moment(gateway: &Server, job: &str, action: &str) -> Value {
     let timeline = get(gateway, &format!("/v1/jobs/{job}/timeline")).await;
     timeline["timeline"]
         .as_array()
@@ -103,7 +103,7 @@ async fn moment(gateway: &Server, job: &str, action: &str) -> Value {
 }
 
 /// Downloads a job's bundle and these raw artifacts, and returns what `evidence verify` says of them.
-async fn verified(
+pub async fn verified(
     installation: &Installation,
     gateway: &Server,
     job: &str,

@@ -43,7 +43,7 @@ fn a_lab_is_confined_lists_what_changed_and_leaves_nothing() {
     );
 }
 
-fn converse(mut lab: Command, typed: &str) -> (u32, String) {
+pub fn converse(mut lab: Command, typed: &str) -> (u32, String) {
     let mut lab = lab
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

@@ -1,9 +1,11 @@
 //! Untrusted files. Every sample is harmless, and is made here.
 
+mod deep;
 mod dynamic;
 pub mod gateway;
 mod inspection;
 mod lab;
+mod machine;
 mod rule_files;
 mod samples;
 mod signatures;

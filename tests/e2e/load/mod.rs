@@ -20,15 +20,6 @@ fn attack(number: usize) -> Value {
     with_query(&format!("a{number}"), &format!("q={number}+OR+1=1"))
 }
 
-/// Changes an installation's SQLite database behind its back.
-async fn run_sql(installation: &Installation, sql: &str) {
-    let file = installation.path("data/sentinelsandbox.db");
-    let database = sea_orm::Database::connect(format!("sqlite:{}", file.display()));
-    let database = database.await.unwrap();
-    database.execute_unprepared(sql).await.unwrap();
-    database.close().await.unwrap();
-}
-
 /// All that a command that must fail prints.
 fn complaint(installation: &Installation, arguments: &[&str]) -> String {
     let output = installation.run(arguments, "");

@@ -78,6 +78,16 @@ pub fn full_tag() -> Option<&'static str> {
     has_base.then(|| built(&TAG, &["images", "build", "--full", "--base", BASE_IMAGE]))
 }
 
+pub fn machine_tag() -> Option<&'static str> {
+    static TAG: OnceLock<String> = OnceLock::new();
+    let base = "sentinelsandbox-test-vm-base";
+    let has_base = has(
+        "Docker and the virtual machine's base, which tests/run --full makes",
+        docker(&["image", "inspect", base]).is_some(),
+    );
+    has_base.then(|| built(&TAG, &["images", "build", "--vm", "--base", base]))
+}
+
 fn built(tag: &'static OnceLock<String>, build: &[&str]) -> &'static str {
     tag.get_or_init(|| Installation::embedded().output(build, "").trim().to_owned())
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, ExitStatus, Output, Stdio};
 
 use reqwest::{Method, RequestBuilder};
+use sea_orm::ConnectionTrait;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -132,6 +133,15 @@ impl Installation {
             .filter(|file| !file.ends_with("keys"))
             .flat_map(|file| fs::read(file).unwrap_or_default())
             .collect()
+    }
+
+    /// Changes its SQLite database behind its back.
+    pub async fn run_sql(&self, sql: &str) {
+        let file = self.path("data/sentinelsandbox.db");
+        let database = sea_orm::Database::connect(format!("sqlite:{}", file.display()));
+        let database = database.await.unwrap();
+        database.execute_unprepared(sql).await.unwrap();
+        database.close().await.unwrap();
     }
 
     pub fn serve(&self) -> Server {

@@ -4,6 +4,7 @@
 
 pub(super) mod docker;
 mod embedded;
+mod machine;
 
 use std::path::PathBuf;
 
@@ -12,6 +13,7 @@ use super::error::SandboxError;
 use super::settings::{BackendChoice, SandboxSettings};
 use docker::DockerBackend;
 use embedded::EmbeddedBackend;
+use machine::MachineBackend;
 
 /// The backend that the settings ask for, ready to start `runner`, which is this executable.
 pub async fn choose(
@@ -32,4 +34,11 @@ pub async fn choose(
 /// A backend for other images' programs. It builds no image, and cannot start this executable.
 pub async fn for_commands(settings: &SandboxSettings) -> Result<Box<dyn Backend>, SandboxError> {
     Ok(Box::new(DockerBackend::connect(settings).await?))
+}
+
+/// The backend whose sandboxes are virtual machines.
+pub async fn machines(settings: &SandboxSettings) -> Result<Box<dyn Backend>, SandboxError> {
+    let docker = DockerBackend::connect(settings).await?;
+    let host = docker.with_machine_image().await?;
+    Ok(Box::new(MachineBackend::inside(Box::new(host)).await?))
 }

@@ -41,7 +41,7 @@ async fn download_evidence(caller: Viewer, id: web::Path<String>, app: State) ->
     Ok(download("application/zip", &format!("evidence-{id}.zip")).body(bundle))
 }
 
-/// Download `input`, `capture.pcap` or `console.log`, unsanitised. The download and its reason are recorded
+/// Download `input`, or an artifact of a run such as `capture.pcap`, unsanitised. The download and its reason are recorded
 #[utoipa::path(
     responses((status = 200, body = String, content_type = "application/octet-stream")),
     security(("role" = ["analyst"]))

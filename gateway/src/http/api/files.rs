@@ -13,7 +13,7 @@ use super::jobs::Job;
 use super::progress::{Progress, WaitParam};
 use super::webhooks::note_refusal;
 use crate::audit::Actor;
-use crate::domain::{ConnectorId, FileRecord, JobId, NewFile, Receipt};
+use crate::domain::{ConnectorId, FileRecord, JobId, NewFile, Receipt, SharedValue};
 use crate::http::access;
 use crate::http::access::{Analyst, Viewer};
 use crate::http::input::Filter;
@@ -139,6 +139,8 @@ struct Report {
     /// Sanitised, and the same as `file analyze --json` prints. Null until the job is done.
     #[schema(value_type = Option<Object>)]
     report: Option<FileReport>,
+    /// The report's domains, addresses and hashes that other files showed too: the rarest 50.
+    shared: Vec<SharedValue>,
 }
 
 /// Show a file's submitter and report
@@ -146,26 +148,34 @@ struct Report {
 #[get("/v1/jobs/{id}/report")]
 async fn show_report(_: Viewer, id: web::Path<String>, app: State) -> HttpResult<Json<Report>> {
     let id = JobId::from(id.into_inner());
+    let file = app.store.file_of(&id).await?;
+    let report = app.store.file_report(&id).await?;
+    let shared = app.store.shared_values(&id, report.as_ref()).await?;
     Ok(Json(Report {
-        file: app.store.file_of(&id).await?,
-        report: app.store.file_report(&id).await?,
+        file,
+        report,
+        shared,
     }))
 }
 
-/// Run a job's file under gVisor or a VM runtime, as a new job
+/// Run a job's file under gVisor or in a virtual machine, as a new job
 #[utoipa::path(responses((status = 202, body = Job)), security(("role" = ["analyst"])))]
 #[post("/v1/jobs/{id}/run")]
 async fn run_file(caller: Analyst, id: web::Path<String>, app: State) -> HttpResult {
     let id = JobId::from(id.into_inner());
-    // An alert's job is refused as such, whether or not runs are on.
-    app.store.file_of(&id).await?;
-    if !app.settings.files.dynamic.enabled {
-        return Err(UserError::conflict(
-            "dynamic analysis is off; an admin can set `files.dynamic.enabled`",
-        )
-        .into());
-    }
+    check_runnable(&id, &app).await?;
     let run_id = app.store.run_file(&caller.actor, &id).await?;
     app.signals.announce_queued();
     Ok(HttpResponse::Accepted().json(Job::from(app.store.job(&run_id).await?)))
+}
+
+/// Fails unless the job is a file's, and files may be run.
+pub async fn check_runnable(id: &JobId, app: &AppState) -> HttpResult<()> {
+    // An alert's job is refused as such, whether or not runs are on.
+    app.store.file_of(id).await?;
+    if !app.settings.files.dynamic.enabled {
+        let advice = "dynamic analysis is off; an admin can set `files.dynamic.enabled`";
+        return Err(UserError::conflict(advice).into());
+    }
+    Ok(())
 }

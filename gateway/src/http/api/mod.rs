@@ -4,6 +4,7 @@
 //! type's name is its schema's.
 
 mod advice;
+mod approvals;
 mod audit;
 mod configuration;
 mod connectors;
@@ -43,6 +44,7 @@ pub fn routes(routes: &mut ServiceConfig) {
         suppressions::routes,
         submissions::routes,
         files::routes,
+        approvals::routes,
         evidence::routes,
         advice::routes,
         events::routes,

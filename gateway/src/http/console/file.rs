@@ -2,14 +2,17 @@
 
 use askama::Template;
 use sentinelsandbox_engine::Verdict;
-use sentinelsandbox_engine::files::{Analysis, FileReport};
+use sentinelsandbox_engine::files::{Analysis, FileReport, FileSettings};
 
 use super::advice::Advised;
 use super::frame::Frame;
 use super::owners::owners;
 use super::page::render;
 use super::show::{Show, Tone};
-use crate::domain::{DeliveryState, FileRecord, JobRecord, JobState, TimelineEntry, Triage};
+use crate::domain::{
+    Approval, ApprovalState, DeliveryState, FileRecord, JobRecord, JobState, SharedValue,
+    TimelineEntry, Triage,
+};
 use crate::http::problem::HttpResult;
 use crate::http::state::AppState;
 
@@ -18,7 +21,7 @@ const MOST_ROWS: usize = 200;
 
 #[derive(Template)]
 #[template(path = "file.html")]
-struct FilePage {
+struct FilePage<'a> {
     frame: Frame,
     job: JobRecord,
     timeline: Vec<TimelineEntry>,
@@ -26,7 +29,9 @@ struct FilePage {
     owners: Vec<String>,
     file: FileRecord,
     report: Option<FileReport>,
-    may_run: bool,
+    shared: Vec<SharedValue>,
+    approvals: Vec<Approval>,
+    settings: &'a FileSettings,
 }
 
 /// The page of a file's job.
@@ -42,10 +47,12 @@ pub async fn file(
         owners: owners(&frame, &app.store).await?,
         frame,
         advised: Advised::of(&job.id, app).await?,
+        shared: app.store.shared_values(&job.id, report.as_ref()).await?,
+        approvals: app.store.approvals(Some(&job.id)).await?,
         job,
         timeline,
         file,
         report,
-        may_run: app.settings.files.dynamic.enabled,
+        settings: &app.settings.files,
     })
 }

@@ -49,6 +49,7 @@ impl Frame {
             ("/", "Overview", 'o', Role::Viewer),
             ("/jobs", "Jobs", 'j', Role::Viewer),
             ("/submit", "Submit", 's', Role::Analyst),
+            ("/approvals", "Approvals", 'v', Role::Analyst),
             ("/suppressions", "Suppressions", 'x', Role::Viewer),
             ("/tuning", "Tuning", 't', Role::Viewer),
             ("/connectors", "Connectors", 'c', Role::Viewer),

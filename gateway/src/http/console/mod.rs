@@ -3,6 +3,7 @@
 
 mod admin;
 mod advice;
+mod approvals;
 mod assets;
 mod connectors;
 mod entry;
@@ -29,6 +30,7 @@ pub fn routes(routes: &mut web::ServiceConfig) {
         ("/jobs/{id}", web::get().to(job::job)),
         ("/suppressions", web::get().to(suppressions::suppressions)),
         ("/submit", web::get().to(jobs::submit)),
+        ("/approvals", web::get().to(approvals::approvals)),
         ("/connectors", web::get().to(connectors::connectors)),
         ("/connectors/{name}", web::get().to(connectors::connector)),
         ("/twins", web::get().to(twins::twins)),

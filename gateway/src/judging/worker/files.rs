@@ -8,7 +8,7 @@ use sentinelsandbox_engine::Verdict;
 use sentinelsandbox_engine::files::{Analysis, FileReport, FileSettings, Sample, Source};
 
 use super::held_jobs::{AfterFailure, Worker, is_interrupted_too_often};
-use crate::domain::{DRAFT_RULE_NAME, JobKind};
+use crate::domain::{DRAFT_RULE_NAME, JobKind, Permit};
 use crate::judging::data_folder;
 use crate::judging::finished::finished_file;
 use crate::store::Claimed;
@@ -22,7 +22,16 @@ pub async fn analyse_next_file(worker: &Worker) -> Result<bool> {
     let file = worker.store.file_of(job.id()).await?;
     let (analysis, settings) = plan(worker, job.kind()).await?;
 
-    let analysing = analyse(worker, &claimed, analysis, &settings);
+    let mut permit = Permit::Ordinary;
+    if analysis == Analysis::Dynamic && claimed.input.is_ok() {
+        permit = worker.store.use_permit(job).await?;
+    }
+    let approval = match &permit {
+        Permit::Deep(approval) => Some(approval.as_ref()),
+        Permit::Ordinary | Permit::Lapsed => None,
+    };
+
+    let analysing = analyse(worker, &claimed, analysis, &permit, &settings);
     let Some(report) = worker.signals.stopping.run_until_cancelled(analysing).await else {
         worker.hand_back().await?;
         return Ok(false);
@@ -33,7 +42,9 @@ pub async fn analyse_next_file(worker: &Worker) -> Result<bool> {
             .give_up_on_file(&file.name, file.size.unsigned_abs(), &settings)
     });
     let verdict = report.judgement.verdict;
+    // An approval is for one try.
     if verdict == Verdict::SandboxError
+        && approval.is_none()
         && worker.retry_or_give_up(&claimed).await? == AfterFailure::Requeued
     {
         return Ok(true);
@@ -51,6 +62,7 @@ pub async fn analyse_next_file(worker: &Worker) -> Result<bool> {
         &file,
         report,
         &settings,
+        approval,
     );
     worker.finish(finished.map(|job| vec![job])).await?;
     worker
@@ -94,6 +106,7 @@ async fn analyse(
     worker: &Worker,
     claimed: &Claimed<Sample>,
     analysis: Analysis,
+    permit: &Permit,
     settings: &FileSettings,
 ) -> Option<FileReport> {
     let sample = match &claimed.input {
@@ -107,8 +120,19 @@ async fn analyse(
             return None;
         }
     };
-    AssertUnwindSafe(worker.engine.analyse(sample, analysis, settings))
-        .catch_unwind()
-        .await
-        .ok()
+    let engine = &worker.engine;
+    let analysing = async {
+        match permit {
+            Permit::Ordinary => engine.analyse(sample, analysis, settings).await,
+            Permit::Deep(approval) => {
+                engine
+                    .analyse_deeply(sample, approval.depth(), settings)
+                    .await
+            }
+            Permit::Lapsed => {
+                engine.refuse_unapproved(&sample.name, sample.content.len() as u64, settings)
+            }
+        }
+    };
+    AssertUnwindSafe(analysing).catch_unwind().await.ok()
 }

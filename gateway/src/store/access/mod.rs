@@ -1,7 +1,7 @@
 //! The rows that grant or limit access. The rules for using them are in `auth`.
 
 mod invitations;
-mod row_mac;
+pub mod row_mac;
 mod sessions;
 pub mod throttles;
 mod tokens;

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::keys::Identity;
-use crate::store::db::entities::{api_token, invitation, session, user};
+use crate::store::db::entities::{api_token, approval, invitation, session, user};
 
 /// A row that carries a keyed digest of its own contents.
 pub trait RowMac: Sized {
@@ -24,7 +24,7 @@ pub trait RowMac: Sized {
         let mut row = self.with_mac(identity);
         if *row.parts().1 != stored_mac {
             tracing::error!(
-                "a user, session, link or token was changed in the database, and is ignored"
+                "a user, session, link, token or approval was changed in the database, and is ignored"
             );
             return None;
         }
@@ -73,6 +73,24 @@ impl RowMac for invitation::Model {
     fn parts(&mut self) -> (Value, &mut String) {
         (
             json!(["invitation", self.id, self.user_id, self.expires_at]),
+            &mut self.mac,
+        )
+    }
+}
+
+impl RowMac for approval::Model {
+    fn parts(&mut self) -> (Value, &mut String) {
+        let request = json!([
+            self.alert_id,
+            self.job_id,
+            self.memory_dump,
+            self.egress,
+            self.reason,
+            self.asker
+        ]);
+        let decision = json!([self.state, self.expires_at, self.decider, self.run_id]);
+        (
+            json!(["approval", self.id, request, decision]),
             &mut self.mac,
         )
     }

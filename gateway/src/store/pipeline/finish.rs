@@ -31,6 +31,8 @@ pub struct FinishedJob {
     /// The alert's whole redacted view, to replace the summary that intake stored.
     pub redacted: Option<RedactedAlert>,
     pub artifacts: Vec<Artifact>,
+    /// The domains, addresses and hashes that link its file to others.
+    pub sightings: Vec<String>,
     /// The files that came in its alert, which get jobs of their own.
     pub uploads: Vec<Sample>,
     /// Whether it enters the lists, campaigns and tallies.
@@ -77,6 +79,7 @@ impl Store {
                 )
                 .await?;
             }
+            self.add_sightings(&mut writes, &job, &finished.sightings);
             let event = Event::VerdictReached {
                 verdict: finished.judgement.verdict,
                 reason: Name::like(&finished.judgement.reason),

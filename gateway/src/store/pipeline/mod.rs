@@ -3,6 +3,7 @@
 
 mod addressing;
 mod advice;
+mod approvals;
 pub mod claims;
 pub mod finish;
 pub mod intake;

@@ -12,8 +12,9 @@ use crate::domain::{AlertId, Retention};
 use crate::store::audit::Change;
 use crate::store::db::database::Transaction;
 use crate::store::db::entities::{
-    advice, alert, audit_entry, campaign, chunk, delivery, file, invitation, job, listing, note,
-    raw_alert, receipt, refusal, rule_site, session, throttle, twin_replay, verdict,
+    advice, alert, approval, audit_entry, campaign, chunk, delivery, file, invitation, job,
+    listing, note, raw_alert, receipt, refusal, rule_site, session, sighting, throttle,
+    twin_replay, verdict,
 };
 use crate::store::db::rows::{ROWS_PER_STATEMENT, delete_where};
 use crate::store::db::time::{before, now};
@@ -66,6 +67,8 @@ pub async fn delete_alerts(transaction: &Transaction, ids: Vec<AlertId>) -> Resu
     delete_where::<note::Entity>(transaction, note::Column::JobId.in_subquery(jobs())).await?;
     delete_where::<twin_replay::Entity>(transaction, twin_replay::Column::AlertId.is_in(&ids))
         .await?;
+    delete_where::<approval::Entity>(transaction, approval::Column::AlertId.is_in(&ids)).await?;
+    delete_where::<sighting::Entity>(transaction, sighting::Column::AlertId.is_in(&ids)).await?;
     delete_where::<job::Entity>(transaction, job::Column::AlertId.is_in(&ids)).await?;
     delete_where::<chunk::Entity>(transaction, chunk::Column::AlertId.is_in(&ids)).await?;
     delete_where::<file::Entity>(transaction, file::Column::Id.is_in(&ids)).await?;

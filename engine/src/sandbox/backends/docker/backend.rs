@@ -57,17 +57,28 @@ impl DockerBackend {
     }
 
     /// Finds or builds the image that holds `runner`, and removes what dead workers have left.
-    pub async fn with_product_image(mut self, runner: &Path) -> Result<Self, SandboxError> {
+    pub async fn with_product_image(self, runner: &Path) -> Result<Self, SandboxError> {
         let image_id = image::choose(&self.client, &self.settings, runner).await?;
+        let backend = self.with_image(image_id).await?;
+        if let Err(error) = backend.remove_abandoned().await {
+            tracing::warn!(%error, "abandoned containers were not removed");
+        }
+        Ok(backend)
+    }
+
+    /// Finds the image that holds this executable, QEMU and a guest.
+    pub async fn with_machine_image(self) -> Result<Self, SandboxError> {
+        let image_id = image::of_machine(&self.client, &self.settings).await?;
+        self.with_image(image_id).await
+    }
+
+    async fn with_image(mut self, image_id: String) -> Result<Self, SandboxError> {
         let show_kernel = EntryPoint::Runner(RunnerTask::ShowKernel);
         let has_own_kernel = self.probe_usual_kernel(&image_id, show_kernel).await?;
         self.product = Some(Product {
             image_id,
             has_own_kernel,
         });
-        if let Err(error) = self.remove_abandoned().await {
-            tracing::warn!(%error, "abandoned containers were not removed");
-        }
         Ok(self)
     }
 

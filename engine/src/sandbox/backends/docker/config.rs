@@ -4,14 +4,15 @@
 use std::collections::HashMap;
 
 use bollard::models::{
-    ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountBindOptions,
-    MountType, ResourcesUlimits,
+    ContainerCreateBody, DeviceMapping, HealthConfig, HostConfig, HostConfigLogConfig, Mount,
+    MountBindOptions, MountType, ResourcesUlimits,
 };
 use sentinelsandbox_fixtures::runner;
 use sentinelsandbox_protocol::analysis;
 
 use super::abandoned;
 use super::traits::EngineTraits;
+use crate::sandbox::qemu::KVM_DEVICE;
 use crate::sandbox::spec::{EntryPoint, SandboxSpec, ShownFolder, Storage, WritableFolder};
 
 const ONE_CORE_IN_NANO_CPUS: i64 = 1_000_000_000;
@@ -111,6 +112,13 @@ fn host_config(spec: &SandboxSpec, placement: &Placement) -> HostConfig {
         host.mounts
             .get_or_insert_default()
             .extend_from_slice(&placement.borrowed);
+    }
+    if matches!(spec.entry, EntryPoint::Runner(task) if task.uses_kvm()) {
+        host.devices = Some(vec![DeviceMapping {
+            path_on_host: Some(KVM_DEVICE.to_owned()),
+            path_in_container: Some(KVM_DEVICE.to_owned()),
+            cgroup_permissions: Some("rw".to_owned()),
+        }]);
     }
     if spec.resolves_on_loopback {
         host.dns = Some(owned(&["127.0.0.1"]));

@@ -19,7 +19,7 @@ use tokio_util::io::StreamReader;
 
 use super::client::{ANSWER_WAIT, no_docker};
 use crate::neutralise;
-use crate::sandbox::backend::{Control, Streams};
+use crate::sandbox::backend::{Control, Reader, Streams, Writer};
 use crate::sandbox::error::SandboxError;
 
 /// How long the removal of a container that may hold many files may take.
@@ -35,6 +35,20 @@ pub async fn launch(
     description: ContainerCreateBody,
     lenders: Vec<Container>,
 ) -> Result<Streams, SandboxError> {
+    let (container, reader, writer) = start(client, description, lenders).await?;
+    Ok(Streams {
+        reader,
+        writer,
+        control: Box::new(container),
+    })
+}
+
+/// Does what [`launch`] does, for a caller that needs the container itself.
+pub async fn start(
+    client: &Docker,
+    description: ContainerCreateBody,
+    lenders: Vec<Container>,
+) -> Result<(Container, Reader, Writer), SandboxError> {
     let host = description.host_config.as_ref();
     let has_writable_root = host.is_some_and(|host| host.readonly_rootfs == Some(false));
     let created = match client.create_container(None, description).await {
@@ -62,11 +76,8 @@ pub async fn launch(
         }
     };
     let output = attached.output.map_ok(LogOutput::into_bytes);
-    Ok(Streams {
-        reader: Box::pin(StreamReader::new(output.map_err(io::Error::other))),
-        writer: attached.input,
-        control: Box::new(container),
-    })
+    let reader = StreamReader::new(output.map_err(io::Error::other));
+    Ok((container, Box::pin(reader), attached.input))
 }
 
 /// Logs the warnings in which an engine says that it has dropped a limit. Every container gets the
@@ -104,6 +115,10 @@ impl Container {
             removal_wait: WRITABLE_REMOVAL_WAIT,
             ..Self::new(client, id)
         }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
     }
 
     /// Removes the container, and only logs a failure, since a worker will find it abandoned later.

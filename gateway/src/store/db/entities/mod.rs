@@ -3,6 +3,7 @@
 pub mod advice;
 pub mod alert;
 pub mod api_token;
+pub mod approval;
 pub mod audit_entry;
 pub mod audit_head;
 pub mod campaign;
@@ -21,6 +22,7 @@ pub mod receipt;
 pub mod refusal;
 pub mod rule_site;
 pub mod session;
+pub mod sighting;
 pub mod tally;
 pub mod throttle;
 pub mod twin_replay;

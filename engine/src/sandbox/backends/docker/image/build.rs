@@ -10,10 +10,11 @@ use bollard::Docker;
 use bollard::errors::Error as DockerError;
 use bollard::query_parameters::BuildImageOptions;
 use futures_util::TryStreamExt;
-use sentinelsandbox_fixtures::{DOCKERFILE, runner};
+use sentinelsandbox_fixtures::{DOCKERFILE, MACHINE_DOCKERFILE, MACHINE_SCRIPTS, runner};
 use sentinelsandbox_protocol::classes;
 
 use super::identity::{ImageIdentity, ImageKind, KIND_LABEL};
+use super::snapshots;
 use crate::sandbox::backends::docker::client;
 use crate::sandbox::error::SandboxError;
 
@@ -58,6 +59,7 @@ pub async fn build(
     let recipe = match kind {
         ImageKind::Minimal => MINIMAL_RECIPE,
         ImageKind::Full { .. } => DOCKERFILE,
+        ImageKind::VirtualMachine { .. } => MACHINE_DOCKERFILE,
     };
     let labels = label_list(identity, kind);
     let runner = runner.to_owned();
@@ -65,19 +67,28 @@ pub async fn build(
     let context = context.await.map_err(io::Error::other)??;
 
     let tag = identity.tag(kind.name());
+    let is_machine = matches!(kind, ImageKind::VirtualMachine { .. });
     let mut options = BuildImageOptions {
-        t: Some(tag.clone()),
+        // A machine's image gets its tag, and so is chosen, only once it has its snapshots.
+        t: (!is_machine).then(|| tag.clone()),
         rm: true,
         forcerm: true,
         ..Default::default()
     };
-    if let ImageKind::Full { base } = kind {
+    if let ImageKind::Full { base } | ImageKind::VirtualMachine { base } = kind {
         options.buildargs = Some(HashMap::from([("BASE".to_owned(), base.clone())]));
     }
     let client = client.clone().with_timeout(BUILD_WAIT);
     let mut steps = client.build_image(options, None, Some(bollard::body_full(context.into())));
+    let mut image_id = String::new();
     while let Some(step) = steps.try_next().await.map_err(build_failure)? {
         progress(step.stream.as_deref().unwrap_or_default());
+        if let Some(id) = step.aux.and_then(|built| built.id) {
+            image_id = id;
+        }
+    }
+    if is_machine {
+        snapshots::add(&client, &image_id, &tag, progress).await?;
     }
     Ok(tag)
 }
@@ -127,6 +138,10 @@ fn context(recipe: &str, labels: &str, executable: &Path) -> io::Result<Vec<u8>>
         add(&format!("programs/{path}"), text.as_bytes())?;
     }
 
+    for (path, text) in MACHINE_SCRIPTS {
+        add(path, text.as_bytes())?;
+    }
+
     let mut entry_point = Vec::new();
     add("runner/sentinelsandbox", &fs::read(executable)?)?;
     for library in libraries_of(executable)? {
@@ -145,6 +160,8 @@ fn context(recipe: &str, labels: &str, executable: &Path) -> io::Result<Vec<u8>>
         runner::IN_CONTAINER,
     ];
     entry_point.extend(as_runner.map(str::to_owned));
+    let script = format!("#!/bin/sh\nexec {} \"$@\"\n", entry_point.join(" "));
+    add("guest/runner", script.as_bytes())?;
 
     let entry_point = serde_json::to_string(&entry_point)?;
     let dockerfile = format!("{recipe}ENTRYPOINT {entry_point}\nLABEL {labels}\n");

@@ -8,7 +8,7 @@ use bollard::models::ImageSummary;
 use bollard::query_parameters::ListImagesOptions;
 
 use super::build::build;
-use super::identity::{FULL, ImageIdentity, ImageKind, KIND_LABEL, value_of};
+use super::identity::{FULL, ImageIdentity, ImageKind, KIND_LABEL, MACHINE, value_of};
 use crate::sandbox::error::SandboxError;
 use crate::sandbox::settings::SandboxSettings;
 
@@ -23,7 +23,8 @@ pub async fn choose(
         return id_of(client, name).await;
     }
     let identity = ImageIdentity::own(settings.image_namespace.as_deref())?;
-    let images = list(client, &identity).await?;
+    let mut images = list(client, &identity).await?;
+    images.retain(|image| !is_machine(image));
     let best = best_match(&images, &identity);
     if !best.is_some_and(is_full) && images.iter().any(is_full) {
         tracing::warn!(
@@ -51,6 +52,21 @@ pub async fn with_shell(
     match best_match(&images, &identity).or(newest) {
         Some(image) => Ok(image.id.clone()),
         None => Err(SandboxError::NoShell),
+    }
+}
+
+/// The id of the virtual machine's image that has this executable's identity.
+pub async fn of_machine(
+    client: &Docker,
+    settings: &SandboxSettings,
+) -> Result<String, SandboxError> {
+    let identity = ImageIdentity::own(settings.image_namespace.as_deref())?;
+    let mut images = list(client, &identity).await?;
+    images.retain(is_machine);
+    let lack = "this version has no virtual machine yet; run `sentinelsandbox images build --vm`";
+    match best_match(&images, &identity) {
+        Some(image) => Ok(image.id.clone()),
+        None => Err(SandboxError::Unsupported(lack.to_owned())),
     }
 }
 
@@ -93,6 +109,10 @@ fn best_match<'a>(
 
 fn is_full(image: &ImageSummary) -> bool {
     value_of(&image.labels, KIND_LABEL) == FULL
+}
+
+fn is_machine(image: &ImageSummary) -> bool {
+    value_of(&image.labels, KIND_LABEL) == MACHINE
 }
 
 /// Whether an image has a name. Older engines give one that has none a placeholder.

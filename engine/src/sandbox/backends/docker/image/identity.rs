@@ -8,7 +8,7 @@ use sentinelsandbox_fixtures::runner::BUILD_PROFILE;
 use crate::sandbox::error::SandboxError;
 use crate::sandbox::executable::ANALYSER_VERSION;
 
-/// Every one of the product's images has this label, whose value is `minimal` or `full`.
+/// Every one of the product's images has this label, whose value is `minimal`, `full` or `vm`.
 pub const KIND_LABEL: &str = "sentinelsandbox.image";
 const NAMESPACE_LABEL: &str = "sentinelsandbox.namespace";
 const RUNNER_LABEL: &str = "sentinelsandbox.runner";
@@ -17,6 +17,7 @@ const PROFILE_LABEL: &str = "sentinelsandbox.profile";
 
 pub const MINIMAL: &str = "minimal";
 pub const FULL: &str = "full";
+pub const MACHINE: &str = "vm";
 
 /// What an image holds beside the executable.
 #[derive(Debug, Clone)]
@@ -29,6 +30,11 @@ pub enum ImageKind {
         /// The Debian image that it starts from.
         base: String,
     },
+    /// QEMU, and a guest that has booted. It serves runs of files and the lab, and never alerts.
+    VirtualMachine {
+        /// The Debian image that it starts from, which becomes the guest's disk too.
+        base: String,
+    },
 }
 
 impl ImageKind {
@@ -36,6 +42,7 @@ impl ImageKind {
         match self {
             Self::Minimal => MINIMAL,
             Self::Full { .. } => FULL,
+            Self::VirtualMachine { .. } => MACHINE,
         }
     }
 }

@@ -4,8 +4,9 @@ mod build;
 mod choice;
 mod facts;
 mod identity;
+mod snapshots;
 
 pub use build::{EXECUTABLE_FOLDER, build_image, build_image_in, executable_in};
-pub use choice::{choose, with_shell};
+pub use choice::{choose, of_machine, with_shell};
 pub use facts::facts_of;
 pub use identity::ImageKind;
