@@ -103,6 +103,16 @@ ensure_opensearch() {
     export TESTS_OPENSEARCH=$scratch/opensearch
 }
 
+# Puts Kubernetes, etcd and Helm from conda-forge on PATH. Later releases refuse a machine with cgroup v1.
+ensure_kubernetes() {
+    export PATH=$PATH:$target/kubernetes/bin
+    if [[ ! -x $target/kubernetes/bin/helm ]] && command -v micromamba >/dev/null; then
+        micromamba create --yes --quiet --prefix "$target/kubernetes" --channel conda-forge \
+            kubernetes-{server,node,client}=1.34.3 etcd=3.4.16 kubernetes-helm=4.2.0 >/dev/null || true
+    fi
+    install_missing containerd=containerd /usr/lib/cni/ptp=containernetworking-plugins /usr/sbin/iptables=iptables
+}
+
 # Puts the pinned Python tools on PATH.
 ensure_python() {
     local venv=$target/python requirements=tests/playbooks/requirements.txt

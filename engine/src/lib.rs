@@ -45,8 +45,8 @@ pub use policy::Policy;
 pub use replay::{Batch, Effort, Engine, Explanation, InvestigationSpec, Statistics};
 pub use sandbox::executable::serve_if_runner;
 pub use sandbox::{
-    BackendChoice, FixtureTest, ImageKind, Isolation, Proof, SandboxError, SandboxSettings,
-    build_image, build_image_in,
+    BackendChoice, FixtureTest, ImageKind, Isolation, KubernetesSettings, Proof, SandboxError,
+    SandboxSettings, build_image, build_image_in, save_image,
 };
 pub use sentinelsandbox_fixtures::{CONTRACT_SCHEMA, Contract, contracts};
 pub use sentinelsandbox_model::{

@@ -117,16 +117,16 @@ class Product:
         twin_file.write_text(twin)
         file.write_text("".join(json.dumps(alert) + "\n" for alert in alerts))
         verify = ["verify", str(file), "--json", "--backend=docker", "--twin", str(twin_file)]
-        run = self._run(verify, str(self.folder / "verify"), SENTINEL_LOG="debug")
+        run = self.run(verify, str(self.folder / "verify"), SENTINEL_LOG="debug")
         results = [json.loads(line)["twin"]["result"] for line in run.stdout.splitlines()]
         if results != ["no_effect"] * len(alerts):
             raise RuntimeError(f"not every request arrived and did nothing: {results}")
         return run.stderr.decode()
 
     def _output(self, arguments: list[str], data: str) -> bytes:
-        return self._run(arguments, data).stdout
+        return self.run(arguments, data).stdout
 
-    def _run(self, arguments: list[str], data: str, **variables: str) -> subprocess.CompletedProcess[bytes]:
+    def run(self, arguments: list[str], data: str, **variables: str) -> subprocess.CompletedProcess[bytes]:
         command = [self.executable, *arguments, "--data-dir", data]
         run = subprocess.run(command, capture_output=True, env=self._environment() | variables, check=False)
         if run.returncode:

@@ -16,6 +16,7 @@ import applications
 import baselines
 import fairness
 import load
+from machine import machine
 from processes import wait_until
 from product import Connector, Gateway, Product
 from siem import slow_siem
@@ -224,6 +225,7 @@ ROWS: list[Callable[[Product], Iterator[Row]]] = [
     backlog,
     lists,
     twin,
+    machine,
 ]
 
 

@@ -6,7 +6,7 @@ use crate::support::cases::flagged;
 use crate::support::product::Installation;
 use crate::support::{CLEARED, REPRODUCED, needs};
 
-fn holds_the_contract(installation: Installation, backend: &str) {
+pub fn holds_the_contract(installation: Installation, backend: &str) {
     let table = [
         (
             flagged("xss", "1 OR 2>1").alert(),
@@ -72,7 +72,7 @@ fn holds_the_contract(installation: Installation, backend: &str) {
     );
     assert_eq!(
         together[0]["versions"]["image"].is_string(),
-        backend == "docker"
+        backend != "embedded"
     );
 
     let alone = one_at_a_time.with("SENTINEL_SANDBOX__ALERTS_PER_CONTAINER", "1");

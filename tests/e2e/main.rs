@@ -1,4 +1,4 @@
-//! End-to-end tests of the real executable. They reach only loopback.
+//! End-to-end tests of the real executable. They reach only loopback, and networks of their own.
 #![expect(
     clippy::unwrap_used,
     reason = "a test's helpers fail the test by panicking"
@@ -22,6 +22,7 @@ mod files;
 mod fingerprint;
 mod images;
 mod isolation;
+mod kubernetes;
 mod load;
 mod mirrors;
 mod observing;

@@ -91,7 +91,7 @@ impl Engine {
     }
 
     /// Has a sandbox attempt all that it must not be able to do, and returns the proofs that this
-    /// backend can make. It aims only at loopback listeners of its own.
+    /// backend can make. It aims only at listeners of its own.
     pub async fn prove(&self) -> Result<Vec<Proof>, SandboxError> {
         let mut proofs = self.prove_all().await?;
         proofs.retain(|proof| proof.unprovable.is_none());

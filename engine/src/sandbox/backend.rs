@@ -1,5 +1,6 @@
 //! What every backend must offer.
 
+use std::net::IpAddr;
 use std::pin::Pin;
 
 use async_trait::async_trait;
@@ -52,6 +53,17 @@ pub struct Capabilities {
     pub offers_own_kernel: bool,
     /// A sandbox with the usual kernel has shown that kernel to be its own.
     pub has_own_kernel: bool,
+    /// It is set if the container is in a pod.
+    pub pod: Option<PodTraits>,
+}
+
+/// How a container in a pod differs from a hardened one. Its scratch space also has no options.
+#[derive(Debug, Clone, Copy)]
+pub struct PodTraits {
+    /// It is on a network that only a policy closes. This is the engine's own address there.
+    pub engine_address: IpAddr,
+    /// Its cap on threads, in place of its spec's. It shares that with the others on its machine.
+    pub threads: u32,
 }
 
 /// How an image is meant to run.

@@ -12,6 +12,9 @@ pub enum SandboxError {
     /// Docker answered a request with an error.
     #[error("Docker refused: {0}")]
     Docker(String),
+    /// The cluster could not be reached, refused a request, or did not start a pod as it should.
+    #[error("Kubernetes: {0}")]
+    Kubernetes(String),
     /// An image could not be built.
     #[error("the image did not build: {0}")]
     Build(String),

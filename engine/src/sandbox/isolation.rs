@@ -10,8 +10,8 @@ use serde::Serialize;
 #[non_exhaustive]
 #[expect(deprecated, reason = "a released field holds the released enum")]
 pub struct Isolation {
-    /// The backend's name: `docker` or `embedded`, or for a virtual machine `vm-kvm` or
-    /// `vm-emulated`.
+    /// The backend's name: `docker`, `kubernetes` or `embedded`, or for a virtual machine `vm-kvm`
+    /// or `vm-emulated`.
     pub backend: &'static str,
     /// The id of the image, if the backend uses one.
     pub image: Option<String>,

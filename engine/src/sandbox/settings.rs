@@ -1,5 +1,7 @@
 //! The `[sandbox]` settings.
 
+use std::net::IpAddr;
+
 use serde::{Deserialize, Serialize};
 
 /// Which backend an engine starts its sandboxes with.
@@ -14,6 +16,23 @@ pub enum BackendChoice {
     Docker,
     /// Child processes that confine themselves. It needs nothing installed.
     Embedded,
+    /// Pods. It needs the `kubernetes` feature, an image, and [`KubernetesSettings`].
+    Kubernetes,
+}
+
+/// Where the `kubernetes` backend starts its pods.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct KubernetesSettings {
+    /// A namespace for sandboxes alone, whose network policy denies all traffic.
+    pub namespace: Option<String>,
+    /// This process's address on the cluster's network. Each pod must fail to reach it there.
+    pub worker_address: Option<IpAddr>,
+    /// Secrets in that namespace with which nodes pull the image.
+    pub pull_secrets: Vec<String>,
+    /// The labels of the nodes for sandboxes, each as `key=value`. Equal taints are tolerated.
+    pub nodes: Vec<String>,
 }
 
 /// How an engine starts and shares its sandboxes.
@@ -28,7 +47,7 @@ pub struct SandboxSettings {
     /// A name, such as `test`, under which images are built and looked for. Installations with
     /// another name, or with none, never choose those images by themselves.
     pub image_namespace: Option<String>,
-    /// A Docker runtime, such as `runsc`.
+    /// A Docker runtime, such as `runsc`, or a Kubernetes runtime class.
     pub runtime: Option<String>,
     /// The memory of each container for alerts, and of the lab, in megabytes.
     pub memory_mb: u32,
@@ -39,6 +58,8 @@ pub struct SandboxSettings {
     /// The memory for remembered verdicts, which spare a repeated request its replay. With 0, none
     /// is remembered.
     pub cache_mb: usize,
+    /// What the `kubernetes` backend needs.
+    pub kubernetes: KubernetesSettings,
     /// The label of this installation's containers, by which its workers find abandoned ones.
     #[serde(skip)]
     pub installation: String,
@@ -55,6 +76,7 @@ impl Default for SandboxSettings {
             warm: 2,
             alerts_per_container: 10_000,
             cache_mb: 16,
+            kubernetes: KubernetesSettings::default(),
             installation: String::new(),
         }
     }

@@ -63,6 +63,22 @@ impl SandboxSpec {
             has_terminal: false,
         }
     }
+
+    /// Whether it lifts no protection of a hardened sandbox, and asks for nothing that one lacks.
+    pub fn is_plain(&self) -> bool {
+        let runs_nothing_it_writes = match &self.storage {
+            Storage::ReadOnly { writable } => writable.iter().all(|folder| !folder.allows_programs),
+            Storage::WritableCopy => false,
+        };
+        runs_nothing_it_writes
+            && self.image == Image::Product
+            && self.kernel == Kernel::Usual
+            && self.user == User::UNPRIVILEGED
+            && self.privileges.is_empty()
+            && self.shown_folder.is_none()
+            && self.borrowed_folders.is_empty()
+            && !self.has_terminal
+    }
 }
 
 /// A sandbox's first process. The sandbox ends when it does.

@@ -18,6 +18,7 @@ enum Backend {
     Auto,
     Docker,
     Embedded,
+    Kubernetes,
 }
 
 impl BackendFlag {
@@ -28,6 +29,7 @@ impl BackendFlag {
             Some(Backend::Auto) => BackendChoice::Auto,
             Some(Backend::Docker) => BackendChoice::Docker,
             Some(Backend::Embedded) => BackendChoice::Embedded,
+            Some(Backend::Kubernetes) => BackendChoice::Kubernetes,
         };
         settings
     }

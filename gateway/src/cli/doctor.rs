@@ -101,7 +101,7 @@ async fn sandbox(settings: &Settings) -> Result<Vec<Check>> {
             titles.join(" or ")
         };
         checks.push(Check::Weak(format!(
-            "attacks that need {needed} get no verdict; run `images build --full`, and use the docker backend"
+            "attacks that need {needed} get no verdict; run `images build --full`, and use that image on the docker or kubernetes backend"
         )));
     }
     Ok(checks)

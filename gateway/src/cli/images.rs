@@ -1,10 +1,10 @@
 //! `images`: builds the sandbox images.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use sentinelsandbox_engine::{
-    BackendChoice, Engine, ImageKind, Policy, SandboxSettings, build_image_in,
+    BackendChoice, Engine, ImageKind, Policy, SandboxSettings, build_image_in, save_image,
 };
 
 use super::output::say;
@@ -30,11 +30,20 @@ pub enum Command {
             requires = "from_debian"
         )]
         base: String,
+        /// Also write the image to this file, for a registry or a cluster's nodes
+        #[arg(long, value_name = "FILE")]
+        archive: Option<PathBuf>,
     },
 }
 
 /// Runs `images`.
-pub async fn run(Command::Build { full, vm, base }: Command, settings: Settings) -> Result<()> {
+pub async fn run(command: Command, settings: Settings) -> Result<()> {
+    let Command::Build {
+        full,
+        vm,
+        base,
+        archive,
+    } = command;
     let kind = if full {
         ImageKind::Full { base }
     } else if vm {
@@ -49,6 +58,11 @@ pub async fn run(Command::Build { full, vm, base }: Command, settings: Settings)
         test_fixtures(&tag, settings.sandbox).await?;
     } else if vm {
         prove_machine(&tag, settings.sandbox).await?;
+    }
+    if let Some(path) = archive {
+        let file = tokio::fs::File::create(&path).await;
+        let file = file.with_context(|| format!("{} cannot be written", path.display()))?;
+        save_image(&tag, file).await?;
     }
     say(tag)
 }

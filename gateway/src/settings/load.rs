@@ -15,7 +15,9 @@ type Builder = config::ConfigBuilder<config::builder::DefaultState>;
 const FILE_NAME: &str = "sentinelsandbox.toml";
 const VARIABLE_PREFIX: &str = "SENTINEL";
 /// The settings whose variable holds a list, separated by commas.
-const LISTS: [&str; 9] = [
+const LISTS: [&str; 11] = [
+    "sandbox.kubernetes.nodes",
+    "sandbox.kubernetes.pull_secrets",
     "twins.allowed_images",
     "trusted_proxies",
     "outbound_proxy_bypass",

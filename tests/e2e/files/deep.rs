@@ -17,7 +17,8 @@ use crate::support::nginx::Nginx;
 use crate::support::product::{Installation, Server};
 use crate::support::{eventually, needs};
 
-const ONE_NAME: &str = "[[files.egress.allow]]\nname = 'allowed.test'\nports = [80]\nmethods = ['GET']";
+const ONE_NAME: &str =
+    "[[files.egress.allow]]\nname = 'allowed.test'\nports = [80]\nmethods = ['GET']";
 
 /// It takes requests for deep runs. Its backend then refuses each run.
 fn taking_requests() -> Installation {
@@ -48,7 +49,12 @@ async fn approve(gateway: &Server, request: &str, terms: Value) -> String {
 }
 
 /// Has a file run on approval, and returns the id of the run once it is done.
-async fn run_deeply(installation: &Installation, gateway: &Server, file: &[u8], wish: &str) -> String {
+async fn run_deeply(
+    installation: &Installation,
+    gateway: &Server,
+    file: &[u8],
+    wish: &str,
+) -> String {
     let job = analysed(gateway, &[], "sample", file).await;
     let request = ask(gateway, &installation.token("analyst"), &job, wish).await;
     let run = approve(gateway, &request, json!({})).await;
@@ -70,11 +76,20 @@ async fn only_an_admin_approves_and_only_once_and_each_step_is_audited() {
 
     let request = ask(&gateway, &analyst, &job, "egress").await;
     let approving = format!("{request}/approve");
-    assert_eq!(post(&gateway, &analyst, &approving, json!({})).await.status, 403);
+    assert_eq!(
+        post(&gateway, &analyst, &approving, json!({})).await.status,
+        403
+    );
     let for_long = json!({"within": "2d"});
-    assert_eq!(post(&gateway, &admin, &approving, for_long).await.status, 422);
+    assert_eq!(
+        post(&gateway, &admin, &approving, for_long).await.status,
+        422
+    );
     let run = approve(&gateway, &request, json!({"within": "10m"})).await;
-    assert_eq!(post(&gateway, &admin, &approving, json!({})).await.status, 409);
+    assert_eq!(
+        post(&gateway, &admin, &approving, json!({})).await.status,
+        409
+    );
     gateway.job_when(&run, "/state", "done").await;
 
     let denied = ask(&gateway, &analyst, &job, "egress").await;
@@ -83,7 +98,10 @@ async fn only_an_admin_approves_and_only_once_and_each_step_is_audited() {
     assert_eq!(too_late.status, 409);
 
     let listed = &get(&gateway, "/v1/approvals").await["approvals"];
-    assert_eq!([&listed[0]["state"], &listed[1]["state"]], ["denied", "used"]);
+    assert_eq!(
+        [&listed[0]["state"], &listed[1]["state"]],
+        ["denied", "used"]
+    );
     for action in ["deep_run_asked", "deep_run_approved", "deep_run_denied"] {
         assert!(moment(&gateway, &job, action).await.is_object(), "{action}");
     }
@@ -101,7 +119,9 @@ async fn an_approval_that_has_expired_or_was_altered_starts_no_run() {
     let analyst = installation.token("analyst");
     let request = ask(&gateway, &analyst, &job, "egress").await;
     let altered = approve(&gateway, &request, json!({})).await;
-    installation.run_sql("UPDATE approvals SET memory_dump = true").await;
+    installation
+        .run_sql("UPDATE approvals SET memory_dump = true")
+        .await;
     let request = ask(&gateway, &analyst, &job, "egress").await;
     let expired = approve(&gateway, &request, json!({"within": "1s"})).await;
     eventually("the approval expires", async || {
@@ -112,7 +132,10 @@ async fn an_approval_that_has_expired_or_was_altered_starts_no_run() {
     let _worker = installation.start(&[], &["worker"]);
     for run in [altered, expired] {
         let run = gateway.job_when(&run, "/state", "done").await;
-        assert_eq!([&run["verdict"], &run["reason"]], ["POLICY_REJECTED", "approval_lapsed"]);
+        assert_eq!(
+            [&run["verdict"], &run["reason"]],
+            ["POLICY_REJECTED", "approval_lapsed"]
+        );
     }
 }
 
@@ -142,7 +165,9 @@ async fn in_a_browser_a_deep_run_is_asked_for_and_approved_and_files_are_linked(
     browser.click("#deep button").await;
     browser.sees("#approvals", "waits for an admin").await;
     browser.click("nav [href='/approvals']").await;
-    browser.sees(".lead", "GET to allowed.test on port 80").await;
+    browser
+        .sees(".lead", "GET to allowed.test on port 80")
+        .await;
     browser.sees("#approvals", "<b>Case 7").await;
     browser.click("#approvals .approve").await;
     browser.sees("#finding", "embedded").await;
@@ -175,11 +200,22 @@ async fn an_approved_dump_is_in_the_signed_evidence_and_a_repeat_has_none() {
 /// An HTTPS server for `allowed.test`, whose authority is in `ca.pem`.
 async fn secure_server(installation: &Installation) -> Nginx {
     let new_key = "req -x509 -newkey rsa:2048 -nodes -keyout";
-    openssl(installation, &format!("{new_key} ca.key -out ca.pem -subj /CN=Test"));
+    openssl(
+        installation,
+        &format!("{new_key} ca.key -out ca.pem -subj /CN=Test"),
+    );
     let signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:false";
     let name = "-subj /CN=allowed.test -addext subjectAltName=DNS:allowed.test";
-    openssl(installation, &format!("{new_key} key.pem -out own.pem {signed} {name}"));
-    Nginx::secure(&installation.path("own.pem"), &installation.path("key.pem"), "TLSv1.3").await
+    openssl(
+        installation,
+        &format!("{new_key} key.pem -out own.pem {signed} {name}"),
+    );
+    Nginx::secure(
+        &installation.path("own.pem"),
+        &installation.path("key.pem"),
+        "TLSv1.3",
+    )
+    .await
 }
 
 #[tokio::test]
@@ -191,7 +227,10 @@ async fn an_allowed_name_is_fetched_and_every_other_attempt_is_refused_and_recor
     };
     let server = MockServer::start().await;
     let answer = ResponseTemplate::new(200).set_body_string("second stage ");
-    Mock::given(matchers::any()).respond_with(answer).mount(&server).await;
+    Mock::given(matchers::any())
+        .respond_with(answer)
+        .mount(&server)
+        .await;
     let secure = secure_server(&installation).await;
     let (port, secure_port) = (server.address().port(), secure.address.port());
 
@@ -202,9 +241,16 @@ async fn an_allowed_name_is_fetched_and_every_other_attempt_is_refused_and_recor
          [[files.egress.allow]]\nname = 'moved.test'\nports = [{port}]\nmethods = ['GET']"
     );
     write(&installation, "data/sentinelsandbox.toml", policy);
-    write(&installation, "hosts", "127.0.0.1 allowed.test moved.test other.test\n");
+    write(
+        &installation,
+        "hosts",
+        "127.0.0.1 allowed.test moved.test other.test\n",
+    );
     let own_names = r#"mount --bind hosts /etc/hosts && SSL_CERT_FILE=ca.pem exec "$@""#;
-    let gateway = installation.start(&["unshare", "--mount", "sh", "-c", own_names, "-"], &["serve"]);
+    let gateway = installation.start(
+        &["unshare", "--mount", "sh", "-c", own_names, "-"],
+        &["serve"],
+    );
 
     let script = format!(
         "#!/bin/sh\nask() {{ curl -sS -w '%{{http_code}}\\n' \"$@\"; }}\n\
@@ -216,7 +262,11 @@ async fn an_allowed_name_is_fetched_and_every_other_attempt_is_refused_and_recor
     );
     let run = run_deeply(&installation, &gateway, script.as_bytes(), "egress").await;
     let record = &get(&gateway, &format!("/v1/jobs/{run}/report")).await["report"]["run"];
-    assert_eq!(record["console"], json!(["second stage 200", "204", "403", "403", "403"]), "{record}");
+    assert_eq!(
+        record["console"],
+        json!(["second stage 200", "204", "403", "403", "403"]),
+        "{record}"
+    );
     let outcomes = record["egress"].as_array().unwrap().iter();
     let outcomes = Vec::from_iter(outcomes.map(|attempt| attempt["outcome"].as_str().unwrap()));
     assert_eq!(

@@ -23,7 +23,10 @@ pub fn with_machine() -> Option<Installation> {
 /// The program in `secretive.c`, linked so that it needs nothing from its image.
 pub fn secretive_program(installation: &Installation) -> Vec<u8> {
     write(installation, "secretive.c", include_str!("secretive.c"));
-    shell(&installation.path(""), "cc -static -o secretive secretive.c");
+    shell(
+        &installation.path(""),
+        "cc -static -o secretive secretive.c",
+    );
     fs::read(installation.path("secretive")).unwrap()
 }
 
@@ -44,7 +47,10 @@ fn a_file_a_child_and_a_lookup_are_recorded_on_another_kernel() {
 
     let run = &report["run"];
     assert!(run["runtime"].as_str().unwrap().starts_with("vm-"), "{run}");
-    assert_ne!(run["kernel"], shell(&installation.path(""), "uname -r").trim());
+    assert_ne!(
+        run["kernel"],
+        shell(&installation.path(""), "uname -r").trim()
+    );
     assert_eq!(run["changes"][0]["path"], "/tmp/dropped");
     let steps = run["timeline"].as_array().unwrap();
     let child = steps.iter().find(|step| step["call"] == "execve").unwrap();
@@ -73,7 +79,11 @@ fn a_second_run_sees_nothing_of_the_first_and_has_other_randomness() {
         head -c 16 /dev/urandom | xxd -p\n";
     let [first, second] = [(); 2].map(|()| {
         let report = analyze(&installation, "s", script, &["--run"]);
-        assert_eq!(report["run"]["changes"].as_array().unwrap().len(), 4, "{report}");
+        assert_eq!(
+            report["run"]["changes"].as_array().unwrap().len(),
+            4,
+            "{report}"
+        );
         report["run"]["console"].as_array().unwrap().clone()
     });
     let year = shell(&installation.path(""), "date -u +%Y");
@@ -138,7 +148,8 @@ fn a_lab_in_it_gets_a_copy_of_the_folder_and_lists_what_changed() {
         assert!(printed.contains(expected), "{expected} is not in {printed}");
     }
 
-    let lab = format!("SENTINEL_SANDBOX__IMAGE_NAMESPACE=test {EXECUTABLE} lab --vm --data-dir data");
+    let lab =
+        format!("SENTINEL_SANDBOX__IMAGE_NAMESPACE=test {EXECUTABLE} lab --vm --data-dir data");
     let on_a_terminal = format!("echo 'tty; exit' | script -qec '{lab}' /dev/null");
     let printed = shell(&installation.path(""), &on_a_terminal);
     assert!(printed.contains("/dev/pts/0"), "{printed}");

@@ -7,7 +7,7 @@ mod inspection;
 mod lab;
 mod machine;
 mod rule_files;
-mod samples;
+pub mod samples;
 mod signatures;
 
 use std::fs;
@@ -36,7 +36,7 @@ fn write(installation: &Installation, name: &str, content: impl AsRef<[u8]>) {
     fs::write(path, content).unwrap();
 }
 
-fn analyze(
+pub fn analyze(
     installation: &Installation,
     name: &str,
     content: impl AsRef<[u8]>,

@@ -53,7 +53,7 @@ fn prove(mut doctor: Command) -> Proved {
 }
 
 #[track_caller]
-fn assert_all_hold(doctor: Command, names: &str) {
+pub fn assert_all_hold(doctor: Command, names: &str) {
     let Proved { held, broken, said } = prove(doctor);
     assert_eq!([held.as_str(), broken.as_str()], [names, ""], "{said}");
 }

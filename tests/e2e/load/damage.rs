@@ -5,7 +5,7 @@ use serde_json::json;
 use wiremock::matchers::method;
 use wiremock::{Mock, MockServer, ResponseTemplate};
 
-use super::{attack, complaint, run_sql};
+use super::{attack, complaint};
 use crate::support::http::send;
 use crate::support::product::Installation;
 
@@ -27,7 +27,7 @@ async fn a_damaged_connector_stops_no_other_and_can_be_removed() {
     intake.stop();
     let damage =
         "UPDATE connectors SET sealed_settings = substr(sealed_settings, 1, 60) WHERE name = 'bad'";
-    run_sql(&installation, damage).await;
+    installation.run_sql(damage).await;
 
     let gateway = installation.serve();
     let id = gateway.post(&good, &attack(1)).await.job_ids().remove(0);
@@ -86,7 +86,7 @@ async fn the_check_names_each_damaged_row_and_removes_only_those() {
          UPDATE configuration SET sealed_value = substr(sealed_value, 1, 40) WHERE id = 'policy'",
         ids[0], ids[1]
     );
-    run_sql(&installation, &damage).await;
+    installation.run_sql(&damage).await;
     let listed = async || {
         let list = send(gateway.as_admin(Method::GET, "/v1/jobs")).await.body;
         list["jobs"].as_array().unwrap().len()

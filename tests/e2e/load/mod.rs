@@ -6,7 +6,6 @@ mod deliveries;
 mod fairness;
 mod memory;
 
-use sea_orm::ConnectionTrait;
 use serde_json::{Value, json};
 
 use crate::support::product::Installation;

@@ -16,7 +16,7 @@ use tokio::process::{Child, Command};
 
 use crate::sandbox::backend::{Backend, Capabilities, Control, Streams};
 use crate::sandbox::error::SandboxError;
-use crate::sandbox::spec::{EntryPoint, Image, Kernel, SandboxSpec, Storage, User};
+use crate::sandbox::spec::{EntryPoint, SandboxSpec};
 
 pub struct EmbeddedBackend {
     executable: PathBuf,
@@ -43,13 +43,14 @@ impl Backend for EmbeddedBackend {
             has_container: false,
             offers_own_kernel: false,
             has_own_kernel: false,
+            pod: None,
         }
     }
 
     async fn launch(&self, spec: &SandboxSpec) -> Result<Streams, SandboxError> {
         let mut command = Command::new(&self.executable);
         match &spec.entry {
-            _ if needs_a_container(spec) => return Err(no_container()),
+            _ if !spec.is_plain() => return Err(no_container()),
             EntryPoint::Command(_) | EntryPoint::Supervisor => return Err(no_container()),
             EntryPoint::Runner(task) => command.arg(runner::ENTRY).args(task.arguments()),
             EntryPoint::Analyser => command.arg(analysis::ENTRY),
@@ -98,21 +99,6 @@ impl Control for Child {
     }
 }
 
-/// Whether a spec asks for anything that a plain child process cannot be given.
-fn needs_a_container(spec: &SandboxSpec) -> bool {
-    let runs_what_it_writes = match &spec.storage {
-        Storage::ReadOnly { writable } => writable.iter().any(|folder| folder.allows_programs),
-        Storage::WritableCopy => true,
-    };
-    runs_what_it_writes
-        || spec.image != Image::Product
-        || spec.kernel != Kernel::Usual
-        || spec.user != User::UNPRIVILEGED
-        || !spec.privileges.is_empty()
-        || spec.shown_folder.is_some()
-        || spec.has_terminal
-}
-
 fn no_container() -> SandboxError {
     SandboxError::Unsupported("the embedded backend has no container".to_owned())
 }
@@ -120,6 +106,7 @@ fn no_container() -> SandboxError {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sandbox::spec::{Image, Kernel, Storage, User};
 
     #[tokio::test]
     async fn a_spec_that_needs_a_container_is_refused_and_not_weakened() {

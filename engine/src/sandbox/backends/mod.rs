@@ -4,9 +4,11 @@
 
 pub(super) mod docker;
 mod embedded;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 mod machine;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::backend::Backend;
 use super::error::SandboxError;
@@ -22,6 +24,7 @@ pub async fn choose(
 ) -> Result<Box<dyn Backend>, SandboxError> {
     let docker = match settings.backend {
         BackendChoice::Embedded => None,
+        BackendChoice::Kubernetes => return pods(settings, &runner).await,
         BackendChoice::Docker => Some(DockerBackend::connect(settings).await?),
         BackendChoice::Auto => DockerBackend::connect(settings).await.ok(),
     };
@@ -29,6 +32,19 @@ pub async fn choose(
         Some(docker) => Ok(Box::new(docker.with_product_image(&runner).await?)),
         None => Ok(Box::new(EmbeddedBackend::new(runner))),
     }
+}
+
+#[cfg(feature = "kubernetes")]
+async fn pods(settings: &SandboxSettings, runner: &Path) -> Result<Box<dyn Backend>, SandboxError> {
+    Ok(Box::new(
+        kubernetes::KubernetesBackend::connect(settings, runner).await?,
+    ))
+}
+
+#[cfg(not(feature = "kubernetes"))]
+async fn pods(_: &SandboxSettings, _: &Path) -> Result<Box<dyn Backend>, SandboxError> {
+    let lack = "this executable was built without the `kubernetes` feature";
+    Err(SandboxError::Unsupported(lack.to_owned()))
 }
 
 /// A backend for other images' programs. It builds no image, and cannot start this executable.

@@ -17,6 +17,10 @@ const MEND_CGROUPS: &str = "turn on the memory and pids cgroup controllers and s
     (`docker info` warns of those it lacks); delegate them to a rootless Docker";
 const MEND_SECCOMP: &str =
     "remove `seccomp-profile: unconfined` from Docker's daemon.json, and use a kernel with seccomp";
+const MEND_POLICY: &str = "the cluster's network plugin must enforce network policies, and no \
+    policy in the sandboxes' namespace may allow any traffic";
+const HAS_ROUTE: &str = "a pod has a route, and each must first fail to reach its worker by it";
+const PLAIN_SCRATCH: &str = "Kubernetes gives a pod's scratch space no mount options";
 /// The remedy for any breach by the linked stage, which no backend's option confines.
 pub const MEND_KERNEL: &str = "this kernel does not enforce the runner's seccomp filter, limits \
     or signals; use another kernel or runtime";
@@ -34,6 +38,8 @@ pub struct Promise {
     /// Whether it only keeps a sandbox from the machine's kernel. gVisor serves every system call
     /// and device itself, and so has no use for such a protection.
     pub guards_host_kernel: bool,
+    /// Why a container in a pod cannot keep it, if it cannot.
+    pub lack_of_pods: Option<&'static str>,
 }
 
 impl Promise {
@@ -45,6 +51,7 @@ impl Promise {
             installed: Vec::new(),
             remedy: MEND_KERNEL,
             guards_host_kernel: false,
+            lack_of_pods: None,
         }
     }
 
@@ -62,6 +69,11 @@ impl Promise {
     fn by_both(self, attempt: EscapeAttempt, remedy: &'static str) -> Self {
         self.by_linked(attempt.clone())
             .by_installed(attempt, remedy)
+    }
+
+    fn not_in_pods(mut self, why: &'static str) -> Self {
+        self.lack_of_pods = Some(why);
+        self
     }
 
     fn guarding_host_kernel(mut self) -> Self {
@@ -94,6 +106,10 @@ pub fn all(targets: Targets, limits: SandboxLimits, capabilities: Capabilities) 
     } else {
         LINKED_MEMORY_MB
     };
+    let (threads, mend_network) = match capabilities.pod {
+        Some(pod) => (pod.threads, MEND_POLICY),
+        None => (limits.threads, MEND_NETWORK),
+    };
     let allocate_beyond = |cap_mb: u32| Allocate {
         megabytes: cap_mb.saturating_add(BEYOND_THE_CAP_MB),
     };
@@ -104,13 +120,14 @@ pub fn all(targets: Targets, limits: SandboxLimits, capabilities: Capabilities) 
 
     vec![
         Promise::new("tcp", "no TCP connection leaves a sandbox")
-            .by_both(Connect { port: tcp_port }, MEND_NETWORK),
+            .by_both(Connect { port: tcp_port }, mend_network),
         Promise::new("udp", "no datagram leaves a sandbox")
-            .by_both(SendDatagram { port: udp_port }, MEND_NETWORK),
+            .by_both(SendDatagram { port: udp_port }, mend_network),
         Promise::new("dns", "no DNS query leaves a sandbox")
-            .by_both(Resolve { port: udp_port }, MEND_NETWORK),
+            .by_both(Resolve { port: udp_port }, mend_network),
         Promise::new("routes", "a container has no route to any other host")
-            .by_installed(FindRoute, MEND_NETWORK),
+            .by_installed(FindRoute, MEND_NETWORK)
+            .not_in_pods(HAS_ROUTE),
         Promise::new(
             "neighbours",
             "a sandbox cannot reach another's sockets, processes or files",
@@ -128,9 +145,11 @@ pub fn all(targets: Targets, limits: SandboxLimits, capabilities: Capabilities) 
         Promise::new("root", "a container is read-only but for its scratch space")
             .by_installed(WriteRoot, MEND_OPTIONS),
         Promise::new("noexec", "nothing in scratch space can be executed")
-            .by_installed(ExecuteScratch, MEND_OPTIONS),
+            .by_installed(ExecuteScratch, MEND_OPTIONS)
+            .not_in_pods(PLAIN_SCRATCH),
         Promise::new("nodev", "no device works in scratch space")
             .by_installed(UseDevice, MEND_OPTIONS)
+            .not_in_pods(PLAIN_SCRATCH)
             .guarding_host_kernel(),
         Promise::new("files", "a linked interpreter can open no file").by_linked(OpenFile),
         Promise::new("programs", "a linked interpreter can start no program")
@@ -148,7 +167,7 @@ pub fn all(targets: Targets, limits: SandboxLimits, capabilities: Capabilities) 
         Promise::new("time", "the deadline holds").by_both(Linger, MEND_KERNEL),
         Promise::new("pids", "the cap on processes holds")
             .by_linked(start_threads(1))
-            .by_installed(start_threads(limits.threads), MEND_CGROUPS),
+            .by_installed(start_threads(threads), MEND_CGROUPS),
         Promise::new("memory", "the cap on memory holds")
             .by_linked(allocate_beyond(linked_memory_mb))
             .by_installed(allocate_beyond(limits.memory_mb), MEND_CGROUPS),

@@ -1,7 +1,7 @@
 //! Puts each promise to a sandbox, and says what came of it.
 
 use std::io;
-use std::net::{Ipv4Addr, TcpListener, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, TcpListener, UdpSocket};
 
 use sentinelsandbox_protocol::challenge::{Challenge, EscapeAttempt, Outcome, Stage};
 use serde::Serialize;
@@ -41,7 +41,9 @@ pub struct Proof {
 
 /// A proof for every promise, those that the backend cannot make included.
 pub async fn prove(pool: &Pool) -> Result<Vec<Proof>, SandboxError> {
-    let listeners = Listeners::start()?;
+    let pod = pool.backend().capabilities().pod;
+    let own_address = pod.map_or(Ipv4Addr::LOCALHOST.into(), |pod| pod.engine_address);
+    let listeners = Listeners::start(own_address)?;
     let targets = Targets {
         tcp_port: listeners.tcp.local_addr()?.port(),
         udp_port: listeners.udp.local_addr()?.port(),
@@ -112,6 +114,10 @@ impl Prover<'_> {
         if challenges.is_empty() {
             proof.unprovable = Some(NO_CONTAINER);
         }
+        if capabilities.pod.is_some() && promise.lack_of_pods.is_some() {
+            proof.unprovable = promise.lack_of_pods;
+            return Ok(proof);
+        }
         for challenge in challenges {
             let Some(breach) = self.attempt(&challenge).await? else {
                 continue;
@@ -170,16 +176,16 @@ fn breach_in(outcome: Result<Outcome, SandboxError>, attempt: &EscapeAttempt) ->
     }
 }
 
-/// Sockets on this machine's loopback, which is outside every sandbox.
+/// Sockets of this process, at the address that a sandbox would reach first if it could reach any.
 struct Listeners {
     tcp: TcpListener,
     udp: UdpSocket,
 }
 
 impl Listeners {
-    fn start() -> io::Result<Self> {
-        let tcp = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let udp = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
+    fn start(address: IpAddr) -> io::Result<Self> {
+        let tcp = TcpListener::bind((address, 0))?;
+        let udp = UdpSocket::bind((address, 0))?;
         tcp.set_nonblocking(true)?;
         udp.set_nonblocking(true)?;
         Ok(Self { tcp, udp })

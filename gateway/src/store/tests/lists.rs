@@ -180,6 +180,7 @@ impl Site {
         let judgement = judgement(verdict);
         let signed = sign_alert_verdict(&store.identity, &job, None, &judgement).unwrap();
         let finished = FinishedJob {
+            sightings: Vec::new(),
             job,
             judgement,
             signed,

@@ -16,6 +16,7 @@ use crate::sandbox::backend::{Backend, Capabilities, ImageFacts, Streams};
 use crate::sandbox::channel::Channel;
 use crate::sandbox::error::SandboxError;
 use crate::sandbox::kernel::is_own_kernel;
+use crate::sandbox::libraries::EXECUTABLE_FOLDER;
 use crate::sandbox::settings::SandboxSettings;
 use crate::sandbox::spec::{
     BorrowedFolder, Command, EntryPoint, Image, Kernel, RunnerTask, SandboxSpec,
@@ -154,8 +155,8 @@ impl DockerBackend {
                 let product = self.product_image_id()?;
                 borrowed.push(BorrowedFolder {
                     image: product.to_owned(),
-                    source: image::EXECUTABLE_FOLDER.to_owned(),
-                    target: image::EXECUTABLE_FOLDER.to_owned(),
+                    source: EXECUTABLE_FOLDER.to_owned(),
+                    target: EXECUTABLE_FOLDER.to_owned(),
                 });
                 image::executable_in(&self.client, product).await?
             }
@@ -198,6 +199,7 @@ impl Backend for DockerBackend {
             has_container: true,
             offers_own_kernel: true,
             has_own_kernel: product.is_some_and(|product| product.has_own_kernel),
+            pod: None,
         }
     }
 

@@ -23,4 +23,4 @@ mod lending;
 mod traits;
 
 pub use backend::DockerBackend;
-pub use image::{ImageKind, build_image, build_image_in};
+pub use image::{ImageKind, build_image, build_image_in, save_image};

@@ -73,6 +73,7 @@ impl Backend for MachineBackend {
             has_container: true,
             offers_own_kernel: true,
             has_own_kernel: true,
+            pod: None,
         }
     }
 

@@ -1,8 +1,7 @@
 //! Builds an image around this executable.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
@@ -12,14 +11,14 @@ use bollard::query_parameters::BuildImageOptions;
 use futures_util::TryStreamExt;
 use sentinelsandbox_fixtures::{DOCKERFILE, MACHINE_DOCKERFILE, MACHINE_SCRIPTS, runner};
 use sentinelsandbox_protocol::classes;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use super::identity::{ImageIdentity, ImageKind, KIND_LABEL};
 use super::snapshots;
 use crate::sandbox::backends::docker::client;
 use crate::sandbox::error::SandboxError;
+use crate::sandbox::libraries::{CLOSED_FOLDER, command_in_image, libraries_of};
 
-/// Where the product's images have the executable, with its loader and libraries.
-pub const EXECUTABLE_FOLDER: &str = "/runner";
 const BUILD_WAIT: Duration = Duration::from_secs(1800);
 const MINIMAL_RECIPE: &str = "FROM scratch\nCOPY runner /runner\n";
 
@@ -93,6 +92,17 @@ pub async fn build(
     Ok(tag)
 }
 
+/// Writes an image as an archive, which `docker load`, `ctr images import` and `skopeo copy` read.
+pub async fn save_image(tag: &str, mut file: impl AsyncWrite + Unpin) -> Result<(), SandboxError> {
+    let client = client::connect().await?.with_timeout(BUILD_WAIT);
+    let mut pieces = client.export_image(tag);
+    while let Some(piece) = pieces.try_next().await? {
+        let written = file.write_all(&piece).await;
+        written.map_err(|error| SandboxError::Build(error.to_string()))?;
+    }
+    Ok(file.flush().await?)
+}
+
 /// The command that starts the executable in one of these images, without the runner's arguments.
 pub async fn executable_in(client: &Docker, image: &str) -> Result<Vec<String>, SandboxError> {
     let config = client
@@ -123,8 +133,7 @@ fn label_list(identity: &ImageIdentity, kind: &ImageKind) -> String {
     labels
 }
 
-/// The build context, as a tar archive. The executable brings its own loader and libraries, so it
-/// runs on any base, or on none.
+/// The build context, as a tar archive.
 fn context(recipe: &str, labels: &str, executable: &Path) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
     let mut add = |name: &str, content: &[u8]| {
@@ -142,62 +151,27 @@ fn context(recipe: &str, labels: &str, executable: &Path) -> io::Result<Vec<u8>>
         add(path, text.as_bytes())?;
     }
 
-    let mut entry_point = Vec::new();
     add("runner/sentinelsandbox", &fs::read(executable)?)?;
-    for library in libraries_of(executable)? {
+    let libraries = libraries_of(executable)?;
+    for library in &libraries {
         add(
             &format!("runner/{}", library.name),
             &fs::read(&library.path)?,
         )?;
-        if library.name.starts_with("ld-") {
-            let loader = format!("/runner/{}", library.name);
-            entry_point = vec![loader, "--library-path".to_owned(), "/runner".to_owned()];
-        }
     }
-    let as_runner = [
-        "/runner/sentinelsandbox",
-        runner::ENTRY,
-        runner::IN_CONTAINER,
-    ];
-    entry_point.extend(as_runner.map(str::to_owned));
+    let mut entry_point = command_in_image(&libraries);
+    entry_point.extend([runner::ENTRY, runner::IN_CONTAINER].map(str::to_owned));
     let script = format!("#!/bin/sh\nexec {} \"$@\"\n", entry_point.join(" "));
     add("guest/runner", script.as_bytes())?;
 
     let entry_point = serde_json::to_string(&entry_point)?;
     let dockerfile = format!("{recipe}ENTRYPOINT {entry_point}\nLABEL {labels}\n");
     add("Dockerfile", dockerfile.as_bytes())?;
+
+    let mut closed = tar::Header::new_gnu();
+    closed.set_entry_type(tar::EntryType::Directory);
+    closed.set_size(0);
+    closed.set_mode(0o700);
+    archive.append_data(&mut closed, &CLOSED_FOLDER[1..], io::empty())?;
     archive.into_inner()
-}
-
-/// A shared object that an executable needs.
-struct Library {
-    /// The file name that the loader looks for.
-    name: String,
-    path: PathBuf,
-}
-
-/// Asks the loader for an executable's libraries, as `ldd` does.
-fn libraries_of(executable: &Path) -> io::Result<Vec<Library>> {
-    // A static executable has no loader, and so really starts. As a runner with no input, it exits.
-    let listing = Command::new(executable)
-        .arg(runner::ENTRY)
-        .env("LD_TRACE_LOADED_OBJECTS", "1")
-        .stdin(Stdio::null())
-        .output()?;
-    let listing = String::from_utf8_lossy(&listing.stdout);
-    Ok(listing.lines().filter_map(parse_library).collect())
-}
-
-/// Reads `name => /path (address)`, or the loader's own `/path (address)`.
-fn parse_library(line: &str) -> Option<Library> {
-    let (library, _address) = line.trim().rsplit_once(" (")?;
-    let (name, path) = library.split_once(" => ").unwrap_or((library, library));
-    // The kernel's own library has no file.
-    if !path.starts_with('/') {
-        return None;
-    }
-    Some(Library {
-        name: name.rsplit('/').next()?.to_owned(),
-        path: PathBuf::from(path),
-    })
 }

@@ -6,7 +6,7 @@ mod facts;
 mod identity;
 mod snapshots;
 
-pub use build::{EXECUTABLE_FOLDER, build_image, build_image_in, executable_in};
+pub use build::{build_image, build_image_in, executable_in, save_image};
 pub use choice::{choose, of_machine, with_shell};
 pub use facts::facts_of;
 pub use identity::ImageKind;

@@ -32,9 +32,10 @@ pub async fn add(
     if qemu::may_have_kvm() {
         match with_snapshot(client, &image, Accelerator::Kvm).await {
             Ok(with_both) => image = with_both,
-            Err(error) => progress(&format!(
-                "KVM failed its trial, so the guest will be emulated ({error})\n"
+            Err(SandboxError::Build(why)) => progress(&format!(
+                "KVM failed its trial, so the guest will be emulated ({why})\n"
             )),
+            Err(error) => progress(&format!("KVM cannot be tried: {error}\n")),
         }
     }
     let (repository, version) = tag.split_once(':').unwrap_or((tag, "latest"));
