@@ -36,7 +36,8 @@ impl Telemetry {
             .ok()
             .and_then(|level| level.parse().ok())
             .unwrap_or(tracing::Level::INFO);
-        let mut filter = format!("warn,{NAME}={level}");
+        // The Kubernetes client logs each error that it also returns.
+        let mut filter = format!("warn,kube_client=off,{NAME}={level}");
         if !is_server {
             filter += &format!(",{WORKER_LOG_TARGET}=warn");
         }

@@ -83,7 +83,7 @@ async fn only_an_admin_approves_and_only_once_and_each_step_is_audited() {
     let for_long = json!({"within": "2d"});
     assert_eq!(
         post(&gateway, &admin, &approving, for_long).await.status,
-        422
+        400
     );
     let run = approve(&gateway, &request, json!({"within": "10m"})).await;
     assert_eq!(

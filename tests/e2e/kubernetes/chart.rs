@@ -60,7 +60,7 @@ impl Release {
                 --from-literal keys=$(openssl rand -base64 32) \
                 --from-literal database-url=postgres://tests@{NODE}/postgres
             echo '{values}' >values.json
-            helm install soc {CHART} --namespace soc --values values.json --wait"
+            helm install soc {CHART} --namespace soc --values values.json --wait --timeout 2m"
         ));
         let address = "kubectl get service soc --namespace soc --output jsonpath={.spec.clusterIP}";
         let connector =
