@@ -17,6 +17,7 @@ mod console;
 mod containers;
 mod crs;
 mod durability;
+mod evasions;
 mod feed;
 mod files;
 mod fingerprint;

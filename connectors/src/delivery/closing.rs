@@ -28,12 +28,17 @@ impl Closing {
         !notice.stays_open() && self.covers(notice, notice.judgement.verdict, notice.priority())
     }
 
-    /// Whether a notice is an analyst's word against a verdict that has closed its alert.
+    /// Whether a notice is an analyst's word, or a later replay's, against a verdict that has closed
+    /// its alert.
     pub fn reopens(self, notice: &Notice) -> bool {
         let Some((verdict, priority)) = notice.first_sent() else {
             return false;
         };
-        !notice.judgement.verdict.is_cleared() && self.covers(notice, verdict, priority)
+        let is_against = match notice.overruled_by() {
+            Some(_) => !notice.judgement.verdict.is_cleared(),
+            None => notice.priority() >= Priority::High,
+        };
+        is_against && self.covers(notice, verdict, priority)
     }
 
     fn covers(self, notice: &Notice, verdict: Verdict, priority: Priority) -> bool {
@@ -75,6 +80,14 @@ mod tests {
             assert_eq!(ALL.map(|it| it.reopens(&unsent)), [false; 3]);
             let sent = unsent.after_sending(verdict, priority);
             assert_eq!(ALL.map(|it| it.reopens(&sent)), expected, "{verdict:?}");
+        }
+    }
+
+    #[test]
+    fn a_replay_reopens_a_closed_alert_only_if_it_finds_that_the_input_acts() {
+        for (verdict, reopens) in [(Reproduced, true), (Inconclusive, false)] {
+            let replay = notice_of("j", verdict, &[]).after_sending(NotReproduced, Priority::None);
+            assert_eq!(Closing::Cleared.reopens(&replay), reopens);
         }
     }
 

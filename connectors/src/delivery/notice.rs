@@ -97,7 +97,7 @@ impl Notice {
             .leaving_open()
     }
 
-    /// The same overruling, of an alert whose first verdict went out and may have closed it.
+    /// The same overruling or replay, of an alert whose first verdict went out and may have closed it.
     #[must_use]
     pub fn after_sending(self, verdict: Verdict, priority: Priority) -> Self {
         self.with(VERDICT_SENT, verdict.code())
@@ -151,7 +151,7 @@ impl Notice {
         self.get(ORIGINAL_VERDICT).and_then(Verdict::from_code)
     }
 
-    /// The first verdict and priority of an overruled alert, if they went out.
+    /// The first verdict and priority of an overruled or replayed alert, if they went out.
     pub(crate) fn first_sent(&self) -> Option<(Verdict, Priority)> {
         let verdict = self.get(VERDICT_SENT).and_then(Verdict::from_code);
         verdict.zip(self.get(PRIORITY_SENT).and_then(Priority::from_code))

@@ -1,6 +1,6 @@
 //! The places in an application where an alert's rules fired.
 
-use sentinelsandbox_model::{Judgement, Location, RedactedAlert, route};
+use sentinelsandbox_model::{Judgement, Location, RedactedAlert, Verdict, route};
 
 use crate::record::class;
 
@@ -43,7 +43,8 @@ impl RuleSite {
     }
 
     /// Each rule of a judged alert at each place that it matched, with the route's ids generalised.
-    /// There is always one. Any that are left out show as a site with no rule and no target.
+    /// There is always one. Any that are left out, or that no replay got to, show as a site with no
+    /// rule and no target.
     pub fn all_of(alert: &RedactedAlert, judgement: &Judgement) -> Vec<Self> {
         let host = alert.host.clone().unwrap_or_default();
         let route = route::of(alert.path.as_deref().unwrap_or_default());
@@ -79,6 +80,8 @@ impl RuleSite {
         if sites.len() > MOST_SITES {
             sites.truncate(MOST_SITES);
             sites.push(site("", String::new()));
+        } else if is_unfinished(judgement) {
+            sites.push(site("", String::new()));
         }
         for target in deciding_parameters(judgement).map(as_target) {
             if !sites.iter().any(|site| site.has_target(&target)) {
@@ -104,6 +107,14 @@ impl RuleSite {
         self.target == target
             || Location::parse(&self.target).is_same_field(&Location::parse(target))
     }
+}
+
+/// Whether some inputs were never replayed. A sender can bring that about, with padding or a loop.
+fn is_unfinished(judgement: &Judgement) -> bool {
+    matches!(
+        judgement.verdict,
+        Verdict::PolicyRejected | Verdict::SandboxError
+    ) || ["deadline_passed", "fixture_crashed"].contains(&judgement.reason.as_str())
 }
 
 /// The inputs that had an effect, or that kept the alert from being cleared.

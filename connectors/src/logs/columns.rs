@@ -73,11 +73,12 @@ impl Columns {
             source_ip: one(record, self.source_ip),
             blocked: is_blocking(one(record, self.action)),
             status: one(record, self.status),
-            hits: Vec::from_iter(self.hit(record)),
+            hits: self.hits(record),
             ..LogEntry::default()
         };
         if self.sums_up_several_requests(record) {
             entry.hits.push(RuleHit::loose(self.loose_values(record)));
+            entry.forget_outcome();
         } else {
             entry.request = self.request(record);
         }
@@ -90,12 +91,20 @@ impl Columns {
             .flatten()
     }
 
-    fn hit(&self, record: JsonFields) -> Option<RuleHit> {
-        let ids = all(record, self.rule_id);
+    /// A row does not say which name or label is which rule's, so the first gets them all.
+    fn hits(&self, record: JsonFields) -> Vec<RuleHit> {
+        let lists = self.rule_id.iter().map(|name| values_in(record, name));
+        let mut ids = lists
+            .into_iter()
+            .find(|ids| !ids.is_empty())
+            .unwrap_or_default()
+            .into_iter();
         let names = all(record, self.rule_name);
         let mut labels = all(record, self.labels);
         labels.extend_from_slice(&names);
-        RuleHit::if_any(ids.into_iter().next(), names.into_iter().next(), &labels)
+        let first = RuleHit::if_any(ids.next(), names.into_iter().next(), &labels);
+        let others = ids.map(|id| RuleHit::new(Some(id), None, &[]));
+        first.into_iter().chain(others).collect()
     }
 
     /// Whether a field has several values where a request has one, as in a row of statistics.

@@ -1,13 +1,18 @@
 //! What a format's reader found in a record, and how an alert is made of it.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use sentinelsandbox_model::{Alert, Part, Request};
 
 use super::hit::{self, RuleHit};
 use super::{copies, matched, values};
-use crate::record::{bytes, digest_id, headers, target};
+use crate::record::{bytes, digest_id, headers, pattern, target};
 
 /// The most bytes that the alert schema allows in an id.
 const LONGEST_ID: usize = 512;
+/// How the ids start of the Core Rule Set's rules that stop a response.
+const OUTBOUND_TOTAL: &str = "9591";
 /// What logs write where they have no id.
 const NO_ID: [&str; 3] = ["", "-", "null"];
 
@@ -69,19 +74,40 @@ impl LogEntry {
 
     /// An original record, with its gaps filled from the schema that held it.
     ///
-    /// If the original names rules, the schema's are copies of them, and are dropped.
+    /// If the original names rules, the schema's are copies of them, and are dropped. So is its word
+    /// on what the WAF did, if the original has one.
     pub fn completed_by(mut self, mut outer: Self) -> Self {
         if !self.hits.is_empty() {
             outer.hits.retain(RuleHit::is_loose);
         }
+        if self.blocked.is_some() {
+            outer.blocked = None;
+        }
         self.absorb(outer);
         self
+    }
+
+    /// Drops what the log says became of the request, if that could lower its priority.
+    pub fn forget_outcome(&mut self) {
+        self.blocked = self.blocked.filter(|is_blocked| !is_blocked);
+        self.status = None;
     }
 
     /// The alert. `record_text` gives the text to make an id from, if the log has none.
     pub fn into_alert(mut self, record_text: impl FnOnce() -> String) -> Alert {
         if let Some(request) = &self.request {
             copies::trace(&mut self.hits, request);
+        }
+        if self.request.as_ref().is_some_and(imitates_an_outcome) {
+            self.forget_outcome();
+        }
+        // The application had already run the request whose response was stopped.
+        if self
+            .hits
+            .iter()
+            .any(|hit| hit.id.starts_with(OUTBOUND_TOTAL))
+        {
+            self.blocked = Some(false);
         }
         let mut alert = Alert::default();
         alert.id = match self.id {
@@ -102,6 +128,22 @@ impl LogEntry {
         matched::drop_redundant_quotes(&mut alert);
         alert
     }
+}
+
+/// Whether a request has text such as `action=block`, which a SIEM that extracts fields from a whole
+/// record would take for the WAF's.
+fn imitates_an_outcome(request: &Request) -> bool {
+    static OUTCOME: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r#"(?i)\b(\w*action|act|\w*status)\s*=\W{0,3}(\w*(block|den[iy]|drop|reject|prevent)|404|410)"#,
+        )
+    });
+    let headers = request.headers.iter().flatten().map(|(_, value)| value);
+    let mut texts = [&request.path, &request.query, &request.body]
+        .into_iter()
+        .flatten()
+        .chain(headers);
+    texts.any(|text| OUTCOME.is_match(text))
 }
 
 /// The status in a log's text, if it is one of HTTP's. Exports write `403.0`, and IIS `403.14`.

@@ -4,9 +4,18 @@
 //! and so whether an alert may be cleared.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
+use regex::Regex;
+use sentinelsandbox_model::inputs::Inputs;
 use sentinelsandbox_model::{Alert, Fidelity, Location, Part, Request, Rule};
 
+use crate::record::pattern;
+
+/// The largest request that quotes are looked for in, how many are, and how much of each.
+const MOST_SEARCHED: usize = 512 << 10;
+const MOST_SEARCHES: usize = 200;
+const COMPARED: usize = 40;
 /// The words by which a log's collections show that they are in the body.
 const BODY_WORDS: [&str; 5] = ["body", "post", "xml", "json", "files"];
 /// The words by which they show that they are in the request line or the headers.
@@ -77,15 +86,17 @@ fn is_known_to_have_no_body(request: &Request, matched: &[String]) -> bool {
     has_all_headers && request.method.is_some() && !request.announces_body() && !matched_in_body
 }
 
-/// Drops each quote of a part that was itself logged whole.
+/// Drops each quote of a value that was itself logged whole.
 ///
-/// A rule quotes a value after transforming it, so the part is the better copy.
+/// A rule quotes a value after transforming it, so the part is the better copy. But a part can look
+/// whole and lack it, as when a header is sent twice and the log keeps one.
 pub fn drop_redundant_quotes(alert: &mut Alert) {
     let matched = std::mem::take(&mut alert.rule.matched);
     let mut quotes = std::mem::take(&mut alert.rule.fragments);
     // Finding the answer takes a pass over the request, and a log may quote thousands of values.
     let mut is_whole_by_group = HashMap::new();
-    quotes.retain(|(text, _)| {
+    let mut logged = None;
+    quotes.retain(|(text, quote)| {
         if !matched.contains(text) {
             return true;
         }
@@ -94,9 +105,49 @@ pub fn drop_redundant_quotes(alert: &mut Alert) {
             .entry(group_of(&location).to_owned())
             .or_insert_with(|| is_logged_whole(alert, &location));
         !*is_whole
+            || !logged
+                .get_or_insert_with(|| Logged::in_request_of(alert))
+                .has(quote)
     });
     alert.rule.matched = matched;
     alert.rule.fragments = quotes;
+}
+
+/// The inputs of a request in all their decodings, to look for quotes in.
+struct Logged {
+    /// `None` if the request is too large to split before it is stored.
+    text: Option<String>,
+    searches_left: usize,
+}
+
+impl Logged {
+    fn in_request_of(alert: &Alert) -> Self {
+        let found =
+            (alert.size() <= MOST_SEARCHED).then(|| Inputs::if_under(alert, 8 * MOST_SEARCHED));
+        let texts = |inputs: Inputs| {
+            String::from_iter(inputs.candidates.iter().map(|it| bare(&it.text) + "\n"))
+        };
+        Self {
+            text: found.flatten().map(texts),
+            searches_left: MOST_SEARCHES,
+        }
+    }
+
+    /// In any doubt it does not, since a quote that is kept is only replayed once more.
+    fn has(&mut self, quote: &str) -> bool {
+        let start = String::from_iter(bare(quote).chars().take(COMPARED));
+        self.searches_left = self.searches_left.saturating_sub(1);
+        self.searches_left > 0 && self.text.as_ref().is_some_and(|text| text.contains(&start))
+    }
+}
+
+/// A text without what rules commonly change: case, white space, and all that is not ASCII.
+fn bare(text: &str) -> String {
+    static ESCAPED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"%u[[:xdigit:]]{4}|\\x[[:xdigit:]]{2}"));
+    let mut text = ESCAPED.replace_all(text, "").to_ascii_lowercase();
+    text.retain(|character| character.is_ascii_graphic() && character != '+');
+    text
 }
 
 /// What is logged whole or not as one: a header by itself, or else all of a collection.

@@ -3,21 +3,9 @@
 use std::cmp::Reverse;
 
 use sentinelsandbox_model::Rule;
+pub use sentinelsandbox_model::only_totals;
 use sentinelsandbox_protocol::classes::has_fixture;
 pub use sentinelsandbox_protocol::classes::{is_attack, of_rule_id, of_words};
-
-/// The starts of the ids of the Core Rule Set's rules that only total the score.
-const CRS_TOTALS: [&str; 4] = ["949", "9591", "980", "98120"];
-
-/// Whether a rule only totals the scores of others, and so says nothing of an attack's class.
-///
-/// Azure puts the Core Rule Set's id after a hyphen, and Akamai calls such a rule an anomaly.
-pub fn only_totals(id: &str) -> bool {
-    let number = id.rsplit('-').next().unwrap_or(id);
-    let is_crs_total =
-        number.len() == 6 && CRS_TOTALS.iter().any(|start| number.starts_with(start));
-    is_crs_total || id.ends_with("-ANOMALY")
-}
 
 /// Gives a rule the name of the SIEM's rule, and that name's class, where the log gave none.
 pub fn fall_back_on(rule: &mut Rule, name: Option<String>) {

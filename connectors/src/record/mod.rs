@@ -2,6 +2,7 @@
 //!
 //! A record is one unit of input: a JSON document, a row of a table, or an entry in a text log.
 
+pub mod aggregate;
 pub mod bytes;
 pub mod class;
 mod decoder;

@@ -21,11 +21,13 @@ mod uploads;
 pub mod validation;
 mod verdict;
 
-pub use alert::{ALERT_SCHEMA, Alert, Fidelity, FiredRule, Part, Request, Rule, host, read_alert};
+pub use alert::{
+    ALERT_SCHEMA, Alert, Fidelity, FiredRule, Part, Request, Rule, host, only_totals, read_alert,
+};
 pub use coverage::is_flagged_part_whole;
 pub use location::{Location, UNKNOWN_PLACE};
 pub use redaction::{RedactedAlert, neutralise};
-pub use uploads::Sample;
+pub use uploads::{MOST_UPLOADS, Sample};
 pub use validation::Invalid;
 pub use verdict::{
     Basis, Comparison, Concern, Evidence, Judgement, LIMITATION, NamedComparison, Priority,

@@ -17,7 +17,7 @@ pub const UNKNOWN_PLACE: &str = "unknown";
 ///
 /// A name can itself hold a colon or a dot, so the spellings cannot always be told apart. Each
 /// method therefore says which separator it goes by.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Location<'a> {
     text: Cow<'a, str>,
     first_colon: Option<usize>,

@@ -8,6 +8,9 @@ use crate::alert::{Alert, Fidelity, Part, Request};
 use crate::inputs::multipart::{self, Multipart};
 use crate::inputs::text::Source;
 
+/// The most files of one alert that are analysed.
+pub const MOST_UPLOADS: usize = 8;
+
 /// A file as it was handed in. It prints only its size.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -25,7 +25,7 @@ pub use analyse::Analysis;
 pub use egress::{AllowedName, EgressSettings};
 pub use lab::Lab;
 pub use report::{Artifact, EgressAttempt, FILE_LIMITATION, FileReport, Member, Run};
-pub use sentinelsandbox_model::Sample;
+pub use sentinelsandbox_model::{MOST_UPLOADS, Sample};
 pub use sentinelsandbox_protocol::analysis::{
     Change, ChangeKind, Concern, Entry, FileEntry, FileFinding, Finding, Gap, Indicator,
     IndicatorKind, Limits, Obstacle, Source, Step,

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::rerouting::method_override;
+use super::rerouting::{may_hide_a_parameter, method_override};
 use super::route::Route;
 use super::sinks::MirroredRoute;
 
@@ -78,6 +78,11 @@ pub fn route_in(
         return Err("The log lacks the request's method or its path.");
     };
     let method_override = method_override(request, inputs)?;
+    if may_hide_a_parameter(request) {
+        return Err(
+            "Some servers would read a part of one parameter's value as another parameter.",
+        );
+    }
     routes.retain(|(_, route)| route.has_path(path));
     if routes.is_empty() {
         return Err("No route has this path, or a segment of it could lead to another route.");

@@ -27,8 +27,8 @@ pub fn method_override(
     request: &Request,
     inputs: &[Candidate],
 ) -> Result<Option<String>, &'static str> {
-    let has_header = |name: &&str| request.header_values(name).next().is_some();
-    if PATH_HEADERS.iter().any(has_header) {
+    let mut headers = request.headers.iter().flatten();
+    if headers.any(|(name, _)| replaces_the_path(name)) {
         return Err("The request has a header that may replace its path.");
     }
     let mut methods = Vec::new();
@@ -50,6 +50,32 @@ pub fn method_override(
         return Err("The request may override its method, and servers would differ on how.");
     }
     Ok(methods.pop())
+}
+
+/// Whether a framework takes this header in place of the path. To CGI, `_` and `-` are the same.
+pub fn replaces_the_path(header: &str) -> bool {
+    PATH_HEADERS.contains(&header.to_lowercase().replace('_', "-").as_str())
+}
+
+/// Whether some server would find a parameter inside what is another's value here: after a `;`, or
+/// after an `&` in a body that does not say what it is.
+pub fn may_hide_a_parameter(request: &Request) -> bool {
+    let has_pair_after = |separator: char, text: &str| {
+        let text = text.replace("&amp;", "&");
+        let mut names = text
+            .split(separator)
+            .skip(1)
+            .filter_map(|it| it.split_once('='));
+        names.any(|(name, _)| !name.is_empty() && !name.contains(['&', ' ', '"']))
+    };
+    let [query, body] = [&request.query, &request.body].map(|it| it.as_deref().unwrap_or_default());
+    let mut types = request.header_values("content-type").peekable();
+    let has_no_type = types.peek().is_none();
+    let is_form = has_no_type || types.any(|it| it.to_lowercase().contains("urlencoded"));
+    let is_document = body.trim_start().starts_with(['{', '[', '<']);
+    has_pair_after(';', query)
+        || (is_form && has_pair_after(';', body))
+        || (has_no_type && is_document && has_pair_after('&', body))
 }
 
 /// Whether a mirror file could have this for a method.

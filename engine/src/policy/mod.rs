@@ -16,3 +16,4 @@ pub use approval::{Approved, PolicyRefusal};
 pub use concern::Findings;
 pub use labels::as_code;
 pub use settings::Policy;
+pub use unsupported::classes_with_signs;

@@ -32,7 +32,9 @@ pub fn select(candidates: &[Candidate], route: Option<&MirroredRoute>) -> Select
     let mut other_bytes = HashSet::new();
     for (position, candidate, binding) in with_bindings(candidates, route) {
         let is_used = is_used(candidate, route);
+        // Where it stands and how it was reached decide what doubts it raises.
         let identity = (
+            (&candidate.location, &candidate.decodings, candidate.kind),
             &candidate.name,
             &candidate.text,
             candidate.role,

@@ -31,6 +31,11 @@ pub fn location_of_sign(inputs: &[&Candidate]) -> Option<Location<'static>> {
     Some(input.location.clone())
 }
 
+/// Each class that one of these inputs shows signs of.
+pub fn classes_with_signs(inputs: &[Candidate]) -> impl Iterator<Item = String> {
+    inputs.iter().filter_map(sign_in).map(str::to_owned)
+}
+
 fn sign_in(input: &Candidate) -> Option<&'static str> {
     let in_text = match input.role {
         Role::Document => classes::suspected_in_document(&input.text),

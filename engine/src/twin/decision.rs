@@ -4,13 +4,12 @@
 //! request, and nothing that the observers could have missed.
 
 use sentinelsandbox_model::redaction::{MASK, may_be_quoted, redact};
-use sentinelsandbox_model::{
-    Alert, Judgement, TwinAnswer, TwinEvidence, TwinResult, Verdict, build,
-};
+use sentinelsandbox_model::{Alert, Judgement, TwinAnswer, TwinEvidence, TwinResult, build};
 use sentinelsandbox_protocol::twin::{BlindSpot, Conclusion, Effect, Sink, TwinDoubt};
 
 use super::file::Twin;
 use super::replay_plan::ReplayPlan;
+use crate::policy::classes_with_signs;
 
 /// The classes whose attacks end at a sink that is observed, or that say nothing of an input.
 const OBSERVED_CLASSES: [&str; 13] = [
@@ -85,6 +84,14 @@ pub fn decide(
     decided
 }
 
+/// The answer when the values that were followed did nothing, and the rest is not harmless.
+pub fn with_another_input(twin: &Twin, replayed: &Replayed) -> TwinAnswer {
+    let summary = "The input that was followed did nothing, but the fixtures do not clear the rest of the request.";
+    let mut decided = answer(twin, TwinResult::NotReached, "another_input", summary);
+    decided.status = replayed.status;
+    decided
+}
+
 /// The first reason why a request that had no effect was not shown to be harmless.
 fn objection(
     alert: &Alert,
@@ -127,16 +134,29 @@ fn objection(
         let summary = "No effect was seen, but the log does not hold the whole request, or it has too many inputs to follow.";
         return Some(("request_incomplete", summary.to_owned()));
     }
+    if judgement.verdict.is_cleared() {
+        return None;
+    }
+    if judgement.class.is_none() && judgement.reason != "no_class_suspected" {
+        let summary = "No effect was seen, but nothing says what kind of attack the input may be.";
+        return Some(("blind_spot", summary.to_owned()));
+    }
+    let is_observed = |class: &str| {
+        OBSERVED_CLASSES.contains(&class)
+            || (EVALUATED_CLASSES.contains(&class) && conclusion.is_input_seen)
+    };
+    // One value can hold two attacks, and the verdict names only the first.
+    let signs = classes_with_signs(&plan.candidates);
     let class = judgement
         .class
-        .as_deref()
-        .filter(|_| judgement.verdict != Verdict::NotReproduced)?;
-    let is_observed = OBSERVED_CLASSES.contains(&class)
-        || (EVALUATED_CLASSES.contains(&class) && conclusion.is_input_seen);
+        .iter()
+        .cloned()
+        .chain(signs)
+        .find(|it| !is_observed(it))?;
     let summary = format!(
         "No effect was seen, but an attack of the class {class} can act where no observer looks."
     );
-    (!is_observed).then_some(("blind_spot", summary))
+    Some(("blind_spot", summary))
 }
 
 fn answered(status: Option<u16>) -> String {

@@ -136,7 +136,7 @@ impl Twin {
 
     /// Whether an alert's request was for one of its hosts. It is `None` if the log has no host.
     pub fn serves(&self, alert: &Alert) -> Option<bool> {
-        let host = host::of(alert.request.as_ref()?)?;
+        let host = host::as_served(alert.request.as_ref()?)?;
         Some(self.hosts.iter().any(|own| {
             let own = own.to_lowercase();
             match own.strip_prefix('*') {

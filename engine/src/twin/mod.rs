@@ -14,6 +14,7 @@
 mod containers;
 mod decision;
 mod file;
+mod remainder;
 mod replay_plan;
 mod session;
 mod settings;

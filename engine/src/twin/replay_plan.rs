@@ -9,7 +9,7 @@ use url::form_urlencoded;
 use super::file::Twin;
 use super::site::{self, FORM_TYPE};
 use super::slots::{self, Area, Piece, Slot};
-use super::suspects;
+use super::{remainder, suspects};
 
 /// The most inputs, and the most text in them, that are looked for beside the suspects.
 const MOST_INPUTS: usize = 500;
@@ -27,6 +27,9 @@ pub struct ReplayPlan {
     pub candidates: Vec<Candidate>,
     /// Whether some inputs are not looked for, because there are too many.
     pub is_cut_short: bool,
+    /// All of the request's pieces, and the value that each marker replaces.
+    pieces: Vec<Piece>,
+    suspects: Vec<Slot>,
 }
 
 pub struct PlannedInput {
@@ -92,7 +95,17 @@ impl ReplayPlan {
             inputs,
             is_cut_short: !has_all || found.overflow.is_some(),
             candidates: found.candidates,
+            suspects: suspects.into_iter().cloned().collect(),
+            pieces,
         })
+    }
+
+    /// The request as it was logged, with only these markers in place of their values.
+    pub fn remainder(&self, seen_markers: &[usize]) -> Alert {
+        let replacements = self.suspects.iter().zip(&self.markers).enumerate();
+        let seen = replacements.filter(|(position, _)| seen_markers.contains(position));
+        let edits = seen.map(|(_, (suspect, marker))| (suspect, Some(marker.as_str())));
+        remainder::alert_of(&self.attack.method, edited(&self.pieces, edits.collect()))
     }
 }
 

@@ -11,11 +11,12 @@ use sentinelsandbox_protocol::twin::{Conclusion, Examination, Visit};
 use super::containers::{Containers, TwinError};
 use super::decision::{self, Replayed};
 use super::file::Twin;
+use super::remainder;
 use super::replay_plan::ReplayPlan;
 use super::settings::TwinSettings;
 use crate::Engine;
+use crate::sandbox::Sandbox;
 use crate::sandbox::spec::RunnerTask;
-use crate::sandbox::{Pool, Sandbox};
 
 const EXAMINATION_MS: u64 = 20_000;
 /// How long a twin that did not start is left alone, so that a queue does not wait for it once for
@@ -24,7 +25,7 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(300);
 
 /// A twin's containers, which are made when they are first needed. Dropping it removes them.
 pub struct TwinSession<'a> {
-    pool: &'a Pool,
+    engine: &'a Engine,
     twin: Twin,
     settings: TwinSettings,
     containers: Option<Containers>,
@@ -40,7 +41,7 @@ impl Engine {
     /// A session with a twin. The caller vouches that an admin chose its images.
     pub fn twin_session(&self, twin: Twin, settings: &TwinSettings) -> TwinSession<'_> {
         TwinSession {
-            pool: &self.pool,
+            engine: self,
             twin,
             settings: settings.clone(),
             containers: None,
@@ -81,7 +82,7 @@ impl TwinSession<'_> {
         // They are kept only if they have started.
         let mut containers = match self.containers.take() {
             Some(containers) => containers,
-            None => Containers::create(self.pool, &self.twin, &self.settings).await?,
+            None => Containers::create(&self.engine.pool, &self.twin, &self.settings).await?,
         };
         let (blind_spots, examiner) = tokio::join!(containers.restart(), self.take_examiner());
         self.examiner = Some(examiner?);
@@ -122,7 +123,15 @@ impl TwinSession<'_> {
                 if conclusion.effect.is_some() || conclusion.doubt.is_some() {
                     self.containers = None;
                 }
-                decision::decide(&self.twin, alert, judgement, &plan, &replayed)
+                let answer = decision::decide(&self.twin, alert, judgement, &plan, &replayed);
+                if answer.result != TwinResult::NoEffect || judgement.verdict.is_cleared() {
+                    return answer;
+                }
+                let rest = plan.remainder(&conclusion.seen_markers);
+                if remainder::is_harmless(&self.engine.batch().judge(&rest).await) {
+                    return answer;
+                }
+                decision::with_another_input(&self.twin, &replayed)
             }
             Err(error) => {
                 (self.containers, self.examiner) = (None, None);
@@ -221,6 +230,6 @@ impl TwinSession<'_> {
         {
             return Ok(examiner);
         }
-        Ok(self.pool.take_for(RunnerTask::Examinations).await?)
+        Ok(self.engine.pool.take_for(RunnerTask::Examinations).await?)
     }
 }

@@ -46,7 +46,7 @@ pub struct Piece {
 }
 
 /// One value in a piece.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Slot {
     /// The piece's position.
     pub piece: usize,

@@ -1,6 +1,7 @@
 //! Chooses the values that the control replaces, and what it replaces them with.
 //!
-//! The choice cannot hide an effect, since every input is looked for in what the application does.
+//! An attack in any other value is in the control too, and so shows no effect. [`remainder`](super::remainder)
+//! keeps it from getting `no_effect`.
 
 use std::net::IpAddr;
 

@@ -91,7 +91,7 @@ impl Courier {
                 Batching::UpTo(_) | Batching::ByWebhook => self.store.jobs(ids).await?,
             };
             for job in jobs {
-                let replayed = self.first_job_behind_overruling(&job).await?;
+                let replayed = self.first_job_behind(&job).await?;
                 let public_url = self.public_url.as_ref();
                 notices.extend(notice_of(&job, replayed.as_ref(), &route.name, public_url));
             }
@@ -99,10 +99,10 @@ impl Courier {
         Ok(notices)
     }
 
-    /// The alert's first job, if this one is an overruled replay. Only that can have closed the alert.
-    async fn first_job_behind_overruling(&self, job: &JobRecord) -> Result<Option<JobRecord>> {
+    /// The alert's first job, if this one is a later one. Only that can have closed the alert.
+    async fn first_job_behind(&self, job: &JobRecord) -> Result<Option<JobRecord>> {
         let mut first = None;
-        let mut parent_id = job.parent_id.clone().filter(|_| job.overruling.is_some());
+        let mut parent_id = job.parent_id.clone();
         while let Some(id) = parent_id {
             first = self.store.jobs(&[id]).await?.pop();
             parent_id = first.as_ref().and_then(|it| it.parent_id.clone());

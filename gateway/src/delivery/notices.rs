@@ -7,7 +7,7 @@ use url::Url;
 use crate::domain::JobRecord;
 
 /// The notice of the verdict that stands now, if the job has one. So a verdict that is sent late never
-/// undoes its own overruling. `replayed` is the alert's first job, if this one is an overruled replay.
+/// undoes its own overruling. `replayed` is the alert's first job, if this one is a later one.
 pub fn notice_of(
     job: &JobRecord,
     replayed: Option<&JobRecord>,
@@ -39,14 +39,15 @@ pub fn notice_of(
     }
     if let Some(note) = &job.overruling {
         notice = notice.overruling(original.verdict, &note.author);
-        let first_sent = match replayed {
-            Some(first) if tries(first, destination) > 0 => first.judgement(),
-            None if has_been_tried && job.parent_id.is_none() => Some(original),
-            _ => None,
-        };
-        if let Some(sent) = first_sent {
-            notice = notice.after_sending(sent.verdict, Priority::of(&job.alert, sent));
-        }
+    }
+    let is_overruled_itself = job.overruling.is_some() && job.parent_id.is_none();
+    let first_sent = match replayed {
+        Some(first) if tries(first, destination) > 0 => first.judgement(),
+        None if has_been_tried && is_overruled_itself => Some(original),
+        _ => None,
+    };
+    if let Some(sent) = first_sent {
+        notice = notice.after_sending(sent.verdict, Priority::of(&job.alert, sent));
     }
     Some(notice)
 }

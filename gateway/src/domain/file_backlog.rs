@@ -3,11 +3,12 @@
 //! Files have a backlog of their own, so that they can never fill a connector's and have its alerts
 //! refused.
 
+use sentinelsandbox_engine::files::MOST_UPLOADS;
+
 const MOST_WAITING: u64 = 1000;
 /// The backlog at which files in alerts are passed over. An attacker decides how many of those
 /// come, so they get only half of the room.
 const MOST_WAITING_FROM_ALERTS: u64 = MOST_WAITING / 2;
-const MOST_FILES_PER_ALERT: u64 = 8;
 
 /// Whether an uploaded file is accepted while this many wait.
 pub fn takes_an_upload(waiting: u64) -> bool {
@@ -17,7 +18,7 @@ pub fn takes_an_upload(waiting: u64) -> bool {
 /// How many of one alert's files are accepted while this many wait.
 pub fn room_for_an_alert(waiting: u64) -> usize {
     let room = MOST_WAITING_FROM_ALERTS.saturating_sub(waiting);
-    room.min(MOST_FILES_PER_ALERT) as usize
+    MOST_UPLOADS.min(room as usize)
 }
 
 #[cfg(test)]

@@ -171,6 +171,7 @@ async fn the_chart_gives_verdicts_from_pods_and_loses_nothing_to_kills_or_an_upg
     // The node drops a pod's log with the pod, so this looks before the upgrade does that.
     let logs = cluster.shell("find var/log/pods -name '*.log' -exec cat {} +");
     assert!(logs.contains("listening on") && !logs.contains(MARKER));
+    let of_old_workers = cluster.sandboxes();
     jobs.extend(release.under_load(&next, &upgrade).await);
 
     let sent = next.get();
@@ -191,6 +192,11 @@ async fn the_chart_gives_verdicts_from_pods_and_loses_nothing_to_kills_or_an_upg
     );
     assert_eq!(release.get("/v1/audit/verification").await["ok"], true);
 
+    eventually("the old workers' pods are gone", async || {
+        let left = cluster.sandboxes();
+        !of_old_workers.iter().any(|pod| left.contains(pod))
+    })
+    .await;
     cluster.shell("kubectl delete deployment --namespace soc soc-worker");
     eventually("no pod is left", async || cluster.sandboxes().is_empty()).await;
 }

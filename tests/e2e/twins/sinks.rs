@@ -171,3 +171,36 @@ fn nothing_that_was_not_seen_whole_gives_no_effect_and_no_state_is_passed_on() {
         expected
     );
 }
+
+#[test]
+fn a_harmless_decoy_earns_no_other_attack_a_no_effect() {
+    let Some(installation) = installation() else {
+        return;
+    };
+    let decoy = alert("GET", "/mended/markup", "<script>alert(1)</script>");
+    let beside = |pair: &str| {
+        let mut alert = decoy.clone();
+        let query = format!("{}&{pair}", alert["request"]["query"].as_str().unwrap());
+        alert["request"]["query"] = query.into();
+        alert["rule"]["class"] = "xss".into();
+        alert
+    };
+    let mut in_a_cookie = beside("a=1");
+    in_a_cookie["request"]["headers"][1][1] = "id=1 OR 1=1".into();
+    let alerts = [
+        beside("a=1"),
+        beside("host=a%3B+id"),
+        in_a_cookie,
+        beside("user[$ne]=x"),
+    ];
+    let found = answers(&installation, &php_twin(), &alerts);
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|answer| &answer["reason"])),
+        [
+            "arrived_inert",
+            "another_input",
+            "another_input",
+            "blind_spot"
+        ]
+    );
+}

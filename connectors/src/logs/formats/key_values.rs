@@ -9,7 +9,7 @@ use crate::record::{JsonFields, target};
 /// Reads pairs as a row, with the reader of the product that wrote them.
 ///
 /// A key that comes again with another value was imitated by the client. The longer value is then
-/// kept, and no part of the request counts as exact.
+/// kept, no part of the request counts as exact, and its outcome is unknown.
 pub fn read_as_row(
     pairs: Vec<(&str, String)>,
     read_row: impl Fn(JsonFields) -> Option<LogEntry>,
@@ -26,8 +26,11 @@ pub fn read_as_row(
         row.insert(key.to_owned(), value.into());
     }
     let mut entry = read_row(JsonFields(&row.into()))?;
-    if is_imitated && let Some(request) = &mut entry.request {
-        target::mark_all(request, Fidelity::Altered);
+    if is_imitated {
+        entry.forget_outcome();
+        if let Some(request) = &mut entry.request {
+            target::mark_all(request, Fidelity::Altered);
+        }
     }
     Some(entry)
 }

@@ -1,10 +1,11 @@
 //! One Elastic document: an alert as a rule action sends it, or a search hit.
 
-use sentinelsandbox_model::{Alert, Fidelity};
+use sentinelsandbox_model::Alert;
 use serde_json::Value;
 
 use super::origin::{ID, INDEX, SPACE, SUPPRESSES};
-use crate::record::{JsonFields, Origin, class, target};
+use crate::record::aggregate::mark_as_one_of_several;
+use crate::record::{JsonFields, Origin, class};
 
 /// The field that every alert of Kibana's has.
 const UUID: &str = "kibana.alert.uuid";
@@ -79,10 +80,8 @@ impl<'a> SearchHit<'a> {
                 .source
                 .first(&["kibana.alert.original_time", "@timestamp"]);
         }
-        if let Some(request) = &mut alert.request
-            && self.stands_for_several_events()
-        {
-            target::mark_all(request, Fidelity::Cut);
+        if self.stands_for_several_events() {
+            mark_as_one_of_several(alert);
         }
     }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::origin::{EVENT_ID, SHARES_NOTABLE, is_event_id};
 use crate::intake::{Intake, Received, Unreadable, read_each, unless_echo};
+use crate::record::aggregate::mark_as_one_of_several;
 use crate::record::limits::shared;
 use crate::record::{JsonFields, class, digest_id};
 
@@ -69,6 +70,13 @@ fn read_row(row: &Value, sid: &str, intake: Intake) -> Result<Vec<Received>, Unr
         // The rows of one search share its id.
         None => format!("{sid}:{}", digest_id(&row.to_string())),
     };
+    // `stats count, latest(url)` shows the last of the events that it counts.
+    let count = fields
+        .first(&["count"])
+        .and_then(|it| it.parse::<f64>().ok());
+    if count.is_some_and(|count| count > 1.0) && !fields.has("_raw") {
+        mark_as_one_of_several(&mut received.alert);
+    }
     if let Some(event_id) = fields.first(&[EVENT_ID])
         && is_event_id(&event_id)
     {

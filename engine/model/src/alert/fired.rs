@@ -25,3 +25,16 @@ pub struct FiredRule {
     )]
     pub matched: Vec<String>,
 }
+
+/// The starts of the ids of the Core Rule Set's rules that only total the score.
+const CRS_TOTALS: [&str; 4] = ["949", "9591", "980", "98120"];
+
+/// Whether a rule only totals the scores of others, and so says nothing of an attack's class.
+///
+/// Azure puts the Core Rule Set's id after a hyphen, and Akamai calls such a rule an anomaly.
+pub fn only_totals(id: &str) -> bool {
+    let number = id.rsplit('-').next().unwrap_or(id);
+    let is_crs_total =
+        number.len() == 6 && CRS_TOTALS.iter().any(|start| number.starts_with(start));
+    is_crs_total || id.ends_with("-ANOMALY")
+}

@@ -19,6 +19,13 @@ pub fn of(request: &Request) -> Option<String> {
     Some(name.to_lowercase())
 }
 
+/// The name that a lenient server takes the first `Host` for: before any `:`, and with no last dot.
+pub fn as_served(request: &Request) -> Option<String> {
+    let name = request.header_values("host").next()?.split(':').next()?;
+    let name = name.trim().trim_end_matches('.');
+    (!name.is_empty()).then(|| name.to_lowercase())
+}
+
 /// A host without the port that may end it. Its case is kept.
 pub fn without_port(host: &str) -> &str {
     match host.rsplit_once(':') {

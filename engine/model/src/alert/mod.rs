@@ -8,7 +8,7 @@ mod raw;
 mod request;
 mod request_json;
 
-pub use fired::FiredRule;
+pub use fired::{FiredRule, only_totals};
 pub use part::{Fidelity, Part};
 pub use raw::{ALERT_SCHEMA, Alert, Rule, read_alert};
 pub use request::Request;

@@ -62,6 +62,9 @@ fn needed_parts(matched: &[Location], request: &Request) -> BTreeSet<Part> {
     if request.may_have_had_body() {
         needed.insert(Part::Body);
     }
+    // A sender can pad its URL until the log cuts it, and trip a rule elsewhere.
+    let is_cut = |part: &Part| request.fidelity_of(*part) == Fidelity::Cut;
+    needed.extend([Part::Path, Part::Query].into_iter().filter(is_cut));
     needed
 }
 

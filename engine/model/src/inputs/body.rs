@@ -6,7 +6,7 @@ use sentinelsandbox_protocol::replay::Role;
 use super::field::{Field, InputKind};
 use super::multipart::Multipart;
 use super::text::Source;
-use super::{form, json, xml};
+use super::{form, json, nested_xml, xml};
 use crate::alert::Request;
 
 /// The fields of the request's body. `was_decoded` says that its log undid the percent-encoding.
@@ -45,7 +45,11 @@ fn document_fields(text: &str, source: &Source, request: &Request) -> (Vec<Field
     if text.trim_start().starts_with('<') {
         let parsed = xml::fields(text, source);
         let is_well_formed = parsed.is_some();
-        let mut fields = parsed.unwrap_or_default();
+        let mut fields = match parsed {
+            Some(fields) => fields,
+            None if request.claims_type("xml") => xml::loose_fields(text, source),
+            None => nested_xml::loose_fields(text, source),
+        };
         let whole = Field::unnamed(source.input(text));
         fields.push(whole.overlapping().with_role(Role::Document));
         return (fields, is_well_formed);

@@ -159,8 +159,16 @@ fn unwrap_once(outer: &Candidate, room: &mut usize) -> Result<(Vec<Candidate>, b
         if fields.is_empty() && !is_encoded_whole && !has_cut_stretches {
             let stretches = Decodings::of_stretches(&outer.text, room);
             has_sealed_stretch = stretches.is_sealed;
-            // What a cookie or a link carries along is not fetched.
-            found.extend(decoded(outer, stretches, Role::Routing));
+            // What a cookie or a link carries along is not fetched. What a parameter does may be.
+            let place = outer.location.as_str();
+            let is_parameter = place.starts_with("query") || place.starts_with("body");
+            let is_fetched = is_parameter && !outer.text.contains("://");
+            let role = if is_fetched {
+                outer.role
+            } else {
+                Role::Routing
+            };
+            found.extend(decoded(outer, stretches, role));
         }
         found.extend(inside(outer, container, fields)?);
     }

@@ -38,7 +38,7 @@ enum Tried {
 }
 
 /// Every decoder. The order is that of an alert's inputs, so it decides which one is the evidence.
-const DECODERS: [Decoder; 20] = [
+const DECODERS: [Decoder; 21] = [
     Decoder {
         name: "url",
         decode: |bytes| Some(percent_decoded(bytes)),
@@ -129,6 +129,12 @@ const DECODERS: [Decoder; 20] = [
         name: "quoted_printable",
         decode: spellings::from_quoted_printable,
         tried: Tried::If(|text| text.contains('=')),
+        may_be_proposed: false,
+    },
+    Decoder {
+        name: "unicode",
+        decode: spellings::narrowed,
+        tried: Tried::If(|text| !text.is_ascii()),
         may_be_proposed: false,
     },
 ];
@@ -227,10 +233,15 @@ impl<'a> Decodings<'a> {
             return found;
         }
         for stretch in STRETCH.captures_iter(text).filter_map(|it| it.get(1)) {
-            if !found.add_stretch(stretch.as_str()) {
-                for piece in stretch.as_str().split(['-', '_']) {
-                    found.add_stretch(piece);
-                }
+            if found.add_stretch(stretch.as_str()) {
+                continue;
+            }
+            let mut has_text = false;
+            for piece in stretch.as_str().split(['-', '_']) {
+                has_text |= found.add_stretch(piece);
+            }
+            if !has_text {
+                found.add_after_prefix(stretch.as_str());
             }
         }
         found
@@ -248,6 +259,15 @@ impl<'a> Decodings<'a> {
     fn add_stretch(&mut self, stretch: &str) -> bool {
         from_base64(stretch.as_bytes()).is_some_and(|bytes| self.add_guess("base64", bytes))
             || hex::decode(stretch).is_ok_and(|bytes| self.add_guess("hex", bytes))
+    }
+
+    /// Adds text whose base64 follows a prefix, such as `v1`, that puts it out of step.
+    fn add_after_prefix(&mut self, stretch: &str) {
+        for skipped in 1..4 {
+            let bytes = stretch.as_bytes().get(skipped..).and_then(from_base64);
+            let text = bytes.as_deref().and_then(noise::text_at_end);
+            self.add(&["base64"], text.map(InputText::from));
+        }
     }
 
     /// Adds bytes that a guess gave, and says so, unless they may be noise.

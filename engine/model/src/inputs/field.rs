@@ -17,7 +17,7 @@ pub const MOST_TAILS: usize = 16;
 pub const LONGEST_LOCATION: usize = 200;
 
 /// What an input is to the format that holds it.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum InputKind {
     /// The value of a parameter, a header or a field.
     Value,

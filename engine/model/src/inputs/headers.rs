@@ -43,6 +43,14 @@ pub fn fields(name: &Source, value: &Source, rule: &Rule) -> Vec<Field> {
         && let Some((_scheme, credentials)) = value.text().split_once(' ')
     {
         fields.push(field(credentials.trim()).overlapping());
+        // Schemes such as Digest and OAuth have a list of `key="value"`.
+        let quoted = credentials.split("=\"").skip(1);
+        let values = quoted.filter_map(|rest| rest.split('"').next());
+        fields.extend(
+            values
+                .take(MOST_INPUTS)
+                .map(|it| field(it).overlapping().with_role(Role::Routing)),
+        );
     } else if is_routing && value.text().contains(',') {
         for hop in value.text().split(',').take(MOST_TAILS) {
             fields.push(field(hop.trim()).overlapping());

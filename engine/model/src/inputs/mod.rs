@@ -3,6 +3,7 @@
 //! The request is first split into fields: by `request`, with a reader for each format. Each field
 //! then becomes a [`Candidate`], and so does all that [`decoders`] and containers make of it.
 
+mod ambiguity;
 mod article;
 mod body;
 mod candidate;
@@ -28,6 +29,7 @@ mod structured;
 pub(crate) mod text;
 mod xml;
 
+pub use ambiguity::is_ambiguous;
 pub use article::Article;
 pub use candidate::Candidate;
 pub use candidates::{DEEPEST_WRAPPING, Inputs, Overflow};

@@ -26,6 +26,16 @@ static FILE_DISPOSITION: LazyLock<Regex> = LazyLock::new(|| {
     }])
 });
 
+/// Frameworks parse such a part and bind its fields, even if it is announced as a file.
+static BOUND_TYPE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern::any_of(&[Pattern {
+        name: "a part of JSON or XML",
+        regex: r"(?im)^content-type:\s*(application|text)/([a-z0-9.-]+\+)?(json|xml)\b",
+        matches: "Content-Type: application/json",
+        misses: "Content-Type: image/svg+xml",
+    }])
+});
+
 /// A multipart body. It and its delimiter both start with a line break, so that the first
 /// delimiter is like every other.
 pub struct Multipart {
@@ -111,8 +121,7 @@ fn mentions_disposition(text: &str) -> bool {
 /// Adds a part's names, the rest of its headers, and its content.
 fn add_part(head: &str, content: &str, source: &Source, fields: &mut Vec<Field>) {
     let parameters: Vec<HeaderParameter> = head.lines().flat_map(parameters).collect();
-    let name_parameter = parameters.iter().find(|found| found.key == "name");
-    let name = name_parameter.map_or_else(String::new, HeaderParameter::value);
+    let name = name_in(head);
     let path = descend(".", &name);
     for parameter in &parameters {
         let value = source.unescaped(parameter.written, unescape_quotes);
@@ -136,11 +145,19 @@ fn add_part(head: &str, content: &str, source: &Source, fields: &mut Vec<Field>)
 
     let field = Field::value(&path, &name, source.input(content));
     let mut dispositions = head.lines().filter(|line| mentions_disposition(line));
-    if dispositions.all(|line| FILE_DISPOSITION.is_match(line)) {
+    if dispositions.all(|line| FILE_DISPOSITION.is_match(line)) && !BOUND_TYPE.is_match(head) {
         fields.push(field.overlapping().with_role(Role::Document));
     } else {
         fields.push(field);
     }
+}
+
+/// The name in a part's `Content-Disposition`.
+fn name_in(head: &str) -> String {
+    let is_disposition = |line: &&str| line.to_lowercase().starts_with("content-disposition");
+    let mut parameters = head.lines().filter(is_disposition).flat_map(parameters);
+    let name = parameters.find(|found| found.key == "name");
+    name.map_or_else(String::new, |name| name.value())
 }
 
 /// What is left of a header's value once its parameters, which are fields of their own, are gone.

@@ -15,9 +15,11 @@ const PAGE_ELEMENTS: &str = "a article aside b blockquote body br caption cite c
 /// that it loads are inputs of their own.
 const PAGE_ATTRIBUTES: [&str; 7] = ["style", "class", "href", "xlink:href", "src", "srcset", "d"];
 
-/// The fields. There are none unless the text is well formed.
+/// The fields, less those that only lay out a page.
 pub fn fields(text: &str, source: &Source) -> Vec<Field> {
-    let mut fields = xml::fields(&article::simplified(text), source).unwrap_or_default();
+    let Some(mut fields) = xml::fields(&article::simplified(text), source) else {
+        return loose_fields(text, source);
+    };
     // Nothing is dropped from a list that was cut short: only its length shows that.
     if !is_page(text) || fields.len() > MOST_INPUTS {
         return fields;
@@ -33,6 +35,17 @@ pub fn fields(text: &str, source: &Source) -> Vec<Field> {
         }
     }
     fields
+}
+
+/// The values of text that is meant as XML, and is not well formed. Pages seldom are, and have none.
+pub fn loose_fields(text: &str, source: &Source) -> Vec<Field> {
+    let has_declaration = text.trim_start().starts_with("<?xml");
+    let has_element = text.contains("</") || text.contains("/>");
+    if has_declaration || (has_element && !is_page(text)) {
+        xml::loose_fields(text, source)
+    } else {
+        Vec::new()
+    }
 }
 
 fn is_attribute(field: &Field) -> bool {

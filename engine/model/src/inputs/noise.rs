@@ -52,6 +52,12 @@ pub fn is_clean_text(bytes: &[u8]) -> bool {
     filled >= SHORTEST_CLEAN_TEXT && filled * 2 >= bytes.len() && odd_bytes_in(bytes) == 0
 }
 
+/// The printable bytes that these end with, if they are too many to be so by chance.
+pub fn text_at_end(bytes: &[u8]) -> Option<String> {
+    let last_run = bytes.rsplit(|byte| !is_printable(byte)).next()?;
+    (last_run.len() >= SHORTEST_TEXT_IN_NOISE).then(|| lenient_text(last_run))
+}
+
 /// Whether the bytes start as a Java stream or a pickle does. Such bytes act with little text.
 pub fn is_serialised(bytes: &[u8]) -> bool {
     matches!(bytes, [0xac, 0xed, 0, 5, ..] | [0x80, 2..=5, .., b'.'])

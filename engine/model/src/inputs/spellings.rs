@@ -112,3 +112,25 @@ pub fn from_quoted_printable(bytes: &[u8]) -> Option<Vec<u8>> {
     };
     Some(ESCAPE.replace_all(bytes, byte).into_owned())
 }
+
+/// The text as a server reads it that keeps only each character's low byte, or that takes a currency
+/// sign for a backslash, as Windows does in Japan and Korea. Any foreign text gives something, so it
+/// counts only if that climbs a folder or ends a line.
+pub fn narrowed(bytes: &[u8]) -> Option<Vec<u8>> {
+    let text = str::from_utf8(bytes).ok()?;
+    let narrow = |character| match character {
+        '¥' | '₩' | '￥' => b'\\',
+        other => other as u8,
+    };
+    let narrowed = Vec::from_iter(text.chars().map(narrow));
+    let gains = |mark: &str| {
+        let places = narrowed
+            .windows(mark.len())
+            .filter(|it| *it == mark.as_bytes());
+        places.count() > text.matches(mark).count()
+    };
+    ["../", "..\\", "\r\n"]
+        .into_iter()
+        .any(gains)
+        .then_some(narrowed)
+}

@@ -1,7 +1,10 @@
 //! The text and attributes of an XML document. Entities that it declares are never expanded.
 
+use std::sync::LazyLock;
+
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
+use regex::Regex;
 use sentinelsandbox_protocol::replay::Role;
 
 use super::decoders::without_entities;
@@ -47,6 +50,28 @@ pub fn fields(document: &str, source: &Source) -> Option<Vec<Field>> {
         }
     }
     Some(fields)
+}
+
+/// The texts and attributes of a document that [`fields`] refuses. Another parser may take it, or
+/// may have handed these on before it came to the fault.
+pub fn loose_fields(document: &str, source: &Source) -> Vec<Field> {
+    static VALUE: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            r"<!\[CDATA\[(?s:(.*?))\]\]",
+            r">([^<]+)",
+            r#"=\s*"([^"<]*)""#,
+            r"=\s*'([^'<]*)'",
+        ];
+        Regex::new(&forms.join("|")).expect("a valid pattern")
+    });
+    let values = VALUE
+        .captures_iter(document)
+        .filter_map(|found| found.iter().flatten().nth(1));
+    let values = values
+        .map(|value| value.as_str())
+        .filter(|it| !it.trim().is_empty());
+    let field = |value| Field::unnamed(source.unescaped(value, without_entities)).overlapping();
+    values.take(MOST_INPUTS + 1).map(field).collect()
 }
 
 /// Adds a tag's attributes to the fields, and gives its element. `None` unless it is well formed.

@@ -1,11 +1,11 @@
 //! What the rules that fired, and the request as a whole, say about an alert's inputs.
 
-use sentinelsandbox_model::inputs::Candidate;
-use sentinelsandbox_model::{Alert, Location};
+use sentinelsandbox_model::inputs::{Candidate, is_ambiguous};
+use sentinelsandbox_model::{Alert, Location, MOST_UPLOADS};
 
+use super::excess;
 use super::meaning::Subject;
 use super::unaccounted::Unaccounted;
-use super::{ambiguity, excess};
 use crate::policy::labels::class_named_by;
 
 /// What an alert says of its inputs, beside their text.
@@ -44,7 +44,8 @@ impl Accusation {
             is_route_mirrored,
             doubt_about_whole: doubt_about_whole(alert, inputs),
             has_query: query.is_some_and(|query| !query.is_empty()),
-            is_put: method.is_some_and(|method| method.eq_ignore_ascii_case("PUT")),
+            is_put: method.is_some_and(|method| method.eq_ignore_ascii_case("PUT"))
+                || inputs.iter().any(|input| asks_for_put(input)),
         }
     }
 
@@ -60,6 +61,11 @@ impl Accusation {
     }
 }
 
+/// Whether it is a header or a parameter by which a framework takes the request for a `PUT`.
+fn asks_for_put(input: &Candidate) -> bool {
+    input.name.to_lowercase().contains("method") && input.text.trim().eq_ignore_ascii_case("PUT")
+}
+
 /// Why the request may be an attack even if each of its inputs is data, with the input that shows it.
 fn doubt_about_whole(
     alert: &Alert,
@@ -69,8 +75,12 @@ fn doubt_about_whole(
         return Some((Unaccounted::Excess, Some(input.clone())));
     }
     let request = alert.request.as_ref()?;
+    // Harmless files must not push another out of the analysis.
+    if alert.uploads().len() > MOST_UPLOADS {
+        return Some((Unaccounted::Excess, None));
+    }
     if request.body.as_deref().is_some_and(excess::nests_deeply) {
         return Some((Unaccounted::Excess, None));
     }
-    ambiguity::has_ambiguous_headers(request).then_some((Unaccounted::Ambiguous, None))
+    is_ambiguous(request).then_some((Unaccounted::Ambiguous, None))
 }

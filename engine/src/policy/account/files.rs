@@ -32,7 +32,8 @@ pub fn is_run_by_a_server(name: &str) -> bool {
     let run = pattern!(
         r"(?i)\.(ph(p[0-9s]?|tml?|ar|t)|jspx?|jspf|war|as[phm]x?|cfml?|cshtml|shtml|cgi|htaccess|user\.ini)($|[^[:alnum:]])|^web\.config$"
     );
-    run.is_match(name)
+    // Some servers take a backslash in a quoted name for an escape.
+    run.is_match(name) || run.is_match(&name.replace('\\', ""))
 }
 
 /// Whether it has a `..` step, which no browser puts in the name of an upload.

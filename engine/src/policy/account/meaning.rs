@@ -77,10 +77,16 @@ pub fn doubt_from_name(input: &Candidate) -> Option<Unaccounted> {
         return Some(Unaccounted::Code);
     }
     let is_upload = input.location.as_str().ends_with("@filename");
-    if is_upload && (files::is_run_by_a_server(&input.text) || files::climbs(&input.text)) {
-        return Some(Unaccounted::File);
-    }
-    None
+    let plants_code =
+        (is_upload || names_a_new_file(input)) && files::is_run_by_a_server(&input.text);
+    (plants_code || (is_upload && files::climbs(&input.text))).then_some(Unaccounted::File)
+}
+
+/// Whether it is a header under whose name a server stores the body, or moves a file.
+fn names_a_new_file(input: &Candidate) -> bool {
+    let header = input.location.header_name().unwrap_or_default();
+    pattern!("^(content-disposition|destination|slug|upload-metadata)$|file.?name$")
+        .is_match(header)
 }
 
 /// Whether it could be opened as a local file. The URL's own path is judged as a possible probe.

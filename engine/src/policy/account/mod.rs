@@ -5,7 +5,6 @@
 //! That holds for every input, wherever the WAF points: its label only adds to what is doubted.
 
 mod accusation;
-mod ambiguity;
 mod code;
 mod commands;
 mod excess;

@@ -9,6 +9,7 @@ use super::accusation::Accusation;
 use super::files;
 use super::internals::{asks_for_internals, has_step_to_internals, may_be_for_operators};
 use super::meaning::Subject;
+use crate::mirror::replaces_the_path;
 use crate::policy::data::pattern;
 
 /// Whether the path asks for something private, or is what a rule about files flagged.
@@ -19,14 +20,20 @@ pub fn may_be_probe(accusation: &Accusation, inputs: &[&Candidate]) -> bool {
     paths.any(|path| {
         let is_flagged = || is_about_files && is_flagged(path, accusation, inputs);
         let plants_code = accusation.is_put && files::is_run_by_a_server(path);
-        !is_static_asset(path) && (asks_for_internals(path) || plants_code || is_flagged())
+        let is_private = asks_for_internals(path) || asks_for_internals(&as_served(path));
+        !is_static_asset(path) && (is_private || plants_code || is_flagged())
     }) || inputs.iter().any(|input| reroutes_to_internals(input))
+}
+
+/// The path as Java's servers read it: without each step's parameters, or a slash at its end.
+fn as_served(path: &str) -> String {
+    let without_parameters = pattern!(";[^/]*").replace_all(path, "");
+    without_parameters.trim_end_matches('/').to_owned()
 }
 
 /// Whether it is a header that replaces the path behind a proxy, and leads where visitors do not go.
 fn reroutes_to_internals(input: &Candidate) -> bool {
-    let header = input.location.header_name();
-    matches!(header, Some("x-original-url" | "x-rewrite-url"))
+    input.location.header_name().is_some_and(replaces_the_path)
         && (asks_for_internals(&input.text) || may_be_for_operators(&input.text))
 }
 

@@ -20,7 +20,7 @@ pub enum Unaccounted {
     TooMuch,
     /// It repeats or nests so much that its size may be the attack.
     Excess,
-    /// Two servers may read the headers as different requests.
+    /// Two servers may read it as different requests.
     Ambiguous,
 }
 
@@ -51,7 +51,7 @@ impl Unaccounted {
                 "Nothing had an effect, but the request repeats or nests so much that its size may be the attack."
             }
             Self::Ambiguous => {
-                "Nothing had an effect, but the headers disagree on the request's length or host."
+                "Nothing had an effect, but servers may disagree on the request's host, length or fields."
             }
             Self::Probe => {
                 "Nothing had an effect, but the path itself may be the attack, and only the application knows what it serves there."

@@ -3,9 +3,10 @@
 //! A verdict names only the first reason to doubt an alert. A low priority needs there to be no
 //! other, so every check that could withhold a clearing is made again here.
 
+use sentinelsandbox_model::inputs::Candidate;
 use sentinelsandbox_model::{Alert, Concern, Fidelity, Part, is_flagged_part_whole, is_not_found};
 use sentinelsandbox_protocol::classes;
-use sentinelsandbox_protocol::replay::{ReplayFinding, Report};
+use sentinelsandbox_protocol::replay::{ReplayFinding, Report, Role};
 
 use super::account::Unaccounted;
 use super::approval::Approved;
@@ -172,8 +173,23 @@ impl Findings<'_> {
             && labelled_classes(rule).all(fits)
     }
 
-    /// An upload is written, and a stream wrapper can run code, whatever the status.
+    /// An upload is written, and a stream wrapper can run code, whatever the status. So can a path
+    /// that is saved to, or the inclusion of a file whose content a sender can choose.
     fn may_write_or_run_a_file(&self) -> bool {
+        let planted = pattern!(
+            r"(?i)[._/\\]logs?\b|sess_|/proc/.*(environ|fd/)|upload|/te?mp/|/mail/|pearcmd"
+        );
+        let request = self.alert.request.as_ref();
+        let method = request.and_then(|request| request.method.as_deref());
+        let only_reads = method.is_some_and(|method| ["GET", "HEAD"].contains(&method));
+        let is_planted = |input: &Candidate| {
+            !input.location.as_str().starts_with("path")
+                && input.role != Role::Routing
+                && planted.is_match(&input.text)
+        };
+        if self.reads_a_file && (!only_reads || self.approved.candidates.iter().any(is_planted)) {
+            return true;
+        }
         let stream = pattern!(r"(?i)^\s*(data:|[a-z][a-z0-9.+-]+://)");
         let plain = pattern!(r"(?i)^\s*(https?|file)://");
         self.approved.candidates.iter().any(|input| {

@@ -158,3 +158,13 @@ fn only_a_file_read_that_got_a_404_is_replayed_further() {
     assert_eq!(turns, classes::contracts().len() - FILE_CLASSES.len());
     assert!(rest("lfi", json!(200)).is_none() && rest("jndi", json!(404)).is_none());
 }
+
+#[test]
+fn a_rule_of_site_policy_hides_no_other_rule_that_fired() {
+    let beside = |other: &str| {
+        let rule = json!({"id": "920320", "fired": [{"id": "920320"}, {"id": other}]});
+        concern(alert(rule, "q=a"))
+    };
+    assert_eq!(beside("949110"), Some(Concern::SitePolicy));
+    assert_eq!(beside("virtual-patch-7"), None);
+}

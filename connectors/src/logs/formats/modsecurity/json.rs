@@ -93,7 +93,8 @@ fn was_blocked(record: JsonFields, status: Option<&str>, hits: &[RuleHit]) -> Op
         "transaction.is_interrupted",
         "audit_data.action.intercepted",
     ]) {
-        return Some(flag == "true");
+        let phase = record.first(&["audit_data.action.phase"]);
+        return Some(flag == "true" && !matches!(phase.as_deref(), Some("3" | "4" | "5")));
     }
     // Version 2 leaves its flag out when it has let a request through.
     if record.has("audit_data") {

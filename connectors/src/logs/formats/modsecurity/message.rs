@@ -63,9 +63,10 @@ impl<'a> RuleMessage<'a> {
             .any(|(name, _)| *name != "tag" && !seen.insert(name))
     }
 
-    /// Whether the rule stopped the request.
+    /// Whether the rule stopped the request before it reached the application.
     pub fn is_denial(&self) -> bool {
         self.sentence.trim_start().starts_with("Access denied")
+            && !names_a_late_phase(self.sentence)
     }
 
     /// The rule that fired, and what it matched.
@@ -93,6 +94,12 @@ impl<'a> RuleMessage<'a> {
         }
         hit
     }
+}
+
+/// Whether the first phase that a text names is one of the response's.
+pub fn names_a_late_phase(text: &str) -> bool {
+    let phase = text.split_once("(phase ").map(|(_, rest)| rest);
+    phase.is_some_and(|phase| phase.starts_with(['3', '4', '5']))
 }
 
 /// Whether a `ref` tag shows that the rule matched more than one variable.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use sentinelsandbox_model::{Fidelity, Part, Request};
 
-use super::message::RuleMessage;
+use super::message::{RuleMessage, names_a_late_phase};
 use crate::logs::entry::LogEntry;
 use crate::logs::formats::text_format::TextFormat;
 use crate::record::{Decoder, headers, pattern, wire};
@@ -78,7 +78,7 @@ fn read(record: &str, decoder: Decoder) -> Option<LogEntry> {
         let messages: Vec<_> = text.lines().filter_map(message).collect();
         let is_intercepted = text
             .lines()
-            .any(|line| line.starts_with("Action: Intercepted"));
+            .any(|line| line.starts_with("Action: Intercepted") && !names_a_late_phase(line));
         entry.blocked = Some(is_intercepted || messages.iter().any(RuleMessage::is_denial));
         entry.hits = messages
             .iter()
@@ -172,6 +172,7 @@ fn message(line: &str) -> Option<RuleMessage<'_>> {
             return Some(RuleMessage::parse(text));
         }
     }
-    let (_, text) = line.split_once("Coraza: ")?;
-    Some(RuleMessage::parse(text))
+    // Anywhere but after the client's address, the word may be the client's own.
+    let (before, text) = line.split_once("Coraza: ")?;
+    (before.is_empty() || before.starts_with("[client ")).then(|| RuleMessage::parse(text))
 }
