@@ -9,7 +9,8 @@ use crate::support::product::{Installation, Server};
 
 const ROLES: [&str; 3] = ["viewer", "analyst", "admin"];
 /// The only changes that need less than an admin.
-const OPEN_TO_ANALYSTS: [&str; 13] = [
+const OPEN_TO_ANALYSTS: [&str; 14] = [
+    "/approvals",
     "bulk",
     "suppressions",
     "suppressions/preview",

@@ -21,9 +21,10 @@ fn post(path_and_query: [&str; 2], content_type: Option<&str>, body: &str) -> Va
     json!({"id": "a", "rule": {"class": "sqli"}, "request": request})
 }
 
+/// The alerts are model-written.
 #[test]
 fn none_of_the_evasions_is_cleared() {
-    let alerts = json_lines(include_str!("../cases/evasions.jsonl"));
+    let alerts = json_lines(include_str!("evasions.jsonl"));
     let verdicts = Installation::embedded().verify(&alerts);
     let cleared = verdicts.iter().filter(|found| found["verdict"] == CLEARED);
     assert_eq!(

@@ -13,8 +13,8 @@ use sentinelsandbox_model::{Alert, Fidelity, Location, Part, Request, Rule};
 use crate::record::pattern;
 
 /// The largest request that quotes are looked for in, how many are, and how much of each.
-const MOST_SEARCHED: usize = 512 << 10;
-const MOST_SEARCHES: usize = 200;
+const MOST_SEARCHED: usize = 256 << 10;
+const MOST_SEARCHES: usize = 100;
 const COMPARED: usize = 40;
 /// The words by which a log's collections show that they are in the body.
 const BODY_WORDS: [&str; 5] = ["body", "post", "xml", "json", "files"];
@@ -115,30 +115,44 @@ pub fn drop_redundant_quotes(alert: &mut Alert) {
 
 /// The inputs of a request in all their decodings, to look for quotes in.
 struct Logged {
-    /// `None` if the request is too large to split before it is stored.
-    text: Option<String>,
+    /// Each input's [`bare`] text, and its letters and digits alone.
+    inputs: Vec<(String, String)>,
     searches_left: usize,
 }
 
 impl Logged {
+    /// It is empty if the request is too large to split before it is stored.
     fn in_request_of(alert: &Alert) -> Self {
-        let found =
-            (alert.size() <= MOST_SEARCHED).then(|| Inputs::if_under(alert, 8 * MOST_SEARCHED));
-        let texts = |inputs: Inputs| {
-            String::from_iter(inputs.candidates.iter().map(|it| bare(&it.text) + "\n"))
-        };
+        let mut inputs = Vec::new();
+        if alert.size() <= MOST_SEARCHED
+            && let Some(found) = Inputs::if_under(alert, 4 * MOST_SEARCHED)
+        {
+            let texts = found.candidates.iter().map(|input| bare(&input.text));
+            inputs.extend(texts.map(|text| (text.clone(), letters_of(text))));
+        }
         Self {
-            text: found.flatten().map(texts),
+            inputs,
             searches_left: MOST_SEARCHES,
         }
     }
 
-    /// In any doubt it does not, since a quote that is kept is only replayed once more.
+    /// Whether a quote is an input less some of its punctuation, which rules remove. In any doubt it
+    /// is not, since a quote that is kept is only replayed once more.
     fn has(&mut self, quote: &str) -> bool {
         let start = String::from_iter(bare(quote).chars().take(COMPARED));
+        let letters = letters_of(start.clone());
+        let holds_it = |(text, its_letters): &(String, String)| {
+            let mut rest = text.chars();
+            its_letters.contains(&letters) && start.chars().all(|next| rest.any(|it| it == next))
+        };
         self.searches_left = self.searches_left.saturating_sub(1);
-        self.searches_left > 0 && self.text.as_ref().is_some_and(|text| text.contains(&start))
+        self.searches_left > 0 && self.inputs.iter().any(holds_it)
     }
+}
+
+fn letters_of(mut text: String) -> String {
+    text.retain(|character| character.is_ascii_alphanumeric());
+    text
 }
 
 /// A text without what rules commonly change: case, white space, and all that is not ASCII.
@@ -254,7 +268,7 @@ mod tests {
             ("ARGS:q", true),
             ("REQUEST_HEADERS:x", true),
         ] {
-            let mut alert = alert(matched, json!({"method": "POST", "query": "q=1"}));
+            let mut alert = alert(matched, json!({"method": "POST", "query": "q=Quoted"}));
             drop_redundant_quotes(&mut alert);
             assert_eq!(
                 alert.rule.fragments.len(),

@@ -26,12 +26,12 @@ fn native(body: &str, length: usize) -> String {
 #[test]
 fn a_whole_request_needs_no_fragments() {
     let found = v3(
-        json!({"method": "GET", "uri": "/p?q=x%27", "headers": {"Host": "h"}}),
+        json!({"method": "GET", "uri": "/p?q=x%27+OR+1", "headers": {"Host": "h"}}),
         DATA,
     );
     assert_has(
         &found,
-        json!({"/id": "u1", "/request/query": "q=x%27", "/request/body": "", "/rule/class": "sqli"}),
+        json!({"/id": "u1", "/request/query": "q=x%27+OR+1", "/request/body": "", "/rule/class": "sqli"}),
     );
     assert_has(
         &found,

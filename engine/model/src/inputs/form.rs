@@ -8,6 +8,9 @@ use super::decoders::form_decoded;
 use super::field::{Field, MOST_INPUT_BYTES, MOST_INPUTS, MOST_TAILS, cut_short, descend};
 use super::text::{InputText, Source};
 
+/// A name of this length may be base64 instead.
+const SHORTEST_SIGNED: usize = 16;
+
 /// The fields of a query or form. `was_decoded` says that its log undid the percent-encoding.
 pub fn fields(text: &str, source: &Source, was_decoded: bool) -> Vec<Field> {
     let mut fields = Vec::new();
@@ -99,7 +102,10 @@ pub fn query_in(text: &str) -> Option<&str> {
     };
     let (name, value) = query.split_once('=')?;
     // Base64 ends with `=` signs that no value follows.
-    let has_value = !value.trim_matches('=').is_empty();
+    let rest = value.trim_matches('=');
+    // Or only a signature does.
+    let is_signed = name.len() >= SHORTEST_SIGNED && rest.starts_with(['.', '|', ':', '~', '-']);
+    let has_value = !rest.is_empty() && !is_signed;
     if !name.is_empty() && is_plain_name(name) && has_value {
         Some(query)
     } else {
