@@ -136,6 +136,14 @@ async fn examine(
         allowed: Duration::from_secs(settings.limits.seconds),
     };
     analyser.run(job, &mut Services::default(), report).await;
+    // If the backend went down under it, the file deserves another try.
+    if report
+        .gaps
+        .iter()
+        .any(|gap| gap.code == Obstacle::AnalyserStopped)
+    {
+        engine.check().await?;
+    }
 
     for (file_name, problem) in &settings.unreadable_rules {
         report.add_unreadable_rules(file_name, problem);

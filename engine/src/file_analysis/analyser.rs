@@ -29,6 +29,22 @@ pub struct AnalyserJob<'a> {
     pub allowed: Duration,
 }
 
+/// Anything that an analyser says after its greeting.
+enum Line {
+    Event(Event),
+    Deep(Message),
+}
+
+impl Line {
+    /// An untagged enum would first build the whole line in memory, at up to 70 times its size.
+    fn parse(line: &[u8]) -> Option<Self> {
+        let event = serde_json::from_slice(line).map(Self::Event);
+        event
+            .or_else(|_| serde_json::from_slice(line).map(Self::Deep))
+            .ok()
+    }
+}
+
 impl Analyser {
     /// Starts an analyser, and checks that it has this version.
     pub async fn start(
@@ -83,18 +99,22 @@ impl Analyser {
         self.channel.send(&job.assignment).await?;
         self.channel.send_bytes(job.content).await?;
         loop {
-            match self.channel.receive(self.bytes_left()).await? {
-                Message::Event(Event::Done) => return Ok(()),
-                Message::Event(event) => events::add_to(report, event),
-                Message::Fetch(fetch) => {
+            match self
+                .channel
+                .receive_with(self.bytes_left(), Line::parse)
+                .await?
+            {
+                Line::Event(Event::Done) => return Ok(()),
+                Line::Event(event) => events::add_to(report, event),
+                Line::Deep(Message::Fetch(fetch)) => {
                     let answer = services.answer(fetch, report).await;
                     self.channel.send(&answer).await?;
                 }
-                Message::Paused => {
+                Line::Deep(Message::Paused) => {
                     services.dump_once(&mut self.channel, report).await;
                     self.channel.send(&()).await?;
                 }
-                Message::Strings(text) => {
+                Line::Deep(Message::Strings(text)) => {
                     if matches!(job.assignment, Assignment::SiftMemory { .. }) {
                         report.add_artifact("memory-strings.txt", text.into_bytes());
                     }

@@ -57,8 +57,8 @@ impl FileRefusal {
             Self::NoEgressPolicy => {
                 "No name is allowed. An admin can list some in `files.egress.allow`.".to_owned()
             }
-            Self::ApprovalLapsed => "The file was not run, because its approval had expired or \
-                had been used. Ask again."
+            Self::ApprovalLapsed => "Its approval had expired, or was used by a run that was \
+                interrupted. The audit trail shows whether one started. Ask again."
                 .to_owned(),
         }
     }

@@ -99,6 +99,16 @@ impl Channel {
         &mut self,
         most_bytes: u64,
     ) -> Result<T, ChannelError> {
+        let parse = |line: &[u8]| serde_json::from_slice(line).ok();
+        self.receive_with(most_bytes, parse).await
+    }
+
+    /// The same, for a line that `parse` reads.
+    pub async fn receive_with<T>(
+        &mut self,
+        most_bytes: u64,
+        parse: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<T, ChannelError> {
         let room = most_bytes.saturating_sub(self.unfinished.len() as u64);
         let mut bounded = self.reader.as_mut().take(room);
         let read = bounded.read_until(b'\n', &mut self.unfinished).await;
@@ -106,7 +116,7 @@ impl Channel {
         self.bytes_received += line.len() as u64;
         read?;
 
-        if let Ok(message) = serde_json::from_slice(&line) {
+        if let Some(message) = parse(&line) {
             return Ok(message);
         }
         match String::from_utf8_lossy(&line).trim() {

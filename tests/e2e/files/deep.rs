@@ -109,6 +109,23 @@ async fn only_an_admin_approves_and_only_once_and_each_step_is_audited() {
 }
 
 #[tokio::test]
+async fn a_file_is_not_purged_while_its_request_waits() {
+    let installation = taking_requests();
+    let gateway = installation.serve();
+    let wanted = analysed(&gateway, &[], "s", SCRIPT.as_ref()).await;
+    let other = analysed(&gateway, &[], "t", b"text").await;
+    ask(&gateway, &installation.token("analyst"), &wanted, "egress").await;
+
+    let installation = installation.with("SENTINEL_RAW_RETENTION", "1s");
+    eventually("the other file is purged", async || {
+        installation.output(&["retention", "sweep"], "");
+        gateway.job(&other).await["raw_available"] == false
+    })
+    .await;
+    assert_eq!(gateway.job(&wanted).await["raw_available"], true);
+}
+
+#[tokio::test]
 async fn an_approval_that_has_expired_or_was_altered_starts_no_run() {
     let installation = taking_requests();
     let gateway = installation.serve();

@@ -86,6 +86,9 @@ impl<'a> Relay<'a> {
             }
         };
         attempt.allowed = true;
+        // The report is lost if the worker stops, and this request cannot be taken back.
+        let (method, host) = (passed.request.method(), passed.request.url().host_str());
+        tracing::info!(%method, host, "relaying a file's request");
         match self.relay(passed, &mut attempt).await {
             Ok(answer) => (attempt, answer),
             Err(why) => {

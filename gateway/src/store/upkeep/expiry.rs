@@ -8,12 +8,13 @@ use sea_orm::{
     QueryTrait, Select,
 };
 
-use crate::domain::{DeliveryState, JobState, Retention};
-use crate::store::db::entities::{alert, audit_entry, delivery, job, raw_alert};
-use crate::store::db::time::before;
+use crate::domain::{ApprovalState, DeliveryState, JobState, Retention};
+use crate::store::db::entities::{alert, approval, audit_entry, delivery, job, raw_alert};
+use crate::store::db::time::{before, now};
 use crate::support::id::aged;
 
-/// The ids of the raw alerts that may go. One stays while it is held, or a job still waits for it.
+/// The ids of the raw alerts that may go. One stays while it is held, or a job or a request for a
+/// deep run still waits for it. Such a run's artifacts then get a retention of their own.
 pub fn expired_raws(retention: &Retention) -> Select<raw_alert::Entity> {
     use raw_alert::{Column, Entity};
     let own = &retention.raw_by_connector_id;
@@ -30,6 +31,16 @@ pub fn expired_raws(retention: &Retention) -> Select<raw_alert::Entity> {
     let held = alert::Entity::find()
         .filter(Expr::col((alert::Entity, alert::Column::Id)).eq(this()))
         .filter(alert::Column::Held.eq(true));
+    let until = |state: ApprovalState, time: i64| {
+        approval::Column::State
+            .eq(state)
+            .and(approval::Column::ExpiresAt.gt(time))
+    };
+    let wanted = approval::Entity::find()
+        .filter(Expr::col((approval::Entity, approval::Column::AlertId)).eq(this()))
+        .filter(
+            until(ApprovalState::Asked, now()).or(until(ApprovalState::Used, before(shortest))),
+        );
     Entity::find()
         .select_only()
         .column(Column::Id)
@@ -44,6 +55,7 @@ pub fn expired_raws(retention: &Retention) -> Select<raw_alert::Entity> {
             .not(),
         )
         .filter(Expr::exists(held.into_query()).not())
+        .filter(Expr::exists(wanted.into_query()).not())
 }
 
 /// The ids of the alerts that may go. One stays while it is held, or any of its jobs is unfinished,

@@ -1,4 +1,3 @@
-
 use std::io::Read;
 
 use flate2::Compression;

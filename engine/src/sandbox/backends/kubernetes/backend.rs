@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use kube::api::ListParams;
@@ -18,13 +19,16 @@ use crate::sandbox::libraries::{command_in_image, libraries_of};
 use crate::sandbox::settings::SandboxSettings;
 use crate::sandbox::spec::{EntryPoint, RunnerTask, SandboxSpec};
 
+/// How long a failure counts even though other pods start. The alert that met it asks meanwhile.
+const TROUBLE_LASTS: Duration = Duration::from_secs(3);
+
 #[derive(Clone)]
 pub struct KubernetesBackend {
     launcher: Arc<Launcher>,
     /// The digest of the first pod's image, which verdicts name.
     image_id: String,
-    /// Why the latest pod did not start, if it did not.
-    trouble: Arc<Mutex<Option<String>>>,
+    /// When and why a pod did not start, unless one has started since.
+    trouble: Arc<Mutex<Option<(Instant, String)>>>,
     /// Held by the trial that shows whether the trouble is over.
     trial: Arc<Semaphore>,
 }
@@ -85,15 +89,35 @@ impl KubernetesBackend {
         };
         let backend = self.clone();
         tokio::spawn(async move {
-            let spec = trial_spec(&backend.launcher.template.settings);
-            if let Ok(streams) = backend.launch(&spec).await {
-                let _ = streams.control.remove().await;
-            }
+            backend.make_trial().await;
             drop(turn);
         });
     }
 
-    fn trouble(&self) -> MutexGuard<'_, Option<String>> {
+    async fn make_trial(&self) {
+        let spec = trial_spec(&self.launcher.template.settings);
+        let outcome = self.launch_from_first_image(&spec).await;
+        self.take_note(&outcome);
+        if let Ok(streams) = outcome {
+            let _ = streams.control.remove().await;
+        }
+    }
+
+    fn take_note(&self, outcome: &Result<Streams, SandboxError>) {
+        let why = match outcome {
+            Ok(_) => {
+                self.trouble()
+                    .take_if(|(since, _)| since.elapsed() > TROUBLE_LASTS);
+                return;
+            }
+            Err(SandboxError::Unsupported(_)) => return,
+            Err(SandboxError::Kubernetes(why)) => why.clone(),
+            Err(error) => error.to_string(),
+        };
+        *self.trouble() = Some((Instant::now(), why));
+    }
+
+    fn trouble(&self) -> MutexGuard<'_, Option<(Instant, String)>> {
         self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -129,10 +153,11 @@ impl Backend for KubernetesBackend {
 
     async fn launch(&self, spec: &SandboxSpec) -> Result<Streams, SandboxError> {
         let outcome = self.launch_from_first_image(spec).await;
-        match &outcome {
-            Ok(_) => *self.trouble() = None,
-            Err(SandboxError::Kubernetes(why)) => *self.trouble() = Some(why.clone()),
-            Err(_) => {}
+        // A file's pod is larger. If only that does not fit, alerts must not wait for it.
+        if outcome.is_err() && matches!(spec.entry, EntryPoint::Analyser) {
+            self.make_trial().await;
+        } else {
+            self.take_note(&outcome);
         }
         outcome
     }
@@ -150,7 +175,7 @@ impl Backend for KubernetesBackend {
             .list(&ListParams::default().limit(1))
             .await?;
         let trouble = self.trouble().clone();
-        let Some(why) = trouble else {
+        let Some((_, why)) = trouble else {
             return Ok(());
         };
         self.try_again();
