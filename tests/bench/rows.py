@@ -16,11 +16,11 @@ import applications
 import baselines
 import fairness
 import load
-from machine import machine
 from processes import wait_until
 from product import Connector, Gateway, Product
 from siem import slow_siem
 from table import CONNECTIONS, Row, rates, some
+from virtual_machine import machine
 
 # Time for the pool to replace the container that an alert has used.
 REFILL_SECONDS = 0.5
@@ -186,9 +186,9 @@ def lists(product: Product) -> Iterator[Row]:
     supply = alerts.repeated()
     with product.gateway() as gateway:
         waf = gateway.add_connector("waf")
-        for _ in range(LISTED_JOBS // 10_000):
+        for stored in range(10_000, LISTED_JOBS + 1, 10_000):
             gateway.store(waf, some(10_000, supply))
-        gateway.wait_for_verdicts(LISTED_JOBS)
+            gateway.wait_for_verdicts(stored)
 
         def seconds(page: str) -> float:
             return statistics.median(timeit.repeat(lambda: gateway.get(page), number=1, repeat=7))

@@ -22,9 +22,9 @@ mod stix;
 mod verdict;
 
 pub use analyse::Analysis;
-pub use egress::{AllowedName, EgressSettings};
+pub use egress::{AllowedName, EgressAttempt, EgressSettings};
 pub use lab::Lab;
-pub use report::{Artifact, EgressAttempt, FILE_LIMITATION, FileReport, Member, Run};
+pub use report::{Artifact, FILE_LIMITATION, FileReport, Member, Run};
 pub use sentinelsandbox_model::{MOST_UPLOADS, Sample};
 pub use sentinelsandbox_protocol::analysis::{
     Change, ChangeKind, Concern, Entry, FileEntry, FileFinding, Finding, Gap, Indicator,

@@ -9,6 +9,7 @@ use sentinelsandbox_protocol::analysis::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::egress::EgressAttempt;
 use super::settings::FileSettings;
 use crate::sandbox::Isolation;
 use crate::sandbox::executable::ANALYSER_VERSION;
@@ -86,20 +87,6 @@ pub struct Run {
     /// Each of its connections, as the worker saw it, if egress was approved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub egress: Option<Vec<EgressAttempt>>,
-}
-
-/// A connection that a program made while egress was approved.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct EgressAttempt {
-    /// Its method and URL, or only its host and port if it sent no HTTP request.
-    pub request: String,
-    /// Whether it was relayed. If not, nothing of it has left the machine.
-    pub allowed: bool,
-    /// Why it was refused, or what came of it.
-    pub outcome: String,
-    /// The hash of the body that the program was given, if a server answered.
-    pub sha256: Option<String>,
 }
 
 /// A raw product of a run. It may be hostile, and may hold secrets.

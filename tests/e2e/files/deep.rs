@@ -67,7 +67,7 @@ async fn only_an_admin_approves_and_only_once_and_each_step_is_audited() {
     let installation = taking_requests();
     let gateway = installation.serve();
     let [analyst, admin] = ["analyst", "admin"].map(|role| installation.token(role));
-    let job = analysed(&gateway, &[], "s", SCRIPT.as_ref()).await;
+    let job = analysed(&gateway, &[], "s", SCRIPT).await;
 
     let for_a_dump = json!({"memory_dump": true, "reason": "Case 7"});
     let path = format!("/v1/jobs/{job}/approvals");
@@ -112,7 +112,7 @@ async fn only_an_admin_approves_and_only_once_and_each_step_is_audited() {
 async fn a_file_is_not_purged_while_its_request_waits() {
     let installation = taking_requests();
     let gateway = installation.serve();
-    let wanted = analysed(&gateway, &[], "s", SCRIPT.as_ref()).await;
+    let wanted = analysed(&gateway, &[], "s", SCRIPT).await;
     let other = analysed(&gateway, &[], "t", b"text").await;
     ask(&gateway, &installation.token("analyst"), &wanted, "egress").await;
 
@@ -129,7 +129,7 @@ async fn a_file_is_not_purged_while_its_request_waits() {
 async fn an_approval_that_has_expired_or_was_altered_starts_no_run() {
     let installation = taking_requests();
     let gateway = installation.serve();
-    let job = analysed(&gateway, &[], "s", SCRIPT.as_ref()).await;
+    let job = analysed(&gateway, &[], "s", SCRIPT).await;
     gateway.stop();
 
     let gateway = installation.start(&[], &["serve", "--no-worker"]);

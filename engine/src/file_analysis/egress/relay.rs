@@ -12,8 +12,8 @@ use tokio::net::lookup_host;
 use tokio::time::timeout;
 use url::Url;
 
+use super::attempt::EgressAttempt;
 use super::policy::{EgressSettings, normal_name};
-use crate::file_analysis::report::EgressAttempt;
 
 const LOOKUP_WAIT: Duration = Duration::from_secs(5);
 const ANSWER_WAIT: Duration = Duration::from_secs(10);

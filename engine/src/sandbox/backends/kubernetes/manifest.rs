@@ -167,8 +167,10 @@ mod tests {
     use crate::sandbox::spec::User;
 
     fn template(nodes: &str) -> Template {
-        let mut settings = SandboxSettings::default();
-        settings.runtime = Some("gvisor".to_owned());
+        let mut settings = SandboxSettings {
+            runtime: Some("gvisor".to_owned()),
+            ..SandboxSettings::default()
+        };
         settings.kubernetes.nodes = vec![nodes.to_owned()];
         settings.kubernetes.pull_secrets = vec!["registry".to_owned()];
         Template {
