@@ -111,17 +111,19 @@ async fn while_postgresql_is_down_the_answer_is_503_and_afterwards_every_gateway
         send(second.as_admin(Method::GET, "/v1/me")).await.status == 200
     })
     .await;
-    let mut events = second
-        .as_admin(Method::GET, "/v1/events")
-        .send()
-        .await
-        .unwrap();
+    let follow = || second.as_admin(Method::GET, "/v1/events");
+    let mut events = follow().send().await.unwrap();
     let worker = installation.start(&[], &["worker"]);
     let mut seen = String::new();
-    while !seen.contains(&id) {
-        seen += &String::from_utf8_lossy(&events.chunk().await.unwrap().unwrap());
-    }
-    assert!(seen.contains(REPRODUCED), "{seen}");
+    eventually("the verdict is an event", async || {
+        match events.chunk().await.unwrap() {
+            Some(chunk) => seen += &String::from_utf8_lossy(&chunk),
+            // A stream that has ended or was refused is opened again, as a client would.
+            None => events = follow().header("last-event-id", 0).send().await.unwrap(),
+        }
+        seen.contains(&id) && seen.contains(REPRODUCED)
+    })
+    .await;
     assert_eq!(
         send(worker.as_admin(Method::GET, &format!("/v1/jobs/{id}")))
             .await
