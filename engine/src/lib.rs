@@ -58,3 +58,12 @@ pub use sentinelsandbox_protocol::InterpreterName;
 #[expect(deprecated, reason = "the release exported it")]
 pub use sentinelsandbox_protocol::released::Interpreter;
 pub use sentinelsandbox_protocol::replay::Exhibit;
+
+/// Takes an alert through all that reads it outside a sandbox.
+#[cfg(fuzzing)]
+pub fn fuzz(alert: &Alert) {
+    if let Ok(approved) = Policy::default().approve(alert, false) {
+        approved.all_unaccounted(&[]);
+    }
+    alert.request.iter().for_each(twin::fuzz);
+}

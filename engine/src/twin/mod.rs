@@ -9,7 +9,8 @@
 //! | `file`, `site`, `skeleton` | The description, the requests that it asks for, and a draft of one |
 //! | `slots`, `suspects`, `replay_plan` | From an alert to its request and its control |
 //! | `containers`, `session` | Running the application and its database, and one alert on them |
-//! | `decision` | The rules that decide what came of it |
+//! | `decision`, `remainder` | The rules that decide what came of it, and what the fixtures must clear besides |
+//! | `settings` | Which images a worker lets a twin have |
 
 mod containers;
 mod decision;
@@ -29,3 +30,11 @@ pub use sentinelsandbox_model::{TWIN_LIMITATION, TwinAnswer, TwinEvidence, TwinR
 pub use session::TwinSession;
 pub use settings::TwinSettings;
 pub use skeleton::{skeleton_from_compose, skeleton_from_image};
+
+#[cfg(fuzzing)]
+pub(crate) fn fuzz(request: &crate::Request) {
+    let pieces = slots::pieces_of(request);
+    for slot in slots::slots_in(&pieces) {
+        assert!(pieces[slot.piece].bytes.get(slot.range).is_some());
+    }
+}

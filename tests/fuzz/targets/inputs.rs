@@ -1,28 +1,31 @@
-//! Any text in every part of a request, split into inputs, decoded and redacted.
+//! Any bytes in every part of a request: split into inputs, decoded, accounted for and redacted.
 #![no_main]
 
-use sentinelsandbox_engine::{Alert, RedactedAlert};
-use serde_json::json;
+use sentinelsandbox_engine::{Alert, Fidelity, Part, RedactedAlert, Request};
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
-    let (kind, value) = text.split_once('\n').unwrap_or(("", text));
-    let headers = [
-        ["Content-Type", kind],
-        ["Cookie", value],
-        ["Forwarded", value],
-    ];
-    let mut request = json!({"path": value, "query": value, "headers": headers, "body": value});
-    if kind.contains("decoded") {
-        request["fidelity"] = json!({"query": "decoded", "body": "decoded"});
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let mut parts = bytes.splitn(2, |byte| *byte == b'\n');
+    let kind = parts.next().unwrap_or_default();
+    let value = parts.next().unwrap_or_default();
+
+    let mut request = Request::default();
+    request.set_path_bytes(value);
+    request.set_query_bytes(value);
+    request.set_body_bytes(value);
+    request.add_header_bytes("Content-Type", kind);
+    request.add_header_bytes("Cookie", value);
+    request.add_header_bytes("Forwarded", value);
+    if kind.ends_with(b"decoded") {
+        request.mark(Part::Query, Fidelity::Decoded);
+        request.mark(Part::Body, Fidelity::Decoded);
     }
-    let alert: Alert =
-        serde_json::from_value(json!({"id": "a", "request": request})).expect("it fits the schema");
-    alert.missing_parts();
-    let shown = RedactedAlert::of(&alert).inputs;
-    assert!(
-        !shown
-            .iter()
-            .any(|(place, value)| place.contains(char::is_control)
-                || value.contains(char::is_control))
-    );
+    let mut alert = Alert::default();
+    alert.rule.class = Some("cmdi".to_owned());
+    alert.rule.other_classes = ["sqli", "xss", "lfi", "ssrf"].map(str::to_owned).into();
+    alert.request = Some(request);
+
+    sentinelsandbox_engine::fuzz(&alert);
+    for (place, value) in RedactedAlert::of(&alert).inputs {
+        assert!(!place.contains(char::is_control) && !value.contains(char::is_control));
+    }
 });
