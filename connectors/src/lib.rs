@@ -24,6 +24,8 @@
 //! | `intake` | From a webhook's body to alerts, for any list of vendors |
 //! | `logfile` | From a file to alerts, for any list of vendors |
 //! | `vendors` | Each vendor's envelope and destinations, and the list of vendors |
+//! | `files` | From a file to alerts, for every vendor |
+//! | `exclusion` | From judged alerts to drafts of a WAF's exclusions |
 
 #![deny(missing_docs)]
 

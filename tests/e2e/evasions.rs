@@ -57,6 +57,11 @@ fn a_mirror_s_sink_covers_no_parameter_that_hides_in_another() {
     ]);
     let is_cleared = Vec::from_iter(verdicts.iter().map(|found| found["verdict"] == CLEARED));
     assert_eq!(is_cleared, [true, false, false, false, false]);
+
+    let mut overridden = part("Content-Disposition: form-data; name=note");
+    let headers = overridden["request"]["headers"].as_array_mut().unwrap();
+    headers.push(json!(["X_HTTP_Method_Override", "DELETE"]));
+    assert_eq!(installation.verify(&[overridden])[0]["verdict"], REPRODUCED);
 }
 
 #[test]
@@ -145,4 +150,29 @@ fn a_404_lowers_only_a_plain_read_of_a_file() {
     assert_eq!(priority("GET", "etc/passwd"), "low");
     assert_ne!(priority("DELETE", "etc/passwd"), "low");
     assert_ne!(priority("GET", "var/log/nginx/access.log"), "low");
+}
+
+#[test]
+fn a_row_that_stands_for_several_requests_takes_no_outcome_from_one() {
+    let record = |id: &str, status: u16| {
+        let request = json!({"method": "GET", "uri": format!("/p?{id}={ENCODED_ATTACK}"), "headers": {"Host": "a.example.com"}});
+        let action = json!({"intercepted": status == 403, "phase": 2});
+        json!({"transaction": {"unique_id": id, "time_stamp": "now", "is_interrupted": status == 403, "request": request, "response": {"http_code": status}}, "audit_data": {"action": action}})
+            .to_string()
+    };
+    let priority = |row: Value| {
+        let envelope = json!({"sid": "1", "result": row});
+        judged(&envelope.to_string())[0]["priority"].clone()
+    };
+    assert_eq!(priority(json!({"_raw": record("a", 403)})), "low");
+    assert_eq!(
+        priority(json!({"_raw": [record("a", 200), record("b", 403)]})),
+        "high"
+    );
+
+    let counted = |count: &str| {
+        let url = format!("shop.example.com/p?id={ENCODED_ATTACK}");
+        priority(json!({"url": url, "http_method": "GET", "action": "blocked", "count": count}))
+    };
+    assert_eq!([counted("1"), counted("2")], ["low", "high"]);
 }

@@ -111,7 +111,7 @@ async fn what_each_release_stored_opens_whole() {
     let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/releases")).unwrap();
     let releases: Vec<_> = folder
         .map(|entry| entry.unwrap().path())
-        .filter(|path| path.is_dir() && !path.ends_with("programs"))
+        .filter(|path| path.join("jobs.json").exists())
         .collect();
     assert!(!releases.is_empty());
     for release in releases {

@@ -17,7 +17,6 @@ pub trait Destination: Send + Sync {
     fn address(&self) -> String;
 
     /// Whether the verdicts of one webhook wait for each other and go out together.
-    /// If not, each goes alone.
     fn groups(&self) -> bool {
         false
     }

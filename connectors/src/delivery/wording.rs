@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::notice::{Notice, plain_id};
+use crate::record::CARRIES_FILE;
 use crate::record::echo::PRODUCT;
 
 impl Notice {
@@ -55,7 +56,7 @@ impl Notice {
             "isolation": judgement.isolation,
             "limitation": judgement.limitation,
             "message_id": self.message_id(),
-            "stays_open": self.stays_open(),
+            "stays_open": self.stays_open() || self.origin.contains_key(CARRIES_FILE),
             "source_ip": facts.source_ip,
             "request_host": facts.request_host,
             "rule_ids": facts.rule_ids,

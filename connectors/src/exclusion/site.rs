@@ -77,10 +77,8 @@ impl RuleSite {
         }
         sites.sort();
         sites.dedup();
-        if sites.len() > MOST_SITES {
+        if sites.len() > MOST_SITES || is_unfinished(judgement) {
             sites.truncate(MOST_SITES);
-            sites.push(site("", String::new()));
-        } else if is_unfinished(judgement) {
             sites.push(site("", String::new()));
         }
         for target in deciding_parameters(judgement).map(as_target) {
@@ -111,10 +109,11 @@ impl RuleSite {
 
 /// Whether some inputs were never replayed. A sender can bring that about, with padding or a loop.
 fn is_unfinished(judgement: &Judgement) -> bool {
-    matches!(
-        judgement.verdict,
-        Verdict::PolicyRejected | Verdict::SandboxError
-    ) || ["deadline_passed", "fixture_crashed"].contains(&judgement.reason.as_str())
+    let is_unjudged = [Verdict::PolicyRejected, Verdict::SandboxError].contains(&judgement.verdict);
+    let mut others = judgement.other_parameters.iter();
+    is_unjudged
+        || ["deadline_passed", "fixture_crashed"].contains(&judgement.reason.as_str())
+        || others.any(|parameter| parameter == Judgement::UNKNOWN_PARAMETERS)
 }
 
 /// The inputs that had an effect, or that kept the alert from being cleared.
@@ -124,7 +123,9 @@ fn deciding_parameters(judgement: &Judgement) -> impl Iterator<Item = &str> {
     on_a_fixture
         .chain(on_a_twin.map(|it| &it.parameter))
         .chain(&judgement.doubted_parameter)
+        .chain(&judgement.other_parameters)
         .map(String::as_str)
+        .filter(|parameter| *parameter != Judgement::UNKNOWN_PARAMETERS)
 }
 
 /// The verdict shows the input that acted, or that most looks like the rule's class.

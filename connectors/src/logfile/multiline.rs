@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::source::{LineEnd, Source};
+use crate::logs::formats::modsecurity::message::TAG_START;
 use crate::record::pattern;
 
 /// What every record of F5's syslog holds.
@@ -28,9 +29,7 @@ pub fn record_end(source: &mut Source, first_end: usize) -> usize {
 /// The end of a rule's message that may have been wrapped between its tags. Its last is
 /// `unique_id`.
 fn wrapped_message_end(source: &mut Source, mut end: usize) -> usize {
-    static LEADING_TAG: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"^\s*\[(file|line|id|msg|data|severity|ver|tag|hostname|uri|unique_id) ""#)
-    });
+    static LEADING_TAG: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^\s*{TAG_START}")));
     let mut line_start = 0;
     while !source.text(line_start, end).contains("[unique_id \"")
         && let LineEnd::At(next_end) = source.line_end(end)

@@ -78,7 +78,7 @@ impl Columns {
         };
         if self.sums_up_several_requests(record) {
             entry.hits.push(RuleHit::loose(self.loose_values(record)));
-            entry.forget_outcome();
+            entry.is_outcome_doubtful = true;
         } else {
             entry.request = self.request(record);
         }

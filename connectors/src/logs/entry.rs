@@ -7,6 +7,7 @@ use sentinelsandbox_model::{Alert, Part, Request};
 
 use super::hit::{self, RuleHit};
 use super::{copies, matched, values};
+use crate::record::aggregate::forget_outcome;
 use crate::record::{bytes, digest_id, headers, pattern, target};
 
 /// The most bytes that the alert schema allows in an id.
@@ -31,6 +32,8 @@ pub struct LogEntry {
     pub hits: Vec<RuleHit>,
     /// Whether the log may write more records for this request.
     pub is_piece: bool,
+    /// Whether its action and status may be another request's, or a sender's imitation.
+    pub is_outcome_doubtful: bool,
 }
 
 impl LogEntry {
@@ -42,6 +45,7 @@ impl LogEntry {
         self.status = self.status.take().or(other.status);
         // One record that says "blocked" outweighs those that say otherwise or nothing.
         self.blocked = self.blocked.max(other.blocked);
+        self.is_outcome_doubtful |= other.is_outcome_doubtful;
         self.hits.extend(other.hits);
         if let Some(theirs) = other.request {
             match &mut self.request {
@@ -60,6 +64,7 @@ impl LogEntry {
         for mut other in entries {
             let is_same_request = first.id.is_some() && first.id == other.id;
             if !is_same_request {
+                first.is_outcome_doubtful |= first.id != other.id || first.request != other.request;
                 let loose_values = match other.request.take() {
                     Some(request) => values::of_request(&request),
                     None => Vec::new(),
@@ -87,19 +92,10 @@ impl LogEntry {
         self
     }
 
-    /// Drops what the log says became of the request, if that could lower its priority.
-    pub fn forget_outcome(&mut self) {
-        self.blocked = self.blocked.filter(|is_blocked| !is_blocked);
-        self.status = None;
-    }
-
     /// The alert. `record_text` gives the text to make an id from, if the log has none.
     pub fn into_alert(mut self, record_text: impl FnOnce() -> String) -> Alert {
         if let Some(request) = &self.request {
             copies::trace(&mut self.hits, request);
-        }
-        if self.request.as_ref().is_some_and(imitates_an_outcome) {
-            self.forget_outcome();
         }
         // The application had already run the request whose response was stopped.
         if self
@@ -118,6 +114,9 @@ impl LogEntry {
         alert.source_ip = self.source_ip;
         alert.blocked = self.blocked;
         alert.status = self.status.as_deref().and_then(http_status);
+        if self.is_outcome_doubtful || self.request.as_ref().is_some_and(imitates_an_outcome) {
+            forget_outcome(&mut alert);
+        }
         alert.rule = hit::summary(self.hits);
         alert.request = self.request;
         if let Some(request) = &mut alert.request {

@@ -103,6 +103,7 @@ fn entry_of(piece: Alert) -> LogEntry {
         request: piece.request,
         hits: hits_of(piece.rule),
         is_piece: true,
+        is_outcome_doubtful: false,
     }
 }
 

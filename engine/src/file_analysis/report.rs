@@ -22,8 +22,8 @@ pub const FILE_LIMITATION: &str = "File analysis is triage evidence. No findings
 
 /// The result of a file's analysis.
 ///
-/// Except in the artifacts, every text from the file has its secrets masked and is made safe to
-/// print.
+/// Except in the artifacts, every text from the file is made safe to print. Secrets are masked, but
+/// not in its name or its indicators, which must stay usable.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FileReport {

@@ -38,12 +38,10 @@ pub fn method_override(
         }
     }
     let is_hidden = mentions_of_method_parameter(request) > methods.len();
-    for name in METHOD_HEADERS {
-        methods.extend(
-            request
-                .header_values(name)
-                .map(|it| it.trim().to_uppercase()),
-        );
+    for (name, value) in request.headers.iter().flatten() {
+        if replaces_the_method(name) {
+            methods.push(value.trim().to_uppercase());
+        }
     }
     methods.dedup();
     if is_hidden || methods.len() > 1 || !methods.iter().all(|method| is_method(method)) {
@@ -52,9 +50,19 @@ pub fn method_override(
     Ok(methods.pop())
 }
 
-/// Whether a framework takes this header in place of the path. To CGI, `_` and `-` are the same.
+/// Whether a framework takes this header in place of the method.
+fn replaces_the_method(header: &str) -> bool {
+    METHOD_HEADERS.contains(&as_cgi_reads(header).as_str())
+}
+
+/// Whether a framework takes this header in place of the path.
 pub fn replaces_the_path(header: &str) -> bool {
-    PATH_HEADERS.contains(&header.to_lowercase().replace('_', "-").as_str())
+    PATH_HEADERS.contains(&as_cgi_reads(header).as_str())
+}
+
+/// To CGI, `_` and `-` in a header's name are the same.
+fn as_cgi_reads(header: &str) -> String {
+    header.to_lowercase().replace('_', "-")
 }
 
 /// Whether some server would find a parameter inside what is another's value here: after a `;`, or

@@ -10,7 +10,7 @@ use super::account::{Accusation, Replayed, Unaccounted};
 use super::scoring::{ScoredClass, rank_classes};
 use super::selection::{self, Selection};
 use super::settings::Policy;
-use super::unsupported::{location_of_sign, unsupported_class};
+use super::unsupported::{location_of_sign, sign_in, unsupported_class};
 use super::{flagged, labels};
 use crate::mirror::{MirroredRoute, route_in};
 
@@ -83,15 +83,25 @@ impl Approved {
     /// Leaves only one parameter's inputs in the plan, and asks for a trial of the first. Returns
     /// whether there is one.
     pub fn narrow_to(&mut self, parameter: &str) -> bool {
+        self.keep_inputs(|location| location.as_str() == parameter);
+        self.plan.example_input = Some(0);
+        !self.origins.is_empty()
+    }
+
+    /// Takes one parameter's inputs out of the plan.
+    pub fn leave_out_parameter(&mut self, parameter: &Location) {
+        self.keep_inputs(|location| location != parameter);
+        self.plan.example_input = None;
+    }
+
+    fn keep_inputs(&mut self, is_kept: impl Fn(&Location) -> bool) {
         let inputs = std::mem::take(&mut self.plan.inputs);
         for (input, origin) in inputs.into_iter().zip(std::mem::take(&mut self.origins)) {
-            if self.candidates[origin].location.as_str() == parameter {
+            if is_kept(&self.candidates[origin].location) {
                 self.plan.inputs.push(input);
                 self.origins.push(origin);
             }
         }
-        self.plan.example_input = Some(0);
-        !self.origins.is_empty()
     }
 
     /// Each reason why the alert cannot be cleared although nothing had an effect, with its
@@ -111,6 +121,15 @@ impl Approved {
             });
         }
         self.accusation.all_unaccounted(&inputs)
+    }
+
+    /// The inputs that no replay can clear: those that could not be opened, or that show signs of a
+    /// class with no fixture.
+    pub fn inputs_in_doubt(&self) -> impl Iterator<Item = &Candidate> {
+        self.candidates.iter().filter(|input| {
+            let is_used = selection::is_used(input, self.route.as_ref());
+            input.is_sealed || (is_used && sign_in(input).is_some())
+        })
     }
 
     /// Whether the plan has an input with this text.
@@ -216,11 +235,7 @@ impl Policy {
 
     /// A turn for every class that is not forbidden, whatever its score: the label is only a hint.
     fn turns(&self, ranked: &[ScoredClass], rule: &Rule) -> Vec<Turn> {
-        // Every rule's label counts, so that a decoy which trips one rule cannot hide another.
-        let all_labels = rule.class.iter().chain(&rule.other_classes);
-        let named: Vec<String> = all_labels
-            .filter_map(|label| labels::class_named_by(label))
-            .collect();
+        let named = Vec::from_iter(labels::labelled_classes(rule));
         let mut turns = Vec::new();
         for ScoredClass { class, .. } in ranked {
             if !self.forbids(class) {

@@ -1,11 +1,20 @@
 //! The WAF's label: its own word for the class of an attack. A label is a hint, and may be any text.
 
+use sentinelsandbox_model::Rule;
+
 /// Labels that say only that the WAF did not know. Unlike other labels with no fixture, they do not
 /// keep an alert from being cleared.
 const VAGUE_LABELS: [&str; 7] = [
     "", "unknown", "other", "generic", "anomaly", "attack", "none",
 ];
 const LONGEST_CODE: usize = 32;
+
+/// The classes of all the rules that fired. Each counts, so that a decoy which trips one rule cannot
+/// hide another.
+pub fn labelled_classes(rule: &Rule) -> impl Iterator<Item = String> {
+    let labels = rule.class.iter().chain(&rule.other_classes);
+    labels.filter_map(|label| class_named_by(label))
+}
 
 /// The class that a label names, in lower case. `None` if the label is vague.
 pub fn class_named_by(label: &str) -> Option<String> {

@@ -6,6 +6,7 @@ mod concern;
 mod data;
 mod flagged;
 mod labels;
+mod pattern;
 mod scoring;
 mod selection;
 mod settings;

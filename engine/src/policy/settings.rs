@@ -11,8 +11,7 @@ use crate::mirror::Mirror;
 
 /// The revision of the rules. Raise it whenever they could give the same alert another verdict.
 ///
-/// It must never go back, or one version would stand for two sets of rules. Verdicts with revision
-/// 2 already exist, so the next is 3.
+/// It must never go back, or one version would stand for two sets of rules.
 const REVISION: u32 = 3;
 
 /// What an admin lets the engine do.

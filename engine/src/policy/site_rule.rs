@@ -3,8 +3,8 @@
 use sentinelsandbox_model::{Rule, only_totals};
 use sentinelsandbox_protocol::classes;
 
-use super::data::pattern;
-use super::labels::class_named_by;
+use super::labels::labelled_classes;
+use crate::policy::pattern::pattern;
 
 /// What a rule of site policy is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,12 +63,6 @@ pub fn accuses_of_probing(rule: &Rule) -> bool {
     let is_about_extension = matches!(crs_number(&rule.id), Some("920440" | "920500"));
     let is_scanner = labelled_classes(rule).any(|class| class == "scanner");
     !names_an_attack(rule) && (is_about_extension || is_scanner)
-}
-
-/// The classes of all the rules that fired.
-pub fn labelled_classes(rule: &Rule) -> impl Iterator<Item = String> {
-    let labels = rule.class.iter().chain(&rule.other_classes);
-    labels.filter_map(|label| class_named_by(label))
 }
 
 fn names_an_attack(rule: &Rule) -> bool {

@@ -5,7 +5,7 @@ use sentinelsandbox_model::{Location, Rule};
 use sentinelsandbox_protocol::classes;
 use sentinelsandbox_protocol::replay::Role;
 
-use super::labels::{as_code, class_named_by};
+use super::labels::{as_code, labelled_classes};
 
 /// The class that an input shows signs of, or else one that the WAF named and no fixture runs, unless a
 /// mirror has `settled` that label.
@@ -13,16 +13,9 @@ pub fn unsupported_class(rule: &Rule, inputs: &[&Candidate], settled: &[String])
     if let Some(class) = inputs.iter().find_map(|input| sign_in(input)) {
         return Some(class.to_owned());
     }
-    // Every rule's label counts, so that a decoy which trips one rule cannot hide another.
-    for label in rule.class.iter().chain(&rule.other_classes) {
-        if let Some(class) = class_named_by(label)
-            && !classes::has_fixture(&class)
-            && !settled.contains(&class)
-        {
-            return Some(as_code(&class));
-        }
-    }
-    None
+    labelled_classes(rule)
+        .find(|class| !classes::has_fixture(class) && !settled.contains(class))
+        .map(|class| as_code(&class))
 }
 
 /// Where the first input stands that shows signs of a class with no fixture.
@@ -36,7 +29,8 @@ pub fn classes_with_signs(inputs: &[Candidate]) -> impl Iterator<Item = String> 
     inputs.iter().filter_map(sign_in).map(str::to_owned)
 }
 
-fn sign_in(input: &Candidate) -> Option<&'static str> {
+/// The class with no fixture that an input shows signs of.
+pub fn sign_in(input: &Candidate) -> Option<&'static str> {
     let in_text = match input.role {
         Role::Document => classes::suspected_in_document(&input.text),
         Role::Framing => None,

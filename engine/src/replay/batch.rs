@@ -15,6 +15,7 @@ use super::judge::Judge;
 use super::lease::Lease;
 use super::rules::{CurrentRules, Rules};
 use super::stages;
+use super::survey::Survey;
 use crate::policy::{Approved, Findings, PolicyRefusal};
 use crate::sandbox::{Isolation, Pool};
 
@@ -81,6 +82,29 @@ impl<'a> Batch<'a> {
             self.recall_or_replay(&rules, alert, inputs, effort).await?,
             view,
         ))
+    }
+
+    /// Fills in the [other parameters](Judgement::other_parameters) of an alert's judgement, or else
+    /// gives the greater effort that this needs. It takes a replay for each, and changes no verdict.
+    pub async fn add_other_parameters(
+        &mut self,
+        alert: &Alert,
+        judgement: &mut Judgement,
+        effort: Effort,
+    ) -> Result<(), Effort> {
+        let rules = self.rules.get();
+        // The verdict on a refused alert already says that nothing was replayed.
+        let Ok(mut approved) = rules.policy.approve(alert, false) else {
+            return Ok(());
+        };
+        let pace = Pace::new(&mut approved, effort, rules.cache.as_ref());
+        let mut survey = Survey::of(approved);
+        while survey.needs_a_replay() {
+            let report = self.report_on(&survey.rest, pace).await?;
+            survey.learn(&report.unwrap_or_else(|| ReplayFinding::Crashed.into()));
+        }
+        judgement.other_parameters = survey.others_than_in(judgement);
+        Ok(())
     }
 
     /// Judges an alert and also returns its first trials; the deciding one, if any, is the last.
@@ -191,11 +215,7 @@ impl<'a> Batch<'a> {
         effort: Effort,
         cache: Option<&Cache>,
     ) -> Result<Outcome, Effort> {
-        let pace = Pace {
-            cache,
-            may_taint: effort > Effort::Quick,
-            is_hurried: effort == Effort::Quick && approved.hurry(QUICK_DEADLINE_MS),
-        };
+        let pace = Pace::new(&mut approved, effort, cache);
         let Some(mut report) = self.report_on(&approved, pace).await? else {
             return Ok(Outcome::without_report(judge.failed()));
         };
@@ -282,7 +302,16 @@ struct Pace<'a> {
     is_hurried: bool,
 }
 
-impl Pace<'_> {
+impl<'a> Pace<'a> {
+    /// The pace that an effort allows. A quick plan has its deadline shortened.
+    fn new(approved: &mut Approved, effort: Effort, cache: Option<&'a Cache>) -> Self {
+        Self {
+            cache,
+            may_taint: effort > Effort::Quick,
+            is_hurried: effort == Effort::Quick && approved.hurry(QUICK_DEADLINE_MS),
+        }
+    }
+
     /// Whether the policy's own deadline could have led to another report.
     fn has_cut_short(self, report: &Report) -> bool {
         let is_late = report.finding == ReplayFinding::TimedOut || report.has_lost_a_stage;

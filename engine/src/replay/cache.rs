@@ -10,7 +10,6 @@ use sentinelsandbox_model::{Alert, Judgement, Versions, is_not_found};
 use sentinelsandbox_protocol::replay::{Doubt, Input, Plan, ReplayFinding, Report};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use uuid::Uuid;
 
 use super::digest::{Key, KeyedDigest};
 use super::inert::InertInputs;
@@ -124,7 +123,7 @@ impl<Value: Serialize + DeserializeOwned> CacheEntry<'_, Value> {
     }
 
     fn sealed(&self, value: &Value) -> Option<Vec<u8>> {
-        let nonce: [u8; NONCE_BYTES] = *Uuid::new_v4().as_bytes().first_chunk()?;
+        let nonce: [u8; NONCE_BYTES] = rand::random();
         let json = serde_json::to_vec(value).ok()?;
         let ciphertext = self.cipher.encrypt(&nonce.into(), json.as_slice()).ok()?;
         Some([&nonce[..], &ciphertext].concat())

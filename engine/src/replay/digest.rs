@@ -5,7 +5,6 @@ use std::io;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
 use sha2::Sha256;
-use uuid::Uuid;
 
 pub type Key = [u8; 32];
 
@@ -17,7 +16,7 @@ pub struct KeyedDigest(Hmac<Sha256>);
 impl KeyedDigest {
     /// A digest of nothing yet, under a new secret.
     pub fn new() -> Self {
-        let secret = [Uuid::new_v4().into_bytes(), Uuid::new_v4().into_bytes()].concat();
+        let secret: Key = rand::random();
         Self(Hmac::new_from_slice(&secret).expect("HMAC takes a key of any length"))
     }
 

@@ -18,6 +18,7 @@ mod judge;
 mod lease;
 mod rules;
 mod stages;
+mod survey;
 
 pub use batch::Batch;
 pub use effort::Effort;

@@ -30,7 +30,7 @@ pub fn alert_of(method: &str, pieces: Vec<Piece>) -> Alert {
     alert
 }
 
-/// Whether the verdict on a remainder leaves no more than a plain link, such as a marker.
+/// Whether a verdict leaves no more than a plain link, such as a marker.
 pub fn is_harmless(judgement: &Judgement) -> bool {
     judgement.verdict.is_cleared() || judgement.only_concern == Some(Concern::PublicUrl)
 }

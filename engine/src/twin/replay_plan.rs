@@ -30,6 +30,8 @@ pub struct ReplayPlan {
     /// All of the request's pieces, and the value that each marker replaces.
     pieces: Vec<Piece>,
     suspects: Vec<Slot>,
+    /// The headers that the twin does not get as they were logged.
+    unsent_headers: Vec<Piece>,
 }
 
 pub struct PlannedInput {
@@ -97,6 +99,7 @@ impl ReplayPlan {
             candidates: found.candidates,
             suspects: suspects.into_iter().cloned().collect(),
             pieces,
+            unsent_headers: slots::unsent_headers(request),
         })
     }
 
@@ -105,7 +108,9 @@ impl ReplayPlan {
         let replacements = self.suspects.iter().zip(&self.markers).enumerate();
         let seen = replacements.filter(|(position, _)| seen_markers.contains(position));
         let edits = seen.map(|(_, (suspect, marker))| (suspect, Some(marker.as_str())));
-        remainder::alert_of(&self.attack.method, edited(&self.pieces, edits.collect()))
+        let mut pieces = edited(&self.pieces, edits.collect());
+        pieces.extend_from_slice(&self.unsent_headers);
+        remainder::alert_of(&self.attack.method, pieces)
     }
 }
 

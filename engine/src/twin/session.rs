@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use sentinelsandbox_model::{Alert, Concern, Judgement, TwinAnswer, TwinResult, Verdict};
+use sentinelsandbox_model::{Alert, Judgement, TwinAnswer, TwinResult, Verdict};
 use sentinelsandbox_protocol::twin::{Conclusion, Examination, Visit};
 
 use super::containers::{Containers, TwinError};
@@ -190,8 +190,7 @@ impl TwinSession<'_> {
             database: self.twin.database.as_ref().map(|database| database.kind),
             control,
             attack,
-            has_only_plain_links: judgement.verdict.is_cleared()
-                || judgement.only_concern == Some(Concern::PublicUrl),
+            has_only_plain_links: remainder::is_harmless(judgement),
             deadline_ms: EXAMINATION_MS,
         };
         let sending_ms = started.elapsed().as_millis();

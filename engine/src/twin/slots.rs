@@ -11,6 +11,8 @@ use sentinelsandbox_model::inputs::MOST_INPUTS;
 
 /// The bytes that would end a request's target early.
 const ENDS_A_TARGET: &AsciiSet = &CONTROLS.add(b' ');
+/// The characters that would end a header early.
+const ENDS_A_HEADER: [char; 3] = ['\r', '\n', '\0'];
 /// The length at which a name is cut, since each value under it has a copy.
 const LONGEST_NAME: usize = 200;
 /// The headers that describe the connection or a cache, and not the request.
@@ -72,15 +74,35 @@ pub fn pieces_of(request: &Request) -> Vec<Piece> {
         piece(Area::Body, "", request.body_bytes().unwrap_or_default()),
     ];
     for (name, value) in request.headers.iter().flatten() {
-        let lowered = name.to_lowercase();
-        let value = value.replace(['\r', '\n', '\0'], " ");
-        if lowered == "cookie" {
+        let value = value.replace(ENDS_A_HEADER, " ");
+        if name.eq_ignore_ascii_case("cookie") {
             for cookie in cookies_in(&value) {
                 let (name, value) = cookie.split_once('=').unwrap_or(("", cookie));
                 pieces.push(piece(Area::Cookie, name, value.as_bytes()));
             }
-        } else if is_token(name) && !DROPPED_HEADERS.contains(&lowered.as_str()) {
+        } else if is_sent(name) {
             pieces.push(piece(Area::Header, name, value.as_bytes()));
+        }
+    }
+    pieces
+}
+
+fn is_sent(header: &str) -> bool {
+    is_token(header) && !DROPPED_HEADERS.contains(&header.to_lowercase().as_str())
+}
+
+/// The headers that [`pieces_of`] drops or changes, as they were logged. A plain word or number,
+/// such as a body's length, is left out.
+pub fn unsent_headers(request: &Request) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    for (name, value) in request.headers.iter().flatten() {
+        let is_plain = is_token(name) && value.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        if !is_plain && (!is_sent(name) || value.contains(ENDS_A_HEADER)) {
+            pieces.push(Piece {
+                area: Area::Header,
+                name: name.clone(),
+                bytes: value.clone().into_bytes(),
+            });
         }
     }
     pieces

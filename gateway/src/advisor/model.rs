@@ -38,13 +38,7 @@ impl ChatModel {
         let needed = "the advisor has no default address or model; set SENTINEL_AI_BASE_URL and SENTINEL_AI_MODEL";
         let url = settings.ai_base_url.as_ref().context(needed)?;
         let name = settings.ai_model.clone().context(needed)?;
-        // A plain HTTP address is a server close by, which the proxy for deliveries would not
-        // reach.
-        let client = if url.scheme() == "http" {
-            HttpClient::plain()?
-        } else {
-            HttpClient::new(&Trust::default(), settings.proxy().as_ref())?
-        };
+        let client = HttpClient::for_url(url, &Trust::default(), settings.proxy().as_ref())?;
         Ok(Self {
             name,
             url: format!("{}/chat/completions", url.as_str().trim_end_matches('/')),

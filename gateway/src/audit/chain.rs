@@ -9,10 +9,10 @@ use chrono::{DateTime, Utc};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::event::{Actor, AuditRecord};
+use crate::support::digest::sha256;
 
 /// One entry of the audit trail.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -51,7 +51,7 @@ impl AuditEntry {
             subject,
             detail
         ]);
-        hex::encode(Sha256::digest(fields.to_string()))
+        sha256(fields.to_string().as_bytes())
     }
 
     fn checkpoint_text(&self, first_seq: i64) -> String {

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use chrono::{SecondsFormat, Utc};
-use sentinelsandbox_engine::Verdict;
 use sentinelsandbox_engine::files::{Analysis, Depth, FileReport, Sample};
+use sentinelsandbox_engine::{Priority, RedactedAlert, Verdict};
 
 use super::backend::BackendFlag;
 use super::output::say;
@@ -134,7 +134,7 @@ fn print(report: &FileReport, arguments: &Arguments) -> Result<()> {
         say(report.stix(&Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true)))?;
     } else {
         say(if arguments.json {
-            serde_json::to_string(report)?
+            for_a_program(report)?
         } else {
             for_a_person(report)?
         })?;
@@ -149,6 +149,15 @@ fn print(report: &FileReport, arguments: &Arguments) -> Result<()> {
     let run_was_refused = arguments.run && judgement.verdict == Verdict::PolicyRejected;
     ensure!(!has_failed && !run_was_refused, "{}", judgement.summary);
     Ok(())
+}
+
+fn for_a_program(report: &FileReport) -> Result<String> {
+    let mut json = serde_json::to_value(report)?;
+    json["priority"] = Priority::of(&RedactedAlert::default(), &report.judgement)
+        .code()
+        .into();
+    json["next_step"] = report.judgement.next_step().into();
+    Ok(json.to_string())
 }
 
 fn for_a_person(report: &FileReport) -> Result<String> {

@@ -116,7 +116,7 @@ enum Command {
     /// See and change how long things are kept
     #[command(subcommand)]
     Retention(retention::Command),
-    /// Make connectors, mirrors, policy and retention match a file
+    /// Make connectors, mirrors, twins, policy and retention match a file
     Apply(apply::Arguments),
     /// Verify and export the audit trail
     #[command(subcommand)]

@@ -98,15 +98,13 @@ fn sender(arguments: &Arguments, settings: &Settings) -> Result<Sender> {
     let key = SigningKey::parse(secret.trim()).context(
         "the secret file must hold only the connector's secret, which starts with whsec_",
     )?;
-    let client = match arguments.url.scheme() {
-        "http" => HttpClient::plain()?,
-        "https" => {
-            let ca_pem = arguments.ca_file.as_deref().map(named_file::read_text);
-            let trust = Trust::authorities(ca_pem.transpose()?, "--ca-file");
-            HttpClient::new(&trust, settings.proxy().as_ref())?
-        }
-        _ => anyhow::bail!("--url must start with https:// or http://"),
-    };
+    anyhow::ensure!(
+        ["https", "http"].contains(&arguments.url.scheme()),
+        "--url must start with https:// or http://"
+    );
+    let ca_pem = arguments.ca_file.as_deref().map(named_file::read_text);
+    let trust = Trust::authorities(ca_pem.transpose()?, "--ca-file");
+    let client = HttpClient::for_url(&arguments.url, &trust, settings.proxy().as_ref())?;
     Ok(Sender {
         client,
         url: arguments.url.clone(),

@@ -11,7 +11,7 @@ pub enum Audience {
     Nobody,
     /// It enters the lists and reports.
     Analysts,
-    /// It enters the lists and reports, and is sent to the connector's destination.
+    /// It enters the lists and reports, and is sent to the connector's destinations.
     AnalystsAndSiem,
 }
 

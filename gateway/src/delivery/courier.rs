@@ -90,10 +90,16 @@ impl Courier {
                 Batching::Digest(_) => self.store.readable_jobs(ids).await?,
                 Batching::UpTo(_) | Batching::ByWebhook => self.store.jobs(ids).await?,
             };
+            let followed_up = self.store.followed_up(ids).await?;
             for job in jobs {
                 let replayed = self.first_job_behind(&job).await?;
                 let public_url = self.public_url.as_ref();
-                notices.extend(notice_of(&job, replayed.as_ref(), &route.name, public_url));
+                let mut notice = notice_of(&job, replayed.as_ref(), &route.name, public_url);
+                // A verdict that is sent late must not close what a later job has confirmed.
+                if followed_up.contains(&job.id) {
+                    notice = notice.map(Notice::leaving_open);
+                }
+                notices.extend(notice);
             }
         }
         Ok(notices)

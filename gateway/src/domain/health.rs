@@ -39,7 +39,7 @@ impl Counts {
 #[derive(Clone, Default, Serialize, ToSchema)]
 pub struct Health {
     pub last_alert_at: Option<DateTime<Utc>>,
-    /// Jobs that are not done.
+    /// Alerts that are not judged yet.
     pub backlog: i64,
     pub oldest_waiting_since: Option<DateTime<Utc>>,
     pub pending_deliveries: i64,

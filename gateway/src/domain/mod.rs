@@ -54,7 +54,9 @@ pub use rank::Rank;
 pub use route::{Addressee, DEFAULT_DESTINATION, Route};
 pub use sender_auth::{Entra, SenderAuth};
 pub use sighting::{LinkedFile, SharedValue, linking_values};
-pub use suppression::{ANY, NewSuppression, Suppression, SuppressionPreview};
+pub use suppression::{
+    ANY, LONGEST_TEXT, NewSuppression, Suppression, SuppressionPreview, route_of,
+};
 pub use token::Token;
 pub use triage::{Nature, Triage, Urgency, overruled};
 pub use twin::{Finding, FindingState, Flaw, Outcomes, StoredTwin};

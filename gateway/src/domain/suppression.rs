@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use sentinelsandbox_engine::Priority;
+use sentinelsandbox_engine::{Priority, RedactedAlert};
 use sentinelsandbox_model::{Location, route};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -18,8 +18,9 @@ use crate::support::values::Span;
 pub const ANY: &str = "*";
 const LONGEST_LIFE: Span = Span::hours(366 * 24);
 const MOST_LISTED: usize = 100;
-/// The most characters of a host, route, parameter or rule. Longer ones are stored cut.
-const LONGEST_TEXT: usize = 120;
+/// The most characters of a searchable text, such as a route or a parameter. A longer one is stored
+/// cut, since PostgreSQL refuses to index a long row.
+pub const LONGEST_TEXT: usize = 120;
 
 /// What to suppress.
 #[derive(Deserialize, ToSchema)]
@@ -98,6 +99,11 @@ impl Suppression {
     pub fn is_live(&self) -> bool {
         self.expires_at > Utc::now()
     }
+}
+
+/// The route that a suppression must have to cover an alert.
+pub fn route_of(alert: &RedactedAlert) -> String {
+    route::of(alert.path.as_deref().unwrap_or_default())
 }
 
 /// A parameter in the spelling of a rule's site, whether it was written as a log or a verdict does.

@@ -13,16 +13,17 @@ use crate::support::error::UserError;
 
 /// An alert's raw view as its evidence hashes it. Without the nonce, the hash would confirm a guess
 /// at a masked password.
-pub fn input_of_alert(identity: &Identity, alert_id: &AlertId, alert: &Alert) -> Result<Vec<u8>> {
-    #[derive(Serialize)]
-    struct Input<'a> {
-        nonce: String,
-        alert: &'a Alert,
+#[derive(Serialize)]
+pub struct AlertInput<'a> {
+    nonce: String,
+    alert: &'a Alert,
+}
+
+impl<'a> AlertInput<'a> {
+    pub fn new(identity: &Identity, alert_id: &AlertId, alert: &'a Alert) -> Self {
+        let nonce = identity.fingerprint("an input", &[alert_id.as_ref().as_bytes()]);
+        Self { nonce, alert }
     }
-    Ok(serde_json::to_vec(&Input {
-        nonce: identity.fingerprint("an input", &[alert_id.as_ref().as_bytes()]),
-        alert,
-    })?)
 }
 
 /// A job's input or a run's output, unsanitised. Who took it and why is recorded before it is
@@ -42,11 +43,8 @@ pub async fn raw_artifact(
     } else if kind.is_file() {
         store.open_file(&alert_id).await?.content
     } else {
-        input_of_alert(
-            &store.identity,
-            &alert_id,
-            &store.raw_alert(&alert_id).await?,
-        )?
+        let alert = store.raw_alert(&alert_id).await?;
+        serde_json::to_vec(&AlertInput::new(&store.identity, &alert_id, &alert))?
     };
     store.note_raw_download(actor, job_id, name, reason).await?;
     Ok(bytes)

@@ -6,13 +6,13 @@ use sentinelsandbox_engine::files::{Artifact, FileReport, FileSettings};
 use sentinelsandbox_engine::{Alert, Judgement};
 use serde_json::{Value, json};
 
-use super::input::input_of_alert;
+use super::input::AlertInput;
 use super::statement::{Statement, Subject, sign_statement};
 use crate::domain::artifact::{INDICATORS, INPUT, REPORT, VERDICT};
 use crate::domain::{Approval, FileRecord, JobId, SignedVerdict};
 use crate::keys::Identity;
 use crate::store::ClaimedJob;
-use crate::support::digest::sha256;
+use crate::support::digest::{sha256, sha256_of_json};
 
 /// Signs the verdict on an alert. `alert` is absent if it could not be opened.
 pub fn sign_alert_verdict(
@@ -23,7 +23,8 @@ pub fn sign_alert_verdict(
 ) -> Result<SignedVerdict> {
     let mut draft = Draft::new(job.id(), judgement);
     if let Some(alert) = alert {
-        draft.input_sha256 = Some(sha256(&input_of_alert(identity, job.alert_id(), alert)?));
+        let input = AlertInput::new(identity, job.alert_id(), alert);
+        draft.input_sha256 = Some(sha256_of_json(&input)?);
     }
     draft.sign(identity, &[])
 }

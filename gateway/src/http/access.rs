@@ -1,6 +1,5 @@
 //! Who may call what. A handler states the role that it needs as the type of its first argument.
 
-use std::collections::HashMap;
 use std::future::{Ready, ready};
 use std::rc::Rc;
 
@@ -8,8 +7,7 @@ use actix_web::body::{EitherBody, MessageBody};
 use actix_web::dev::{Payload, ServiceRequest, ServiceResponse};
 use actix_web::http::StatusCode;
 use actix_web::middleware::Next;
-use actix_web::{FromRequest, HttpMessage, HttpRequest, web};
-use chrono::Utc;
+use actix_web::{FromRequest, HttpMessage, HttpRequest};
 use subtle::ConstantTimeEq;
 
 use super::cookies::{SESSION_COOKIE, cookie_value};
@@ -17,10 +15,8 @@ use super::problem::{HttpResult, Problem};
 use super::state::{AppState, State};
 use crate::audit::Actor;
 use crate::auth::sign_in;
-use crate::connector::Connector;
 use crate::domain::{Role, Token};
-use crate::http::{input, metering, peer};
-use crate::intake::{AuthError, Authenticated, Credentials, admit, check_source};
+use crate::http::{metering, peer};
 use crate::support::name::Name;
 
 const CSRF_HEADER: &str = "x-csrf-token";
@@ -155,47 +151,4 @@ fn bearer_token(request: &HttpRequest) -> Option<Token> {
         return None;
     }
     Token::parse(token.trim())
-}
-
-/// Admits a connector's webhook. Its body is read only once its address and headers have passed.
-pub async fn webhook(
-    request: &HttpRequest,
-    body: web::Payload,
-    connector: &Connector,
-    app: &AppState,
-) -> HttpResult<Authenticated> {
-    let credentials = credentials(request, connector, app).await?;
-    if matches!(credentials, Credentials::Proven) {
-        metering::prove(request)?;
-    }
-    let body = input::read_exact_bytes(request, body, app.settings.max_body_bytes).await?;
-    let webhook = admit(connector, credentials, body)?;
-    metering::prove(request)?;
-    Ok(webhook)
-}
-
-/// Checks that a request with no body comes from a connector's sender.
-pub async fn sender(
-    request: &HttpRequest,
-    connector: &Connector,
-    app: &AppState,
-) -> HttpResult<()> {
-    let credentials = credentials(request, connector, app).await?;
-    credentials.authenticate(connector, Vec::new())?;
-    Ok(())
-}
-
-async fn credentials(
-    request: &HttpRequest,
-    connector: &Connector,
-    app: &AppState,
-) -> Result<Credentials, AuthError> {
-    tracing::Span::current().record("connector", &connector.stored.name);
-    check_source(connector, peer::source(request, &app.settings))?;
-    let query = web::Query::<HashMap<String, String>>::from_query(request.query_string())
-        .map(web::Query::into_inner)
-        .unwrap_or_default();
-    let url_token = query.get("token").map(String::as_str);
-    let header = |name: &str| peer::header(request, name);
-    Credentials::from_head(connector, header, url_token, Utc::now().timestamp()).await
 }

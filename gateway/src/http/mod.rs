@@ -9,6 +9,8 @@ mod input;
 mod metering;
 mod peer;
 mod problem;
+mod query;
+mod sender;
 mod server;
 mod state;
 mod upload;

@@ -7,11 +7,11 @@ use anyhow::{Result, bail, ensure};
 use flate2::read::MultiGzDecoder;
 use sentinelsandbox_engine::neutralise;
 
-use super::queue::{IntakeQueue, Turn};
 use super::sender::Authenticated;
 use crate::connector::{Connector, Skipped};
 use crate::store::{Store, Submission};
 use crate::support::error::UserError;
+use crate::support::large_alerts::{Turn, in_turn};
 
 /// The size above which a body is parsed on a thread of its own, and not on the server's.
 const LARGEST_INLINE_BODY: usize = 64 << 10;
@@ -37,7 +37,6 @@ pub struct Normalised {
 /// Reads a webhook's alerts as its connector's vendor writes them. A large body gives its turn too.
 pub async fn normalise(
     store: &Store,
-    intake: &IntakeQueue,
     connector: &Arc<Connector>,
     webhook: Authenticated,
     terms: BodyTerms,
@@ -47,7 +46,7 @@ pub async fn normalise(
     }
     let store = store.clone();
     let connector = Arc::clone(connector);
-    let reading = intake.in_turn(move || read(&store, &connector, webhook, terms));
+    let reading = in_turn(move || read(&store, &connector, webhook, terms));
     let (normalised, turn) = reading.await?;
     Ok((normalised, Some(turn)))
 }

@@ -83,11 +83,7 @@ impl Telemetry {
 }
 
 fn exporting_to(collector: &Url) -> Result<SdkTracerProvider> {
-    let client = if collector.scheme() == "http" {
-        HttpClient::plain()?
-    } else {
-        HttpClient::new(&Trust::default(), None)?
-    };
+    let client = HttpClient::for_url(collector, &Trust::default(), None)?;
     let exporter = SpanExporter::builder()
         .with_http()
         .with_endpoint(format!(

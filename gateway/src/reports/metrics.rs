@@ -69,7 +69,7 @@ fn add_connectors(registry: &mut Registry, connectors: &[ConnectorView]) {
         }
         registry.register(name, help, family);
     };
-    gauge("queue_jobs", "Jobs that are not done", |view| {
+    gauge("queue_jobs", "Alerts that are not judged yet", |view| {
         view.health.backlog
     });
     gauge(

@@ -8,6 +8,7 @@ use chrono::{DateTime, Utc};
 use indicatif::HumanCount;
 use sentinelsandbox_engine::{LIMITATION, Priority};
 
+use super::bar::Bar;
 use crate::domain::{ByPriority, PeriodCounts, RuleCounts};
 use crate::support::values::DayOrMoment;
 
@@ -18,53 +19,12 @@ const TIMES_SHOWN: usize = 6;
 const CLASSES_SHOWN: usize = 12;
 const FINDINGS_SHOWN: usize = 50;
 
-/// One stacked bar.
-struct Bar {
-    label: String,
-    total: i64,
-    segments: Vec<Segment>,
-}
-
-/// A part of a bar. Its start and length are out of 100.
-struct Segment {
-    tone: &'static str,
-    count: i64,
-    start: f64,
-    length: f64,
-}
-
-impl Bar {
-    fn new(
-        label: String,
-        parts: impl IntoIterator<Item = (&'static str, i64)>,
-        scale: i64,
-    ) -> Self {
-        let percent = |count: i64| count as f64 * 100.0 / scale.max(1) as f64;
-        let mut total = 0;
-        let mut segments = Vec::new();
-        for (tone, count) in parts.into_iter().filter(|(_, count)| *count > 0) {
-            segments.push(Segment {
-                tone,
-                count,
-                start: percent(total),
-                length: percent(count),
-            });
-            total += count;
-        }
-        Self {
-            label,
-            total,
-            segments,
-        }
-    }
-
-    fn by_priority(label: String, counts: &ByPriority, scale: i64) -> Self {
-        let parts = counts
-            .iter()
-            .rev()
-            .map(|(priority, count)| (priority.code(), *count));
-        Self::new(label, parts, scale)
-    }
+fn bar_by_priority(label: String, counts: &ByPriority, scale: i64) -> Bar {
+    let parts = counts
+        .iter()
+        .rev()
+        .map(|(priority, count)| (priority.code(), *count));
+    Bar::new(label, parts, scale)
 }
 
 #[derive(Template)]
@@ -171,7 +131,7 @@ fn over_time(counts: &PeriodCounts) -> Vec<Bar> {
         "%Y-%m-%d"
     };
     let bar = |(start, sums): &(i64, ByPriority)| {
-        Bar::by_priority(start_of(*start).format(layout).to_string(), sums, scale)
+        bar_by_priority(start_of(*start).format(layout).to_string(), sums, scale)
     };
     buckets.iter().map(bar).collect()
 }
@@ -182,7 +142,7 @@ fn by_class(counts: &PeriodCounts) -> Vec<Bar> {
     classes.sort_by_key(|(_, counts)| Reverse(total(counts)));
     classes.truncate(CLASSES_SHOWN);
     let scale = classes.first().map_or(0, |(_, counts)| total(counts));
-    let bar = |(class, counts): (&String, _)| Bar::by_priority(class.clone(), counts, scale);
+    let bar = |(class, counts): (&String, _)| bar_by_priority(class.clone(), counts, scale);
     classes.into_iter().map(bar).collect()
 }
 

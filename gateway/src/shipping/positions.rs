@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+
+use crate::support::digest::sha256;
 
 /// How far one file has been sent.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -28,12 +29,8 @@ pub struct Position {
 impl Position {
     fn is_of(&self, head: &[u8]) -> bool {
         head.get(..self.head_length)
-            .is_some_and(|known| digest(known) == self.head_sha256)
+            .is_some_and(|known| sha256(known) == self.head_sha256)
     }
-}
-
-fn digest(bytes: &[u8]) -> String {
-    hex::encode(Sha256::digest(bytes))
 }
 
 /// What the state file holds.
@@ -102,7 +99,7 @@ impl Positions {
             return;
         }
         position.head_length = head.len();
-        position.head_sha256 = digest(head);
+        position.head_sha256 = sha256(head);
         match self.index_of(head) {
             Some(index) => self.state.files[index] = position,
             None => self.state.files.push(position),

@@ -45,6 +45,15 @@ impl HttpClient {
         Ok(client)
     }
 
+    /// A client for one server. One with a plain HTTP address is close by, where a proxy would not
+    /// reach it.
+    pub fn for_url(url: &Url, trust: &Trust, proxy: Option<&Proxy>) -> Result<Self> {
+        match url.scheme() {
+            "http" => Self::plain(),
+            _ => Self::new(trust, proxy),
+        }
+    }
+
     /// A client for plain HTTP alone, which works on a machine with no CA certificates.
     pub fn plain() -> Result<Self> {
         Ok(Self::of(builder().tls_certs_only([]).build()?))

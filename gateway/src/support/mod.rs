@@ -5,6 +5,7 @@ pub mod digest;
 pub mod error;
 pub mod http_client;
 pub mod id;
+pub mod large_alerts;
 pub mod metrics;
 pub mod name;
 pub mod patch;

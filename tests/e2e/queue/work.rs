@@ -52,6 +52,8 @@ async fn work_the_queue(team: &Team) {
     ] {
         assert_eq!(team.listed(query).await, expected, "{query}");
     }
+    let eleven_words = format!("/v1/jobs?q={}", "a+".repeat(11));
+    assert_eq!(team.get(&eleven_words).await["status"], 400);
     let open = team.get("/v1/overview").await["open"].take();
     assert_eq!(open, json!({"high": 1, "medium": 1, "low": 1}));
 
@@ -140,15 +142,34 @@ async fn suppress(team: &Team) {
     let mut unplaced = alert("unplaced", "text", HARMLESS);
     unplaced["rule"] = json!({"id": "942100", "class": "sqli"});
     unplaced["request"]["query"] = Value::Null;
+    let beside_a_covered_attack = |id: &str, other: &str| {
+        let mut alert = alert(id, "text", ATTACK);
+        alert["request"]["query"] = json!(format!("text=1'+OR+'1'='1&{other}"));
+        alert
+    };
+    let mut padded = alert("padded", "text", ATTACK);
+    padded["request"]["body"] = json!("a=1&".repeat(30_000));
     let others = [
+        beside_a_covered_attack("second attack", "id=1;id"),
+        beside_a_covered_attack("second doubt", "id=frobnicate(a,b)"),
+        beside_a_covered_attack("second sign", "id[$ne]=1"),
+        padded,
         unplaced,
         alert("other parameter", "q", ATTACK),
         behind_a_decoy,
         other_host,
     ];
-    team.judge(&[&others[..], &[alert("a new one", "text", DOUBTFUL)]].concat())
-        .await;
-    assert_eq!(team.listed("triage=suppressed").await, ["old", "a new one"]);
+    let covered = [
+        alert("a new one", "text", DOUBTFUL),
+        beside_a_covered_attack("with data", "id=O'Brien"),
+    ];
+    let ids = team.judge(&[&others[..], &covered].concat()).await;
+    assert_eq!(
+        team.listed("triage=suppressed").await,
+        ["with data", "old", "a new one"]
+    );
+    let second_attack = team.get(&format!("/v1/jobs/{}", ids[0])).await;
+    assert_eq!(second_attack["other_parameters"], json!(["query.id"]));
     assert_eq!(team.listed("triage=open").await.len(), others.len());
 
     let path = format!("/v1/suppressions/{}", added["id"].as_str().unwrap());
@@ -158,7 +179,7 @@ async fn suppress(team: &Team) {
             .status,
         204
     );
-    assert_eq!(team.listed("triage=open").await.len(), others.len() + 2);
+    assert_eq!(team.listed("triage=open").await.len(), others.len() + 3);
 
     team.post("/v1/suppressions", with(wanted, "expires_in", "1ms"))
         .await;

@@ -187,8 +187,16 @@ fn a_harmless_decoy_earns_no_other_attack_a_no_effect() {
     };
     let mut in_a_cookie = beside("a=1");
     in_a_cookie["request"]["headers"][1][1] = "id=1 OR 1=1".into();
+    let in_an_unsent_header = |value: &str| {
+        let mut alert = beside("a=1");
+        let headers = alert["request"]["headers"].as_array_mut().unwrap();
+        headers.push(json!(["Connection", "keep-alive"]));
+        headers.push(json!(["If-None-Match", value]));
+        alert
+    };
     let alerts = [
-        beside("a=1"),
+        in_an_unsent_header(r#"W/"5e1f-2a""#),
+        in_an_unsent_header("1' OR '1'='1"),
         beside("host=a%3B+id"),
         in_a_cookie,
         beside("user[$ne]=x"),
@@ -198,6 +206,7 @@ fn a_harmless_decoy_earns_no_other_attack_a_no_effect() {
         Vec::from_iter(found.iter().map(|answer| &answer["reason"])),
         [
             "arrived_inert",
+            "another_input",
             "another_input",
             "another_input",
             "blind_spot"

@@ -334,6 +334,39 @@ async fn a_cleared_notable_is_closed_until_an_analyst_overrules() {
 }
 
 #[tokio::test]
+async fn an_attack_keeps_open_a_notable_that_another_webhook_shares() {
+    let (splunk, installation) = (EnterpriseSecurity::default(), Installation::embedded());
+    let service = Service::start(splunk.clone()).await;
+    let (connector, gateway) = (service.connect(&installation, "siem"), installation.serve());
+    let harmless = "name=O%27Brien";
+    for (n, (queries, closed_after_each)) in [
+        ([harmless, ATTACK_QUERY], [true, false]),
+        ([ATTACK_QUERY, harmless], [false, false]),
+        ([harmless, "name=O%27Neil"], [true, true]),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let mut webhook = splunk.raise(n, json!({}));
+        let event_id = webhook["results"][0]["event_id"]
+            .as_str()
+            .unwrap()
+            .to_owned();
+        for (query, is_closed) in queries.into_iter().zip(closed_after_each) {
+            let request = json!({"method": "GET", "uri": format!("/p?{query}"), "headers": {"Host": "shop.example.com"}});
+            let raw = json!({"transaction": {"time_stamp": "now", "request": request}});
+            webhook["results"][0]["_raw"] = raw.to_string().into();
+            let jobs = gateway.post(&connector, &webhook).await.job_ids();
+            gateway
+                .job_when(&jobs[0], "/delivery/state", "delivered")
+                .await;
+            let notables = splunk.notables.lock().unwrap();
+            assert_eq!(notables[&event_id].is_closed, is_closed, "{n}: {query}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_verdict_that_splunk_alerts_on_makes_no_loop() {
     let (service, installation) = (
         Service::start(Collector::default()).await,

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::parts::{FieldMap, SINGLE_HEADERS};
 use crate::logs::entry::{http_status, is_blocking};
 use crate::logs::{detect, matched, values};
+use crate::record::aggregate::forget_outcome;
 use crate::record::{Decoder, JsonFields, class, headers, target};
 
 /// The record's alert: its mapped fields, laid over whatever a known log format finds in it.
@@ -193,6 +194,7 @@ impl MappedRecord<'_> {
             if !self.has(part) || self.text(part).is_some() {
                 continue;
             }
+            forget_outcome(alert);
             for text in self.texts(part) {
                 let mut loose = values::of_request(&request_with_only(part, text));
                 loose.retain(|(_, value)| !value.is_empty());

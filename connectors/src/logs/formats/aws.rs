@@ -74,6 +74,7 @@ fn read_parts(record: JsonFields, parts: JsonFields, prefix: &str) -> Option<Log
         request: Some(request),
         hits: hits(record),
         is_piece: false,
+        is_outcome_doubtful: false,
     })
 }
 

@@ -47,6 +47,7 @@ pub fn read(record: JsonFields, decoder: Decoder) -> Option<LogEntry> {
         request: request(record, decoder),
         hits: hits(record),
         is_piece: false,
+        is_outcome_doubtful: false,
     })
 }
 

@@ -27,7 +27,7 @@ pub fn read_as_row(
     }
     let mut entry = read_row(JsonFields(&row.into()))?;
     if is_imitated {
-        entry.forget_outcome();
+        entry.is_outcome_doubtful = true;
         if let Some(request) = &mut entry.request {
             target::mark_all(request, Fidelity::Altered);
         }

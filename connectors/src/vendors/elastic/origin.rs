@@ -2,7 +2,7 @@
 
 /// The document's `_id`.
 pub const ID: &str = "id";
-/// The document's `_index`.
+/// The document's `_index`. It tells apart documents with one id, when repeats are looked for.
 pub const INDEX: &str = "index";
 /// The Kibana space that the alert is in.
 pub const SPACE: &str = "space";

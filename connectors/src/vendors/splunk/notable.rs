@@ -28,6 +28,8 @@ const CAPABILITY: &str = "edit_notable_events";
 const STOCK_CLOSED_STATUS: u32 = 5;
 /// The id of the status New, likewise.
 const STOCK_OPEN_STATUS: u32 = 1;
+/// The start of a comment that closes its notable event. Later verdicts look for it.
+const CLOSED_BY: &str = "Closed by ";
 
 /// The settings of a `splunk_notable` destination.
 #[derive(Deserialize)]
@@ -65,14 +67,14 @@ impl Destination for IncidentReview {
     ) -> Result<(), DeliveryError> {
         for notice in notices {
             let event_id = event_id_of(notice)?;
-            if notice.is_retry
-                && self
-                    .has_comment(event_id, &notice.message_id(), transport)
-                    .await?
-            {
-                continue;
+            let mut earlier = Vec::new();
+            if notice.is_retry || self.closing() != Closing::Nothing {
+                earlier = self.our_comments(event_id, transport).await?;
             }
-            self.update(event_id, notice, transport).await?;
+            // An update has no idempotency key, so only this keeps a retry from commenting twice.
+            if !earlier.iter().any(|it| it.contains(&notice.message_id())) {
+                self.update(event_id, notice, &earlier, transport).await?;
+            }
         }
         Ok(())
     }
@@ -109,17 +111,18 @@ impl IncidentReview {
         Closing::new(self.close_cleared, self.close_low)
     }
 
-    /// The status that a notice gives its notable event. It must speak for all of it.
-    fn new_status(&self, notice: &Notice) -> Option<String> {
-        if notice.origin.contains_key(SHARES_NOTABLE) {
-            None
-        } else if self.closing().closes(notice) {
-            Some(self.closed_status())
-        } else if self.closing().reopens(notice) {
-            Some(self.open_status.unwrap_or(STOCK_OPEN_STATUS).to_string())
-        } else {
-            None
+    /// The status that a notice gives its notable event, which has these comments of ours. Several
+    /// webhooks may have one notable event, and each alert of them can keep it open.
+    fn new_status(&self, notice: &Notice, earlier: &[String]) -> Option<String> {
+        let has_closed = |comment: &String| comment.starts_with(CLOSED_BY);
+        let is_shared = notice.origin.contains_key(SHARES_NOTABLE);
+        if self.closing().closes(notice) {
+            let speaks_for_all = !is_shared && earlier.iter().all(has_closed);
+            return speaks_for_all.then(|| self.closed_status());
         }
+        let was_closed_by_another = notice.first_sent().is_none() && earlier.iter().any(has_closed);
+        let reopens = was_closed_by_another || (!is_shared && self.closing().reopens(notice));
+        reopens.then(|| self.open_status.unwrap_or(STOCK_OPEN_STATUS).to_string())
     }
 
     fn closed_status(&self) -> String {
@@ -133,10 +136,14 @@ impl IncidentReview {
         &self,
         event_id: &str,
         notice: &Notice,
+        earlier: &[String],
         transport: &dyn Transport,
     ) -> Result<(), DeliveryError> {
-        let comment = notice.comment();
-        let status = self.new_status(notice);
+        let status = self.new_status(notice, earlier);
+        let mut comment = notice.comment();
+        if status == Some(self.closed_status()) {
+            comment.insert_str(0, CLOSED_BY);
+        }
         let mut form = vec![("ruleUIDs", event_id), ("comment", &comment)];
         form.extend(status.as_deref().map(|status| ("status", status)));
         let outcome = self
@@ -145,31 +152,34 @@ impl IncidentReview {
         expect_updated(&outcome)
     }
 
-    /// Whether the notable event's review history has a comment with this message's id.
-    ///
-    /// An update has no idempotency key, so only this keeps a retry from commenting twice.
-    async fn has_comment(
+    /// Our comments in the notable event's review history.
+    async fn our_comments(
         &self,
         event_id: &str,
-        message_id: &str,
         transport: &dyn Transport,
-    ) -> Result<bool, DeliveryError> {
+    ) -> Result<Vec<String>, DeliveryError> {
         let search = format!(
             "| inputlookup incident_review_lookup where rule_id=\"{event_id}\" \
-             | search comment=\"*{message_id}*\" | head 1"
+             | search comment=\"*SentinelSandbox: *\" | fields comment"
         );
         let form = [
             ("search", search.as_str()),
             ("exec_mode", "oneshot"),
             ("output_mode", "json"),
+            ("count", "0"),
         ];
         match self
             .call(Method::POST, "/services/search/jobs", &form, transport)
             .await
         {
-            Ok(found) => Ok(JsonFields(&found).list("results").next().is_some()),
+            Ok(found) => {
+                let rows = found["results"].as_array().into_iter().flatten();
+                Ok(Vec::from_iter(
+                    rows.filter_map(|row| JsonFields(row).first(&["comment"])),
+                ))
+            }
             // The user may not be allowed to search, and a second comment is better than none.
-            Err(DeliveryError::Permanent(_)) => Ok(false),
+            Err(DeliveryError::Permanent(_)) => Ok(Vec::new()),
             Err(retry) => Err(retry),
         }
     }
@@ -274,12 +284,13 @@ mod tests {
     }
 
     async fn form_sent(close_cleared: bool, notice: Notice) -> BTreeMap<String, String> {
-        let script = Script::new([updated(1)]);
+        let no_history = close_cleared.then(|| (200, json!({"results": []})));
+        let script = Script::new(no_history.into_iter().chain([updated(1)]));
         review(close_cleared)
             .deliver(&[notice], &script)
             .await
             .unwrap();
-        url::form_urlencoded::parse(script.requests()[0].body())
+        url::form_urlencoded::parse(script.requests().last().unwrap().body())
             .into_owned()
             .collect()
     }
@@ -352,7 +363,10 @@ mod tests {
             ..about(ID, Verdict::Reproduced)
         }];
         for (search, requests) in [
-            ((200, json!({"results": [{}]})), 1),
+            (
+                (200, json!({"results": [{"comment": notices[0].comment()}]})),
+                1,
+            ),
             ((200, json!({"results": []})), 2),
             ((403, Value::Null), 2),
         ] {

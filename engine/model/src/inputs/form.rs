@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sentinelsandbox_protocol::replay::Role;
 
-use super::decoders::form_decoded;
+use super::encodings::form_decoded;
 use super::field::{Field, MOST_INPUT_BYTES, MOST_INPUTS, MOST_TAILS, cut_short, descend};
 use super::text::{InputText, Source};
 

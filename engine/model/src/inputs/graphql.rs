@@ -33,22 +33,36 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The fields of a document. `None` unless it is well formed.
-pub fn fields(source: &Source) -> Option<Vec<Field>> {
+pub(super) fn fields(source: &Source) -> Option<Vec<Field>> {
     let text = source.text().trim();
     let has_keyword = KEYWORDS.iter().any(|keyword| text.starts_with(keyword));
     let may_be_document = has_keyword || text.starts_with(['{', '#']);
-    if !may_be_document || !text.contains('{') || text.len() > LONGEST_DOCUMENT {
+    if !may_be_document || !text.contains('{') {
         return None;
     }
-    let tokens: Vec<&str> = TOKEN.find_iter(text).map(|token| token.as_str()).collect();
-    let depth = depth_of(&tokens);
+    let tokens = tokens_if_safe(text)?;
     // `{a,b}` is also a shell's list of words, and `{a}` a template's tag.
-    let is_ambiguous = !has_keyword && depth < 2;
-    if is_ambiguous || depth > DEEPEST_NESTING {
+    if !has_keyword && depth_of(&tokens) < 2 {
         return None;
     }
     async_graphql_parser::parse_query(text).ok()?;
     Some(fields_in(&tokens, source))
+}
+
+/// Whether the parser may be given this text outside a sandbox.
+pub fn is_safe_to_parse(text: &str) -> bool {
+    tokens_if_safe(text).is_some()
+}
+
+fn tokens_if_safe(text: &str) -> Option<Vec<&str>> {
+    if text.len() > LONGEST_DOCUMENT {
+        return None;
+    }
+    let tokens: Vec<&str> = TOKEN.find_iter(text).map(|token| token.as_str()).collect();
+    // The parser reads a `"""` that nothing closes as two strings, and goes on. Whatever follows
+    // would be missing from the tokens.
+    let ends_in_a_block = tokens.last().is_some_and(|last| last.starts_with(r#"""""#));
+    (!ends_in_a_block && depth_of(&tokens) <= DEEPEST_NESTING).then_some(tokens)
 }
 
 fn depth_of(tokens: &[&str]) -> usize {

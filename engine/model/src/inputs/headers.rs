@@ -2,7 +2,7 @@
 
 use sentinelsandbox_protocol::replay::Role;
 
-use super::decoders::percent_decoded;
+use super::encodings::percent_decoded;
 use super::field::{Field, MOST_INPUTS, MOST_TAILS, cut_short, descend};
 use super::form::is_plain_name;
 use super::text::{InputText, Source};

@@ -5,7 +5,7 @@
 
 use serde::de::IgnoredAny;
 
-use super::decoders::without_any_escapes;
+use super::encodings::without_any_escapes;
 use super::field::{Field, InputKind, MOST_INPUTS, cut_short, descend};
 use super::spellings::may_be_decimal_codes;
 use super::text::Source;

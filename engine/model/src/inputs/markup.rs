@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::decoders::without_entities;
+use super::encodings::without_entities;
 use super::field::{Field, MOST_INPUTS};
 use crate::pattern::{self, Pattern};
 

@@ -126,7 +126,8 @@ fn add_part(head: &str, content: &str, source: &Source, fields: &mut Vec<Field>)
     for parameter in &parameters {
         let value = source.unescaped(parameter.written, unescape_quotes);
         if parameter.key == "filename" {
-            let file_path = descend(&path, "@filename");
+            // The checks on uploads look for this ending, so it is never cut off.
+            let file_path = format!("{path}@filename");
             fields.push(Field::value(&file_path, "filename", value));
         } else {
             fields.push(Field::name("", value));

@@ -79,7 +79,7 @@ pub fn inflated(bytes: &[u8]) -> Option<Vec<u8>> {
 
 /// Whether the bytes start with one of zlib's usual headers.
 pub fn is_zlib(bytes: &[u8]) -> bool {
-    matches!(bytes, [0x78, 0x01 | 0x9c | 0xda, ..])
+    matches!(bytes, [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..])
 }
 
 fn is_packed(bytes: &[u8]) -> bool {

@@ -7,7 +7,7 @@ use quick_xml::events::{BytesStart, Event};
 use regex::Regex;
 use sentinelsandbox_protocol::replay::Role;
 
-use super::decoders::without_entities;
+use super::encodings::without_entities;
 use super::field::{Field, MOST_INPUTS, cut_short, descend};
 use super::text::{InputText, Source};
 

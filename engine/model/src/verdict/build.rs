@@ -29,6 +29,7 @@ pub fn judgement(
         later_interpreter: None,
         missing: Vec::new(),
         doubted_parameter: None,
+        other_parameters: Vec::new(),
         only_concern: None,
         trials: 0,
         mirror: None,

@@ -28,6 +28,8 @@ struct JudgementJson {
     missing: Vec<Part>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     doubted_parameter: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    other_parameters: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     only_concern: Option<Concern>,
     trials: u32,
@@ -52,6 +54,7 @@ impl Serialize for Judgement {
             comparison: self.named_comparison(),
             missing: self.missing.clone(),
             doubted_parameter: self.doubted_parameter.clone(),
+            other_parameters: self.other_parameters.clone(),
             only_concern: self.only_concern,
             trials: self.trials,
             mirror: self.mirror.clone(),
@@ -78,6 +81,7 @@ impl<'de> Deserialize<'de> for Judgement {
             later_interpreter: None,
             missing: json.missing,
             doubted_parameter: json.doubted_parameter,
+            other_parameters: json.other_parameters,
             only_concern: json.only_concern,
             trials: json.trials,
             mirror: json.mirror,

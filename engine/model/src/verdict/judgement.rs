@@ -23,8 +23,8 @@ pub const LIMITATION: &str = "Synthetic reproduction is triage evidence, not pro
 
 /// A verdict with its grounds.
 ///
-/// Only `comparison`, `doubted_parameter`, the evidence's `parameter` and `input`, and the twin's evidence
-/// come from the request.
+/// Only `comparison`, `doubted_parameter`, `other_parameters`, the evidence's `parameter` and `input`, and
+/// the twin's evidence come from the request.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Judgement {
@@ -47,6 +47,9 @@ pub struct Judgement {
     pub missing: Vec<Part>,
     /// Where the input stands that kept the alert from being cleared, if one did. It is redacted.
     pub doubted_parameter: Option<String>,
+    /// Where other inputs act or are in doubt, if those were looked for. Each is redacted, and
+    /// [`UNKNOWN_PARAMETERS`](Self::UNKNOWN_PARAMETERS) says that there may be more.
+    pub other_parameters: Vec<String>,
     /// The one concern that is left, if it is of a kind that lowers the [priority](crate::Priority).
     pub only_concern: Option<Concern>,
     /// How many times an input ran on a fixture and on its control.
@@ -66,6 +69,9 @@ pub struct Judgement {
 }
 
 impl Judgement {
+    /// In `other_parameters`, it stands for the inputs that no replay got to.
+    pub const UNKNOWN_PARAMETERS: &str = "*";
+
     /// The comparison with its interpreter's name, as JSON gives it.
     pub fn named_comparison(&self) -> Option<NamedComparison> {
         let comparison = self.comparison.clone()?;

@@ -199,7 +199,9 @@ pub(super) fn rebuilt(sent: &HttpRequest, name: &str, fetch: &Fetch) -> Option<R
     let mut headers = HeaderMap::new();
     for (name, value) in &sent.headers {
         let name: HeaderName = name.parse().ok()?;
-        let is_among = |names: &[&str]| names.contains(&name.as_str());
+        // To CGI, `_` and `-` are the same.
+        let read_as = name.as_str().replace('_', "-");
+        let is_among = |names: &[&str]| names.contains(&read_as.as_str());
         if !is_among(&CONNECTION_HEADERS) && !is_among(&OVERRIDING_HEADERS) {
             let value = HeaderValue::from_bytes(value.as_bytes()).ok()?;
             headers.try_append(name, value).ok()?;

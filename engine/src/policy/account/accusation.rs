@@ -6,7 +6,7 @@ use sentinelsandbox_model::{Alert, Location, MOST_UPLOADS};
 use super::excess;
 use super::meaning::Subject;
 use super::unaccounted::Unaccounted;
-use crate::policy::labels::class_named_by;
+use crate::policy::labels::labelled_classes;
 
 /// What an alert says of its inputs, beside their text.
 pub struct Accusation {
@@ -31,10 +31,7 @@ impl Accusation {
         is_route_mirrored: bool,
     ) -> Self {
         let rule = &alert.rule;
-        let labels = rule.class.iter().chain(&rule.other_classes);
-        let classes = labels
-            .filter_map(|label| class_named_by(label))
-            .chain(likely_class.map(str::to_owned));
+        let classes = labelled_classes(rule).chain(likely_class.map(str::to_owned));
         let request = alert.request.as_ref();
         let method = request.and_then(|request| request.method.as_deref());
         let query = request.and_then(|request| request.query.as_deref());

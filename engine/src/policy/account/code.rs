@@ -1,6 +1,7 @@
 //! Values that have the shape of data, and that a language would still run.
 
-use crate::policy::data::{self, pattern};
+use crate::policy::data;
+use crate::policy::pattern::pattern;
 
 /// Whether it is a statement of its own, or adds to one, in some query language.
 pub fn is_sql(text: &str) -> bool {

@@ -4,7 +4,7 @@ use sentinelsandbox_fixtures::reads_as_command;
 use sentinelsandbox_model::inputs::{Candidate, InputKind};
 use sentinelsandbox_protocol::replay::Role;
 
-use crate::policy::data::pattern;
+use crate::policy::pattern::pattern;
 
 /// Whether the input's name asks for a command, and it has a program's name and more.
 pub fn is_command_by_name(input: &Candidate) -> bool {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use sentinelsandbox_model::inputs::{Candidate, InputKind};
 
 use super::graphql;
-use crate::policy::data::pattern;
+use crate::policy::pattern::pattern;
 
 /// The most operations that clients put in one batch.
 const MOST_IN_A_BATCH: usize = 10;

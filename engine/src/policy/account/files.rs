@@ -1,6 +1,7 @@
 //! What a file's name says of it.
 
-use crate::policy::data::{self, pattern};
+use crate::policy::data;
+use crate::policy::pattern::pattern;
 
 /// Whether it names a hidden file, or a kind that holds secrets: a backup, a database, a key.
 pub fn is_never_published(name: &str) -> bool {

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use async_graphql_parser::types::{ExecutableDocument, Field, Selection, SelectionSet};
+use sentinelsandbox_model::inputs::graphql::is_safe_to_parse;
 
-use crate::policy::data::pattern;
+use crate::policy::pattern::pattern;
 
 /// The most aliases or copies of one field, and the most directives on one.
 const MOST_REPEATS: usize = 7;
@@ -14,9 +15,6 @@ const MOST_TURNS_OF_A_CYCLE: usize = 3;
 const MOST_LEVELS: usize = 24;
 /// The most selections once every fragment is written out.
 const MOST_SELECTIONS: usize = 5000;
-/// The parser runs outside any sandbox, so it is given nothing longer or deeper than this.
-const LONGEST_DOCUMENT: usize = 256 << 10;
-const DEEPEST_NESTING: usize = 48;
 /// Every paged list has these fields, so they recur where there is no cycle.
 const FIELDS_OF_A_PAGE: [&str; 4] = ["edges", "node", "nodes", "items"];
 
@@ -33,7 +31,7 @@ pub fn is_costly(text: &str) -> bool {
     if !may_be_document(text) {
         return false;
     }
-    if text.len() > LONGEST_DOCUMENT || depth_of(text) > DEEPEST_NESTING {
+    if !is_safe_to_parse(text) {
         return true;
     }
     let Ok(document) = async_graphql_parser::parse_query(text) else {
@@ -52,21 +50,6 @@ pub fn is_costly(text: &str) -> bool {
         .map(|(_, operation)| &operation.node.selection_set.node)
         .chain(fragments.map(|fragment| &fragment.node.selection_set.node));
     !roots.all(|root| walk.is_ordinary(root))
-}
-
-/// How deeply its brackets nest, outside strings and comments.
-fn depth_of(text: &str) -> usize {
-    let token = pattern!(r#"#[^\r\n]*|(?s:"""(\\"""|.)*?("""|$))|"(\\.|[^"\\])*"?|[{}\[\]]"#);
-    let (mut depth, mut deepest) = (0_usize, 0);
-    for token in token.find_iter(text) {
-        match token.as_str() {
-            "{" | "[" => depth += 1,
-            "}" | "]" => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        deepest = deepest.max(depth);
-    }
-    deepest
 }
 
 /// A walk through a document as a server would run it, with each fragment written out.

@@ -1,7 +1,7 @@
 //! Paths to what a server does not show its visitors.
 
 use super::files;
-use crate::policy::data::pattern;
+use crate::policy::pattern::pattern;
 
 /// Whether it is a link to a server's internals. Its name may be public, and yet resolve inside.
 pub fn is_link_to_internals(text: &str) -> bool {

@@ -7,7 +7,8 @@ use sentinelsandbox_model::inputs::{Candidate, InputKind};
 
 use super::unaccounted::Unaccounted;
 use super::{code, commands, files, internals};
-use crate::policy::data::{self, pattern};
+use crate::policy::data;
+use crate::policy::pattern::pattern;
 
 /// What a rule is about. Several classes may share one subject.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use super::files;
 use super::internals::{asks_for_internals, has_step_to_internals, may_be_for_operators};
 use super::meaning::Subject;
 use crate::mirror::replaces_the_path;
-use crate::policy::data::pattern;
+use crate::policy::pattern::pattern;
 
 /// Whether the path asks for something private, or is what a rule about files flagged.
 pub fn may_be_probe(accusation: &Accusation, inputs: &[&Candidate]) -> bool {

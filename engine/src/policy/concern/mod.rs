@@ -10,9 +10,10 @@ use sentinelsandbox_protocol::replay::{ReplayFinding, Report, Role};
 
 use super::account::Unaccounted;
 use super::approval::Approved;
-use super::data::pattern;
+use super::labels::labelled_classes;
 use super::settings::Policy;
-use super::site_rule::{SiteRule, accuses_of_probing, labelled_classes};
+use super::site_rule::{SiteRule, accuses_of_probing};
+use crate::policy::pattern::pattern;
 
 /// The classes whose fixtures read a file.
 const FILE_CLASSES: [&str; 2] = ["path_traversal", "lfi"];

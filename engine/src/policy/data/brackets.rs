@@ -1,7 +1,8 @@
 //! Where data has brackets: around an aside, an index or a list.
 
+use super::calls;
 use super::place::{Place, is_word, marks_in};
-use super::{calls, pattern};
+use crate::policy::pattern::pattern;
 
 /// Whether each bracket stands where data has one.
 pub fn are_ordinary(text: &str) -> bool {

@@ -1,7 +1,8 @@
 //! Tells a bracket that is glued to a word, as in `file(s)`, from a call.
 
+use super::idioms;
 use super::place::Place;
-use super::{idioms, pattern};
+use crate::policy::pattern::pattern;
 
 /// Words that take brackets in the notations that carry data: a REST filter, CSS and a sum.
 const NOTATIONS: [&str; 45] = [

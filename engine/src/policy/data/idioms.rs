@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use regex::Captures;
 
-use super::pattern;
+use crate::policy::pattern::pattern;
 
 /// The text with a plain word in place of each idiom.
 pub fn as_words(text: &str) -> Cow<'_, str> {

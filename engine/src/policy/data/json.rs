@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
-use super::pattern;
+use crate::policy::pattern::pattern;
 
 /// Whether it is one well-formed JSON document, or several in a row.
 pub fn is_framing(text: &str) -> bool {

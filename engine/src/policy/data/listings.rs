@@ -3,7 +3,7 @@
 //! A listing acts in two ways only: by closing a string or a bracket of the program that the whole
 //! article is put in, or as a tag of a template. This allows what can do neither.
 
-use super::pattern;
+use crate::policy::pattern::pattern;
 
 /// Whether a listing stays inside whatever holds its article.
 pub fn is_contained(listing: &str) -> bool {

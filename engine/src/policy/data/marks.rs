@@ -1,7 +1,7 @@
 //! Where data has each mark other than a quote or a bracket.
 
-use super::pattern;
 use super::place::{Place, is_word, marks_in};
+use crate::policy::pattern::pattern;
 
 /// The most kinds of operator in one unbroken run of marks. Code can be written with no letters.
 const MOST_KINDS_IN_A_RUN: usize = 3;

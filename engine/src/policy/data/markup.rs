@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::pattern;
+use crate::policy::pattern::pattern;
 
 /// Elements whose content is a program or a style sheet, and not text.
 const PROGRAM_ELEMENTS: [&str; 2] = ["script", "style"];

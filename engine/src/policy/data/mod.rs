@@ -83,14 +83,3 @@ fn is_plain_text(text: &str) -> bool {
         && quotes::are_ordinary(&text)
         && brackets::are_ordinary(&text)
 }
-
-/// Compiles one of the policy's own expressions on first use.
-macro_rules! pattern {
-    ($source:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::Regex::new($source).expect("a test uses every pattern")
-        });
-        &*PATTERN
-    }};
-}
-pub(super) use pattern;

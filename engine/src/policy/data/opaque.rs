@@ -1,6 +1,6 @@
 //! Values that nobody wrote: random tokens, generated passwords and binary data.
 
-use super::pattern;
+use crate::policy::pattern::pattern;
 
 const SHORTEST_TOKEN: usize = 6;
 /// Random text has a run of letters that reads as a word about once in this many characters.

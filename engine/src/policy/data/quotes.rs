@@ -3,8 +3,8 @@
 //! An injection starts by closing a string that it did not open, so the test is of what follows a
 //! quote that has no partner before it.
 
-use super::pattern;
 use super::place::{Place, is_word, marks_in};
+use crate::policy::pattern::pattern;
 
 /// Whether each quote stands where data has one.
 pub fn are_ordinary(text: &str) -> bool {

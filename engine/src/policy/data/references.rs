@@ -1,6 +1,6 @@
 //! Text that names something for a program to open or run: an address, a file, a class, a command.
 
-use super::pattern;
+use crate::policy::pattern::pattern;
 
 /// Schemes that lead to a page or an app, and not into a server's files, services or runtime.
 const ORDINARY_SCHEMES: [&str; 17] = [

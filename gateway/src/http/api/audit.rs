@@ -10,8 +10,8 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::download::download;
 use crate::audit::{AuditEntry, AuditFilter, Event, Verified};
 use crate::http::access::Viewer;
-use crate::http::input::Filter;
 use crate::http::problem::HttpResult;
+use crate::http::query::Filter;
 use crate::http::state::State;
 
 /// Adds this file's routes.

@@ -14,10 +14,11 @@ use crate::domain::{
     StoredConnector,
 };
 use crate::http::access::{Admin, Viewer};
-use crate::http::input::Filter;
 use crate::http::problem::HttpResult;
+use crate::http::query::Filter;
 use crate::http::state::State;
 use crate::http::{input, peer};
+use crate::support::large_alerts::in_turn;
 
 const MOST_DELIVERIES: u64 = 1000;
 
@@ -253,7 +254,7 @@ async fn preview_body(
     let connector = app.connectors.named(&name).await?;
     let body = input::read_body(&request, body, app.settings.max_body_bytes).await?;
     let preview = move || Ok(connector.preview(&body));
-    Ok(Json(app.intake.in_turn(preview).await?.0?))
+    Ok(Json(in_turn(preview).await?.0?))
 }
 
 /// Download the files to install in the SIEM, with the connector's address filled in and no secret

@@ -10,8 +10,8 @@ use super::download::download;
 use crate::audit::Event;
 use crate::domain::{JobFilter, JobRecord, time_of_event};
 use crate::http::access::Viewer;
-use crate::http::input::Filter;
 use crate::http::problem::HttpResult;
+use crate::http::query::Filter;
 use crate::http::state::State;
 
 type Cell = fn(&JobRecord) -> Option<String>;

@@ -14,11 +14,11 @@ use super::progress::{Progress, WaitParam};
 use super::webhooks::note_refusal;
 use crate::audit::Actor;
 use crate::domain::{ConnectorId, FileRecord, JobId, NewFile, Receipt, SharedValue};
-use crate::http::access;
 use crate::http::access::{Analyst, Viewer};
-use crate::http::input::Filter;
 use crate::http::metering;
 use crate::http::problem::{HttpResult, Problem};
+use crate::http::query::Filter;
+use crate::http::sender;
 use crate::http::state::{AppState, State};
 use crate::http::upload::{FileFields, FileForm, read_form};
 use crate::support::error::UserError;
@@ -82,7 +82,7 @@ async fn receive_file(
     let connector = app.connectors.named(&name).await?;
     let wait = wait.0.duration()?;
     let note = |problem: &Problem| note_refusal(&request, &connector, problem, &app);
-    let webhook = access::webhook(&request, body, &connector, &app)
+    let webhook = sender::admit_webhook(&request, body, &connector, &app)
         .await
         .inspect_err(note)?;
     let connector_id = connector.stored.id.clone();

@@ -17,11 +17,11 @@ use crate::domain::{
     Campaign, CampaignId, DeliveryRecord, JobFilter, JobId, JobRecord, JobState, Note,
     SuppressionId, TimelineEntry, Triage, time_of_event,
 };
-use crate::http::access;
 use crate::http::access::Viewer;
-use crate::http::input::Filter;
 use crate::http::problem::HttpResult;
+use crate::http::query::Filter;
 use crate::http::state::{AppState, State};
+use crate::http::{access, sender};
 
 /// Adds this file's routes.
 pub fn routes(routes: &mut ServiceConfig) {
@@ -89,6 +89,8 @@ struct Decision {
     priority: Option<Priority>,
     /// The parameter, rule or missing part that decided a verdict which neither confirms nor clears.
     cause: Option<String>,
+    /// On a route that has a suppression: where other inputs act or are in doubt. `*` says that there may be more.
+    other_parameters: Option<Vec<String>>,
     /// What to log, install or check after such a verdict.
     next_step: Option<String>,
     #[schema(value_type = Option<Object>)]
@@ -121,6 +123,7 @@ impl From<JobRecord> for Job {
             cause: judgement.cause(&job.alert),
             next_step: judgement.next_step(),
             comparison: judgement.named_comparison(),
+            other_parameters: Some(judgement.other_parameters),
             verdict: Some(judgement.verdict),
             reason: Some(judgement.reason),
             class: judgement.class,
@@ -202,8 +205,7 @@ async fn is_from_its_sender(request: &HttpRequest, job: &JobRecord, app: &AppSta
         return false;
     };
     // The name may have passed to a new connector since.
-    connector.stored.id == job.connector_id
-        && access::sender(request, &connector, app).await.is_ok()
+    connector.stored.id == job.connector_id && sender::check(request, &connector, app).await.is_ok()
 }
 
 #[derive(Serialize, ToSchema)]

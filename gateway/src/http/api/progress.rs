@@ -1,10 +1,13 @@
 //! Tells a sender what became of its alerts or its file.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use actix_web::http::header;
 use actix_web::{HttpRequest, HttpResponse};
 use sentinelsandbox_connectors::delivery::plain_id;
+use sentinelsandbox_connectors::intake::CARRIES_FILE;
+use sentinelsandbox_engine::twin::TwinResult;
 use sentinelsandbox_engine::{LIMITATION, Priority, Verdict};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -60,6 +63,8 @@ pub struct JobForSender {
     /// If the host has a twin: `waiting`, or its result. Close nothing while it is `waiting`.
     #[serde(skip_serializing_if = "Option::is_none")]
     twin_result: Option<&'static str>,
+    /// Whether its alert should not be closed, whatever the verdict.
+    stays_open: bool,
 }
 
 impl JobForSender {
@@ -76,6 +81,7 @@ impl JobForSender {
             next_step: None,
             limitation: None,
             twin_result: None,
+            stays_open: true,
         }
     }
 }
@@ -91,9 +97,11 @@ impl From<JobRecord> for JobForSender {
             },
             ..Self::queued(&job.id, &job.alert.id)
         };
-        let Some((judgement, _)) = job.decision else {
+        let Some(judgement) = job.standing().map(Cow::into_owned) else {
             return waiting;
         };
+        let twin = job.twin().map(|answer| answer.result);
+        let twin_objects = matches!(twin, Some(TwinResult::Effect | TwinResult::Error));
         Self {
             next_step: judgement.next_step(),
             verdict: Some(judgement.verdict),
@@ -101,6 +109,7 @@ impl From<JobRecord> for JobForSender {
             class: judgement.class,
             summary: Some(judgement.summary),
             limitation: Some(judgement.limitation),
+            stays_open: !job.may_close() || job.origin.contains_key(CARRIES_FILE) || twin_objects,
             ..waiting
         }
     }

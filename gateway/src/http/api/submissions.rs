@@ -12,6 +12,7 @@ use crate::http::input;
 use crate::http::problem::HttpResult;
 use crate::http::state::State;
 use crate::intake::read_pasted;
+use crate::support::large_alerts::in_turn;
 
 const PROBLEMS_SHOWN: usize = 20;
 
@@ -47,7 +48,7 @@ async fn submit_alerts(
 ) -> HttpResult {
     let body = input::read_body(&request, body, app.settings.max_body_bytes).await?;
     let store = app.store.clone();
-    let reading = app.intake.in_turn(move || read_pasted(&store, &body));
+    let reading = in_turn(move || read_pasted(&store, &body));
     let ((submission, mut problems), _turn) = reading.await?;
     let receipt = app.intake.accept(submission).await?;
     app.signals.announce_queued();

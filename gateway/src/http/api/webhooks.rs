@@ -9,10 +9,10 @@ use super::progress::{Progress, WaitParam};
 use crate::connector::{Connector, Skipped};
 use crate::domain::{JobState, Receipt, SKIPPED_CODE};
 use crate::http::access::Viewer;
-use crate::http::input::Filter;
 use crate::http::problem::{HttpResult, Problem};
+use crate::http::query::Filter;
 use crate::http::state::{AppState, State};
-use crate::http::{access, input, metering, peer};
+use crate::http::{input, metering, peer, sender};
 use crate::intake::{BodyTerms, normalise};
 
 /// Adds this file's routes.
@@ -87,7 +87,7 @@ async fn poll_receipt(
     let (name, id) = path.into_inner();
     let connector = app.connectors.named(&name).await?;
     if Viewer::of(&request).is_err() {
-        access::sender(&request, &connector, &app).await?;
+        sender::check(&request, &connector, &app).await?;
     }
     let receipt = match app.store.receipt(&id.into()).await? {
         Some(receipt) if receipt.connector_id == connector.stored.id => receipt,
@@ -105,13 +105,13 @@ async fn accept(
     connector: &Arc<Connector>,
     app: &State,
 ) -> HttpResult<(Receipt, Vec<String>, Skipped)> {
-    let webhook = access::webhook(request, body, connector, app).await?;
+    let webhook = sender::admit_webhook(request, body, connector, app).await?;
     let terms = BodyTerms {
         is_packed: input::is_packed(request)?,
         most_bytes: app.settings.max_body_bytes,
         most_alerts: app.settings.max_alerts_per_request,
     };
-    let (read, turn) = normalise(&app.store, &app.intake, connector, webhook, terms).await?;
+    let (read, turn) = normalise(&app.store, connector, webhook, terms).await?;
     if turn.is_none() {
         // Many small bodies may wait for a commit together, each now many times its size.
         metering::charge(request, read.submission.bytes())?;

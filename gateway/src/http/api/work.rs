@@ -13,8 +13,8 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use crate::domain::{Act, CampaignId, JobFilter, JobId, Work};
 use crate::http::access::Analyst;
-use crate::http::input::Filter;
 use crate::http::problem::HttpResult;
+use crate::http::query::Filter;
 use crate::http::state::State;
 use crate::store::{Chosen, Store};
 use crate::support::error::UserError;

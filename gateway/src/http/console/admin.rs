@@ -11,8 +11,8 @@ use super::show::Show;
 use crate::audit::{AuditEntry, AuditFilter};
 use crate::domain::{ApiToken, Retention, Role, StoredMirror, User};
 use crate::http::access::{Admin, Viewer};
-use crate::http::input::Filter;
 use crate::http::problem::HttpResult;
+use crate::http::query::Filter;
 use crate::http::state::State;
 use crate::judging::data_folder;
 

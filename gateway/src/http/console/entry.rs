@@ -6,8 +6,8 @@ use askama::Template;
 use super::frame::Frame;
 use super::page::render;
 use crate::http::access::Viewer;
-use crate::http::input::{Filter, NextPage};
 use crate::http::problem::HttpResult;
+use crate::http::query::{Filter, NextPage};
 use crate::http::state::State;
 
 #[derive(Template)]

@@ -13,8 +13,8 @@ use crate::domain::{
     Campaign, JobFilter, JobRecord, JobState, NO_OWNER, Order, PASTED, Triage, time_of_event,
 };
 use crate::http::access::{Analyst, Viewer};
-use crate::http::input::Filter;
 use crate::http::problem::HttpResult;
+use crate::http::query::Filter;
 use crate::http::state::State;
 
 /// A job, or a campaign of several shown by its lead.

@@ -11,44 +11,23 @@ use super::page::render;
 use super::show::{Show, Tone};
 use crate::domain::Counts;
 use crate::http::access::Viewer;
-use crate::http::input::{Filter, Period};
 use crate::http::problem::HttpResult;
+use crate::http::query::{Filter, Period};
 use crate::http::state::State;
-use crate::reports::{Overview, Tuning};
+use crate::reports::{Bar, Overview, Tuning};
 
 const CLASSES_SHOWN: usize = 10;
 const TIMES_SHOWN: usize = 6;
 const REPORT_REACHES_BACK: Days = Days::new(29);
 
-/// One stacked bar. Each segment has its tone, and where it starts and how long it is, out of 100.
-struct Bar {
-    label: String,
-    counts: Counts,
-    segments: Vec<(&'static str, f64, f64)>,
-}
-
-impl Bar {
-    fn new(label: String, counts: Counts, scale: i64) -> Self {
-        let parts = [
-            ("reproduced", counts.reproduced),
-            ("undecided", counts.undecided),
-            ("cleared", counts.cleared),
-        ];
-        let mut segments = Vec::new();
-        let mut start = 0.0;
-        for (tone, count) in parts {
-            let length = count as f64 * 100.0 / scale.max(1) as f64;
-            if length > 0.0 {
-                segments.push((tone, start, length));
-            }
-            start += length;
-        }
-        Self {
-            label,
-            counts,
-            segments,
-        }
-    }
+/// A bar, with the counts that it shows.
+fn bar_of(label: String, counts: Counts, scale: i64) -> (Bar, Counts) {
+    let parts = [
+        ("reproduced", counts.reproduced),
+        ("undecided", counts.undecided),
+        ("cleared", counts.cleared),
+    ];
+    (Bar::new(label, parts, scale), counts)
 }
 
 #[derive(Template)]
@@ -59,9 +38,9 @@ struct OverviewPage {
     overview: Overview,
     cleared_share: String,
     scale: i64,
-    over_time: Vec<Bar>,
+    over_time: Vec<(Bar, Counts)>,
     bars_per_time: usize,
-    by_class: Vec<Bar>,
+    by_class: Vec<(Bar, Counts)>,
     /// The first and last days that the report's form starts with.
     report_days: (NaiveDate, NaiveDate),
 }
@@ -89,7 +68,7 @@ pub async fn overview(
         .over_time
         .iter()
         .map(|bucket| {
-            Bar::new(
+            bar_of(
                 bucket.start.format(format).to_string(),
                 bucket.counts,
                 scale,
@@ -103,7 +82,7 @@ pub async fn overview(
     let by_class = classes
         .into_iter()
         .take(CLASSES_SHOWN)
-        .map(|(class, counts)| Bar::new(class, counts, widest))
+        .map(|(class, counts)| bar_of(class, counts, widest))
         .collect();
 
     let today = Utc::now().date_naive();

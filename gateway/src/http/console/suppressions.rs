@@ -12,8 +12,8 @@ use super::page::render;
 use super::show::Show;
 use crate::domain::{ANY, JobId, JobRecord, Suppression};
 use crate::http::access::Viewer;
-use crate::http::input::Filter;
 use crate::http::problem::HttpResult;
+use crate::http::query::Filter;
 use crate::http::state::State;
 
 /// The query that fills the form in from a job.

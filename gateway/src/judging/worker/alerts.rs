@@ -3,6 +3,7 @@
 //! Every alert starts as a quick one unless its size says otherwise. One that turns out to need more
 //! goes back to the queue, so that it holds up only alerts like itself.
 
+use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,7 @@ use tracing::Instrument;
 
 use super::held_jobs::{Worker, is_interrupted_too_often};
 use super::outcomes::{Outcome, Tried, store_outcomes};
-use crate::domain::JobKind;
+use crate::domain::{JobKind, route_of};
 use crate::store::{Claimed, Waiting};
 
 const QUICK_JOBS_PER_CLAIM: u64 = 64;
@@ -26,6 +27,8 @@ pub struct AlertJudge<'a> {
     worker: &'a Worker,
     /// It lasts while there is work, so that slow alerts can share a container.
     batch: Option<Batch<'a>>,
+    /// The routes that had a suppression when the present claim was made.
+    suppressed_routes: HashSet<String>,
 }
 
 impl<'a> AlertJudge<'a> {
@@ -33,6 +36,7 @@ impl<'a> AlertJudge<'a> {
         Self {
             worker,
             batch: None,
+            suppressed_routes: HashSet::new(),
         }
     }
 
@@ -73,6 +77,7 @@ impl<'a> AlertJudge<'a> {
             return Ok(false);
         }
         worker.engine.catch_up(&worker.store).await?;
+        self.suppressed_routes = worker.store.suppressed_routes().await?;
 
         // Verdicts are stored while the next alerts are judged.
         let (sender, receiver) = mpsc::unbounded_channel();
@@ -122,7 +127,7 @@ impl<'a> AlertJudge<'a> {
         };
         let worker = self.worker;
         let batch = self.batch.get_or_insert_with(|| worker.engine.batch());
-        let (judgement, redacted) = match job.kind() {
+        let (mut judgement, redacted) = match job.kind() {
             JobKind::Alert => match batch.judge_within(alert, effort).await {
                 Ok(judged) => judged,
                 Err(greater) => return Outcome::Needs(greater),
@@ -140,6 +145,16 @@ impl<'a> AlertJudge<'a> {
         };
         if judgement.verdict == Verdict::SandboxError {
             return Outcome::Failed;
+        }
+        // A suppression must cover every input that acts, and the verdict names only the first.
+        if job.kind() == JobKind::Alert
+            && !judgement.verdict.is_cleared()
+            && self.suppressed_routes.contains(&route_of(&redacted))
+            && let Err(greater) = batch
+                .add_other_parameters(alert, &mut judgement, effort)
+                .await
+        {
+            return Outcome::Needs(greater);
         }
         Outcome::Judged(Box::new((judgement, redacted)))
     }

@@ -4,7 +4,6 @@ pub mod connection;
 pub mod database;
 pub mod entities;
 pub mod error;
-pub mod large_rows;
 pub mod phrases;
 pub mod pools;
 mod readiness;

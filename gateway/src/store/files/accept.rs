@@ -102,13 +102,17 @@ impl Store {
     }
 
     /// Queues the files that came in an alert, and marks the alert so that its own verdict cannot
-    /// close it.
+    /// close it. Returns how many found no room.
     pub(in crate::store) async fn accept_carried(
         &self,
         transaction: &Transaction,
         carrier: &job::Model,
         uploads: Vec<Sample>,
-    ) -> Result<Vec<AuditRecord>> {
+        records: &mut Vec<AuditRecord>,
+    ) -> Result<usize> {
+        if uploads.is_empty() {
+            return Ok(0);
+        }
         let alert = alert::Entity::find_by_id(carrier.alert_id.clone())
             .one(transaction)
             .await?
@@ -117,7 +121,7 @@ impl Store {
         let earlier_mark = origin.insert(CARRIES_FILE.to_owned(), true.to_string());
         // A replay finds the same files again, and they have been queued already.
         if earlier_mark.is_some() {
-            return Ok(Vec::new());
+            return Ok(0);
         }
         let mark = alert::Entity::update_many().col_expr(
             alert::Column::Origin,
@@ -129,10 +133,9 @@ impl Store {
 
         let waiting = queued_file_jobs().count(transaction).await?;
         let taken = uploads.len().min(file_backlog::room_for_an_alert(waiting));
-        let mut records = Vec::new();
-        if taken < uploads.len() {
-            let files = uploads.len() - taken;
-            records.push(Event::FilesSkipped { files }.about(&carrier.id));
+        let skipped = uploads.len() - taken;
+        if skipped > 0 {
+            records.push(Event::FilesSkipped { files: skipped }.about(&carrier.id));
         }
         for sample in uploads.into_iter().take(taken) {
             let file = file::Model {
@@ -165,7 +168,7 @@ impl Store {
                     .await?,
             );
         }
-        Ok(records)
+        Ok(skipped)
     }
 
     /// Inserts a file's rows and its job, and returns the audit record for that.

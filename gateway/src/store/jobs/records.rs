@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use sea_orm::sea_query::{Expr, ExprTrait};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 use sentinelsandbox_engine::Judgement;
 
 use super::lookup::find_job;
@@ -35,17 +36,17 @@ impl Store {
     /// over.
     pub async fn jobs(&self, ids: &[JobId]) -> Result<Vec<JobRecord>> {
         let snapshot = self.snapshot().await?;
-        let records = read_jobs(&snapshot, ids).await?;
+        let records = read_each_job(&snapshot, ids).await?;
         snapshot.commit().await?;
-        Ok(records)
+        Ok(records.into_iter().collect::<Result<_, _>>()?)
     }
 
     /// The same for a list, which also passes over a job that is damaged.
     pub async fn readable_jobs(&self, ids: &[JobId]) -> Result<Vec<JobRecord>> {
         let snapshot = self.snapshot().await?;
-        let records = read_each_job(&snapshot, ids).await?;
+        let records = read_readable_jobs(&snapshot, ids).await?;
         snapshot.commit().await?;
-        Ok(records.into_iter().flatten().collect())
+        Ok(records)
     }
 
     /// A job's verdict as it was signed.
@@ -66,6 +67,27 @@ impl Store {
         })
     }
 
+    /// Those of these jobs that have been replayed or followed up, with a verdict that analysts see.
+    pub async fn followed_up(&self, ids: &[JobId]) -> Result<HashSet<JobId>> {
+        let its_listing = listing::Entity::find().filter(
+            Expr::col((listing::Entity, listing::Column::Id))
+                .equals((job::Entity, job::Column::Id)),
+        );
+        let alert_ids = job::Entity::find()
+            .select_only()
+            .column(job::Column::AlertId)
+            .filter(job::Column::Id.is_in(ids));
+        // Jobs are indexed by their alert, and not by their parent.
+        let parents = job::Entity::find()
+            .select_only()
+            .column(job::Column::ParentId)
+            .filter(job::Column::AlertId.in_subquery(alert_ids.into_query()))
+            .filter(job::Column::ParentId.is_not_null())
+            .filter(Expr::exists(its_listing.into_query()));
+        let parents: Vec<JobId> = parents.into_tuple().all(&self.reader).await?;
+        Ok(HashSet::from_iter(parents))
+    }
+
     /// Those of these jobs that still wait or run.
     pub async fn unfinished(&self, ids: &[JobId]) -> Result<HashSet<JobId>> {
         let mut unfinished = HashSet::new();
@@ -81,10 +103,10 @@ impl Store {
     }
 }
 
-/// The jobs with these ids, in that order, as a transaction sees them.
-pub async fn read_jobs(database: &Transaction, ids: &[JobId]) -> Result<Vec<JobRecord>> {
+/// The jobs with these ids, in that order, as a transaction sees them. Damaged ones are left out.
+pub async fn read_readable_jobs(database: &Transaction, ids: &[JobId]) -> Result<Vec<JobRecord>> {
     let records = read_each_job(database, ids).await?;
-    Ok(records.into_iter().collect::<Result<_, _>>()?)
+    Ok(records.into_iter().flatten().collect())
 }
 
 /// The same, with an error in the place of each job that is damaged.

@@ -11,9 +11,9 @@ use crate::domain::{ConnectorId, JobState, Queue, Rank, WorkerId};
 use crate::store::db::connection::{Store, begin};
 use crate::store::db::entities::job::{Column, Entity, effort_code, is_in_queue, is_in_state};
 use crate::store::db::entities::{lane, raw_alert};
-use crate::store::db::large_rows;
 use crate::store::db::rows::by_key;
 use crate::store::db::time::now;
+use crate::support::large_alerts;
 
 /// The most connectors in one claim, each of which costs a query.
 const CONNECTORS_PER_CLAIM: usize = 32;
@@ -105,7 +105,10 @@ impl Store {
         lease_to(worker, &transaction, &jobs).await?;
         transaction.commit().await?;
 
-        let _turn = large_rows::turn_if(effort == Effort::Large).await;
+        let _turn = match effort {
+            Effort::Large => Some(large_alerts::take_turn().await),
+            _ => None,
+        };
         let raws = raw_alert::Entity::find()
             .filter(raw_alert::Column::Id.is_in(jobs.iter().map(|job| &job.alert_id)));
         let raws = by_key(raws.all(&self.lookup).await?, |raw| &raw.id);

@@ -86,12 +86,9 @@ impl Store {
                 evidence: Name::like(sha256(finished.signed.statement.as_bytes())),
             };
             records.push(event.about(&job.id));
-            if !finished.uploads.is_empty() {
-                records.extend(
-                    self.accept_carried(transaction, &job, finished.uploads)
-                        .await?,
-                );
-            }
+            let skipped_files = self
+                .accept_carried(transaction, &job, finished.uploads, &mut records)
+                .await?;
             verdicts.push(verdict_row(&job.id, finished.signed));
             *backlog_changes.entry(job.connector_id.clone()).or_default() -= backlog_share(&job);
             if let (Some(answer), Some(parent_id)) = (&finished.judgement.twin, &job.parent_id) {
@@ -115,6 +112,7 @@ impl Store {
                     job,
                     alert,
                     judgement: finished.judgement,
+                    has_skipped_files: skipped_files > 0,
                 });
             }
         }

@@ -14,7 +14,6 @@ use crate::store::db::connection::{Lock, Store, begin};
 use crate::store::db::database::Transaction;
 use crate::store::db::entities::{alert, job, lane, raw_alert, receipt};
 use crate::store::db::error::copy_of;
-use crate::store::db::large_rows;
 use crate::store::db::rows::{ROWS_PER_STATEMENT, by_key};
 use crate::store::db::time::now;
 use crate::store::db::writes::{Writes, insert_all};
@@ -126,8 +125,6 @@ impl Store {
         max_backlog: i64,
     ) -> Result<Vec<Result<Receipt>>> {
         self.check_room().await?;
-        let is_large = |submission: &Submission| submission.bytes() > BYTES_PER_STATEMENT;
-        let _turn = large_rows::turn_if(submissions.iter().any(is_large)).await;
         let transaction = begin(&self.urgent_writer, Some(Lock::Intake)).await?;
         let mut group = Group::read(&transaction, &submissions).await?;
         let answers = submissions
@@ -209,8 +206,9 @@ impl Group {
         if let Some(earlier) = self.receipts_by_fingerprint.get(&receipt.fingerprint) {
             return earlier.as_repeat();
         }
-        let queued = self.queued.entry(receipt.connector_id.clone()).or_default();
-        let backlog = self.backlogs.get(&receipt.connector_id).unwrap_or(&0) + *queued;
+        let connector_id = &receipt.connector_id;
+        let queued = self.queued.get(connector_id).unwrap_or(&0);
+        let backlog = self.backlogs.get(connector_id).unwrap_or(&0) + queued;
         ensure!(backlog < max_backlog, UserError::Backlog(backlog));
 
         let mut job_ids = Vec::new();
@@ -227,7 +225,7 @@ impl Group {
             self.jobs.push(job.into_active_model());
             self.alerts.push(alert.into_active_model());
             self.raws.push(raw);
-            *queued += 1;
+            *self.queued.entry(connector_id.clone()).or_default() += 1;
         }
         receipt.job_ids = serde_json::to_string(&job_ids)?;
         self.receipts.push(receipt.clone().into_active_model());

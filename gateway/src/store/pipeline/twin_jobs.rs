@@ -23,7 +23,7 @@ use crate::store::db::entities::{delivery, job, raw_alert};
 use crate::store::db::rows::ROWS_PER_STATEMENT;
 use crate::store::db::time::now;
 use crate::store::db::writes::insert_all;
-use crate::store::jobs::records::read_jobs;
+use crate::store::jobs::records::read_readable_jobs;
 use crate::store::reports::listings::shortened;
 use crate::support::digest::sha256;
 use crate::support::name::Name;
@@ -60,7 +60,7 @@ pub async fn record_answer(
 ) -> Result<()> {
     let transaction = &change.transaction;
     let replay = Entity::find().filter(Column::Id.is_in(job.parent_id.clone()));
-    let parent = read_jobs(transaction, job.parent_id.as_slice())
+    let parent = read_readable_jobs(transaction, job.parent_id.as_slice())
         .await?
         .pop();
     let (Some(mut replay), Some(parent)) = (replay.one(transaction).await?, parent) else {

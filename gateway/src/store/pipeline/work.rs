@@ -15,7 +15,7 @@ use crate::store::db::connection::Store;
 use crate::store::db::entities::{delivery, listing, user};
 use crate::store::db::rows::by_key;
 use crate::store::jobs::notes::add_note;
-use crate::store::jobs::records::read_jobs;
+use crate::store::jobs::records::read_readable_jobs;
 use crate::store::reports::index::Relisting;
 use crate::support::error::UserError;
 use crate::support::name::Name;
@@ -99,7 +99,7 @@ impl Store {
         let mut listings = by_key(listings.all(transaction).await?, |listing| &listing.id);
         let mut changes = Vec::new();
         let mut records = Vec::new();
-        for job in read_jobs(transaction, ids).await? {
+        for job in read_readable_jobs(transaction, ids).await? {
             if chosen == Chosen::Together && work.dismisses() && job.worked_on_a_twin() {
                 continue;
             }

@@ -12,7 +12,7 @@ use crate::store::db::time::time_of;
 use crate::support::id::made_at;
 
 impl Store {
-    /// How many jobs are not done.
+    /// How many alerts are not judged yet.
     pub async fn backlog(&self) -> Result<i64> {
         Ok(lane::Entity::find()
             .all(&self.reader)

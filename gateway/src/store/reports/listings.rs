@@ -3,12 +3,12 @@
 use sentinelsandbox_connectors::exclusion::RuleSite;
 use sentinelsandbox_engine::{Judgement, Priority, RedactedAlert};
 
-use crate::domain::{CampaignId, JobId, Nature, Triage, Urgency, event_key, time_of_event};
+use crate::domain::{
+    CampaignId, JobId, LONGEST_TEXT, Nature, Triage, Urgency, event_key, time_of_event,
+};
 use crate::store::db::entities::{job, listing, rule_site};
 use crate::support::id::made_at;
 
-/// The most characters of one searchable or indexed text. PostgreSQL refuses to index a long row.
-const LONGEST_TEXT: usize = 120;
 const MOST_WORD_BYTES: usize = 1500;
 
 /// A job that is about to enter the lists.
@@ -16,12 +16,18 @@ pub struct ListedJob {
     pub job: job::Model,
     pub alert: RedactedAlert,
     pub judgement: Judgement,
+    /// Whether its request uploaded files that get no analysis, and so are left to a person.
+    pub has_skipped_files: bool,
 }
 
 impl ListedJob {
     /// The urgency that it starts with.
     pub fn urgency(&self) -> Urgency {
-        let triage = Triage::at_first(Priority::of(&self.alert, &self.judgement));
+        let triage = if self.has_skipped_files {
+            Triage::Open
+        } else {
+            Triage::at_first(Priority::of(&self.alert, &self.judgement))
+        };
         Urgency::of(&self.alert, &self.judgement, triage)
     }
 

@@ -69,7 +69,7 @@ impl Store {
             .collect();
         let examples = groups.iter().filter(|(rule, ..)| noisiest.contains(&rule));
         let examples: Vec<_> = examples.map(|(.., id)| id.clone()).collect();
-        for job in self.jobs(&examples).await? {
+        for job in self.readable_jobs(&examples).await? {
             counts.name_rules(&job.alert);
         }
         Ok(())

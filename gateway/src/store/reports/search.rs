@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use sea_orm::sea_query::{Expr, ExprTrait, LikeExpr};
 use sea_orm::{
@@ -20,6 +20,7 @@ use crate::store::config::connectors::connector_names;
 use crate::store::db::connection::Store;
 use crate::store::db::entities::listing::{Column, Entity};
 use crate::store::db::entities::{job, rule_site, verdict};
+use crate::support::error::UserError;
 use crate::support::id::aged;
 use crate::support::values::DayOrMoment;
 
@@ -51,7 +52,7 @@ impl Store {
             ids.into_iter().map(|id| (0, id)).collect()
         } else {
             let listings = paged(
-                matching_listings(filter, connector_ids),
+                matching_listings(filter, connector_ids)?,
                 filter,
                 Some(Column::Urgency),
                 Column::Id,
@@ -82,7 +83,7 @@ impl Store {
         if filter.state.is_some_and(|state| state != JobState::Done) {
             return Ok(Vec::new());
         }
-        let mut rows = matching_listings(filter, self.connector_ids(filter).await?);
+        let mut rows = matching_listings(filter, self.connector_ids(filter).await?)?;
         if let Some(since) = filter.since {
             rows = rows.filter(Column::Id.gte(aged(since.0)));
         }
@@ -196,7 +197,7 @@ fn matching_jobs(
 fn matching_listings(
     filter: &JobFilter,
     connector_ids: Option<Vec<ConnectorId>>,
-) -> Select<Entity> {
+) -> Result<Select<Entity>> {
     let mut rows = in_period(filter.from, filter.to);
     if let Some(triage) = filter.triage {
         rows = rows.filter(is_within(triage.urgencies()));
@@ -237,7 +238,11 @@ fn matching_listings(
         rows = rows.filter(Column::Id.in_subquery(jobs.into_query()));
     }
     let words = filter.q.as_deref().unwrap_or_default();
-    for word in words.split_whitespace().take(MOST_WORDS) {
+    ensure!(
+        words.split_whitespace().count() <= MOST_WORDS,
+        UserError::Invalid(format!("a search has at most {MOST_WORDS} words"))
+    );
+    for word in words.split_whitespace() {
         let literal = shortened(word)
             .to_lowercase()
             .replace('!', "!!")
@@ -248,5 +253,5 @@ fn matching_listings(
     if let Some(ids) = connector_ids {
         rows = rows.filter(Column::ConnectorId.is_in(ids));
     }
-    rows
+    Ok(rows)
 }

@@ -10,13 +10,14 @@ use sea_orm::{
 };
 use sentinelsandbox_connectors::exclusion::RuleSite;
 use sentinelsandbox_engine::{Priority, Verdict};
-use sentinelsandbox_model::route;
 
 use super::index::Relisting;
 use super::listings::ListedJob;
 use super::search::{count_by_priority, is_within, its_sites};
 use crate::audit::{Actor, Event};
-use crate::domain::{ANY, JobId, Suppression, SuppressionId, SuppressionPreview, Triage, Urgency};
+use crate::domain::{
+    ANY, JobId, Suppression, SuppressionId, SuppressionPreview, Triage, Urgency, route_of,
+};
 use crate::store::audit::Change;
 use crate::store::config::sealed;
 use crate::store::db::connection::Store;
@@ -43,6 +44,13 @@ impl Store {
             all.push((suppression, hidden.try_into()?));
         }
         Ok(all)
+    }
+
+    /// The routes on which a suppression may hide a new job.
+    pub async fn suppressed_routes(&self) -> Result<HashSet<String>> {
+        let all = self.read_suppressions(&self.reader).await?;
+        let live = all.into_iter().filter(Suppression::is_live);
+        Ok(live.map(|suppression| suppression.route).collect())
     }
 
     /// What a suppression would have hidden, had it always been there.
@@ -119,13 +127,13 @@ impl Store {
         jobs: &[ListedJob],
     ) -> Result<HashSet<JobId>> {
         let mut hidden = HashSet::new();
-        let is_open = |listed: &&ListedJob| listed.urgency().triage() == Triage::Open;
-        let route_of =
-            |listed: &ListedJob| route::of(listed.alert.path.as_deref().unwrap_or_default());
+        let may_be_hidden = |listed: &&ListedJob| {
+            listed.urgency().triage() == Triage::Open && !listed.has_skipped_files
+        };
         let open: Vec<_> = jobs
             .iter()
-            .filter(is_open)
-            .map(|it| (route_of(it), &it.job.id))
+            .filter(may_be_hidden)
+            .map(|it| (route_of(&it.alert), &it.job.id))
             .collect();
         if open.is_empty() {
             return Ok(hidden);

@@ -254,3 +254,21 @@ async fn files_count_as_reproduced_or_cleared_even_in_rows_that_did_not_count_th
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_cleared_alert_stays_open_if_its_upload_found_no_room() {
+    on_each_database(async |site| {
+        let waf = site.connector("waf", json!({})).await;
+        let file = "--b\r\nContent-Disposition: form-data; name=f; filename=a\r\n\r\nhello\r\n";
+        let request = json!({
+            "method": "POST", "path": "/p", "body": file.repeat(8) + "--b--",
+            "headers": [["Content-Type", "multipart/form-data; boundary=b"]],
+        });
+        // The files' backlog takes 500 from alerts, so the 63rd loses half of its eight.
+        let alerts = (0..63).map(|n| alert(&n.to_string(), json!({"request": request})));
+        site.judged(&waf, &Vec::from_iter(alerts), Verdict::NotReproduced)
+            .await;
+        assert_eq!(site.listed(json!({"triage": "open"})).await.len(), 1);
+    })
+    .await;
+}

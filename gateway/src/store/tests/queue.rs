@@ -406,3 +406,19 @@ async fn the_same_alert_in_another_incident_gets_its_own_job() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_job_counts_as_followed_up_once_its_replay_has_a_verdict() {
+    on_each_database(async |site| {
+        let waf = site.connector("waf", json!({})).await;
+        let ids = site
+            .judged(&waf, &numbered(2), Verdict::NotReproduced)
+            .await;
+        site.store.replay(CLI, &ids[0]).await.unwrap();
+        assert!(site.store.followed_up(&ids).await.unwrap().is_empty());
+        site.judged(&waf, &[], Verdict::Reproduced).await;
+        let followed_up = site.store.followed_up(&ids).await.unwrap();
+        assert_eq!(Vec::from_iter(followed_up), ids[..1]);
+    })
+    .await;
+}

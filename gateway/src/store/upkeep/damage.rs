@@ -4,7 +4,7 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use sea_orm::{ColumnTrait, EntityTrait, PaginatorTrait, QueryFilter, QueryOrder, QuerySelect};
 
 use super::purge::delete_alerts;
 use super::sealed_columns::{CHUNKS, CONFIGURATION, RAW_ALERTS, SealedColumn};
@@ -12,7 +12,8 @@ use crate::audit::{Actor, Event};
 use crate::domain::{AlertId, JobId, JobState};
 use crate::store::config::sealed;
 use crate::store::db::connection::Store;
-use crate::store::db::entities::{chunk, connector, job, raw_alert};
+use crate::store::db::database::Transaction;
+use crate::store::db::entities::{alert, chunk, connector, job, raw_alert};
 use crate::store::db::error::unless_damaged;
 use crate::store::db::rows::{ROWS_PER_STATEMENT, delete_where};
 use crate::store::jobs::lookup::find_job;
@@ -95,9 +96,8 @@ impl Store {
     pub async fn remove_damage(&self, actor: &Actor, damage: Damage) -> Result<()> {
         let change = self.change().await?;
         let transaction = &change.transaction;
-        let is_record = !matches!(damage, Damage::Setting(_) | Damage::Connector(_));
         ensure!(
-            !is_record || !self.retention_choices_in(transaction).await?.legal_hold,
+            !self.is_held(transaction, &damage).await?,
             UserError::conflict(format!("{damage} stays, because a legal hold is on"))
         );
         let subject = match damage {
@@ -140,6 +140,27 @@ impl Store {
         change
             .commit(actor, [Event::DamageRemoved.about(subject)])
             .await
+    }
+
+    /// Whether a legal hold keeps a damaged row: the whole installation's, or its own alert's.
+    async fn is_held(&self, transaction: &Transaction, damage: &Damage) -> Result<bool> {
+        let alert_id = match damage {
+            Damage::Setting(_) | Damage::Connector(_) => return Ok(false),
+            Damage::RawAlert(id) => Some(id.clone()),
+            Damage::Chunk(id) => {
+                let chunk = chunk::Entity::find_by_id(id).one(transaction).await?;
+                chunk.map(|chunk| chunk.alert_id)
+            }
+            Damage::Job(id) => {
+                let job = job::Entity::find_by_id(id.clone()).one(transaction).await?;
+                job.map(|job| job.alert_id)
+            }
+        };
+        let held = alert::Entity::find()
+            .filter(alert::Column::Id.is_in(alert_id))
+            .filter(alert::Column::Held.eq(true));
+        Ok(held.count(transaction).await? > 0
+            || self.retention_choices_in(transaction).await?.legal_hold)
     }
 
     /// The ids of a column's values that do not open.

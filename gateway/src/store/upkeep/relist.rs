@@ -9,7 +9,7 @@ use crate::store::db::connection::Store;
 use crate::store::db::entities::{job, listing};
 use crate::store::db::rows::{ROWS_PER_STATEMENT, by_key};
 use crate::store::db::writes::insert_all;
-use crate::store::jobs::records::read_each_job;
+use crate::store::jobs::records::read_readable_jobs;
 use crate::store::reports::index::Relisting;
 use crate::store::reports::listings::ListedJob;
 use crate::store::reports::tallies::move_in_tallies;
@@ -31,11 +31,8 @@ impl Store {
         let ids: Vec<_> = listings.iter().map(|listing| listing.id.clone()).collect();
         let rows = job::Entity::find().filter(job::Column::Id.is_in(&ids));
         let mut rows = by_key(rows.all(transaction).await?, |row| &row.id);
-        let records = read_each_job(transaction, &ids)
-            .await?
-            .into_iter()
-            .flatten();
-        let mut records = by_key(records.collect(), |record| &record.id);
+        let records = read_readable_jobs(transaction, &ids).await?;
+        let mut records = by_key(records, |record| &record.id);
 
         let mut changes = Vec::new();
         let mut sites = Vec::new();
@@ -58,6 +55,7 @@ impl Store {
                 job,
                 alert: record.alert.clone(),
                 judgement: standing.into_owned(),
+                has_skipped_files: false,
             };
             sites.extend(
                 listed

@@ -11,7 +11,7 @@ use crate::audit::{Actor, Event};
 use crate::store::db::connection::{Lock, Store, begin};
 use crate::store::db::database::{Database, Transaction};
 use crate::store::db::pools::Address;
-use crate::store::db::rows::ROWS_PER_STATEMENT;
+use crate::store::db::rows::{ROWS_PER_STATEMENT, keys_of_a_batch};
 
 /// The size at which a batch takes no further row.
 const BYTES_PER_BATCH: i64 = 8 << 20;
@@ -177,15 +177,9 @@ impl Table {
             .and_where(Expr::col("rowid").gt(after))
             .order_by("rowid", Order::Asc)
             .limit(ROWS_PER_STATEMENT as u64);
-        let (mut last, mut bytes) = (None, 0);
-        for row in source.query_all(&sizes).await? {
-            last = Some(row.try_get_by_index(0)?);
-            bytes += row.try_get_by_index::<i64>(1)?;
-            if bytes >= BYTES_PER_BATCH {
-                break;
-            }
-        }
-        Ok(last)
+        Ok(keys_of_a_batch(source, &sizes, BYTES_PER_BATCH)
+            .await?
+            .pop())
     }
 
     fn values_in(&self, rows: Vec<QueryResult>) -> Result<Vec<Vec<Value>>> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use sea_orm::sea_query::Expr;
 use sea_orm::{
     ColumnTrait, ConnectionTrait, DbBackend, EntityTrait, PaginatorTrait, QueryFilter, QueryOrder,
-    QuerySelect, Statement,
+    QuerySelect, QueryTrait, Statement,
 };
 
 use super::expiry::{expired_alerts, expired_raws, last_expired_checkpoint};
@@ -19,6 +19,7 @@ use crate::store::db::connection::Store;
 use crate::store::db::entities::{audit_entry, connector, raw_alert};
 use crate::store::db::error::unless_damaged;
 use crate::store::db::pools::BUSY_WAIT;
+use crate::store::db::rows::keys_of_a_batch;
 use crate::store::files::quarantine::purge_raw_chunks;
 use crate::support::values::Span;
 
@@ -123,20 +124,7 @@ impl Store {
             .filter(raw_alert::Column::Id.gt(passed))
             .order_by_asc(raw_alert::Column::Id)
             .limit(PURGE_BATCH);
-        let mut ids = Vec::new();
-        let mut bytes = 0;
-        for (id, size) in raws
-            .into_tuple::<(AlertId, i64)>()
-            .all(&self.reader)
-            .await?
-        {
-            ids.push(id);
-            bytes += size;
-            if bytes >= RAW_BYTES_PER_BATCH {
-                break;
-            }
-        }
-        Ok(ids)
+        keys_of_a_batch(&self.reader, &raws.into_query(), RAW_BYTES_PER_BATCH).await
     }
 
     /// Empties SQLite's journal, which still holds the old pages. If a long reader prevents that,

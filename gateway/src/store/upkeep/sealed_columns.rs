@@ -6,7 +6,7 @@ use sea_orm::{ConnectionTrait, Order};
 
 use crate::keys::{KeyRing, SealPurpose};
 use crate::store::db::error::name_damage;
-use crate::store::db::rows::ROWS_PER_STATEMENT;
+use crate::store::db::rows::{ROWS_PER_STATEMENT, keys_of_a_batch};
 
 /// The size at which a batch takes no further row.
 const BYTES_PER_BATCH: i64 = 2 << 20;
@@ -86,14 +86,5 @@ async fn next_ids(
         .order_by("id", Order::Asc)
         .limit(ROWS_PER_STATEMENT as u64)
         .and_where(condition);
-    let mut ids = Vec::new();
-    let mut bytes = 0;
-    for row in database.query_all(&sizes).await? {
-        ids.push(row.try_get_by_index(0)?);
-        bytes += row.try_get_by_index::<i64>(1)?;
-        if bytes >= BYTES_PER_BATCH {
-            break;
-        }
-    }
-    Ok(ids)
+    keys_of_a_batch(database, &sizes, BYTES_PER_BATCH).await
 }

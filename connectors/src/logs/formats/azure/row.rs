@@ -28,6 +28,7 @@ pub fn entry(record: JsonFields, id: Option<String>, url: &str) -> LogEntry {
     target::add_header(&mut request, "User-Agent", agent);
     LogEntry {
         is_piece: id.is_some(),
+        is_outcome_doubtful: false,
         id,
         time: record.first(&["time", "timeStamp", "TimeGenerated"]),
         source_ip: property(record, &["clientIp"]),

@@ -137,6 +137,7 @@ fn read(text: &str, decoder: Decoder) -> Option<LogEntry> {
     }
     Some(LogEntry {
         is_piece: id.is_some(),
+        is_outcome_doubtful: false,
         id,
         time: line.time(),
         source_ip: line.client(),

@@ -42,6 +42,7 @@ pub fn read(record: JsonFields, decoder: Decoder) -> Option<LogEntry> {
         request: Some(request),
         hits,
         is_piece: false,
+        is_outcome_doubtful: false,
     })
 }
 

@@ -11,12 +11,10 @@ use super::variables::note_variables;
 use crate::logs::hit::RuleHit;
 use crate::record::{Decoder, escapes, pattern};
 
-static TAG_OPENING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"\[(file|line|id|rev|msg|data|severity|ver|maturity|accuracy|tag",
-        r#"|hostname|uri|unique_id|ref) ""#,
-    ))
-});
+/// A pattern for the start of any tag of a message, up to its value.
+pub const TAG_START: &str = r#"\[(file|line|id|rev|msg|data|severity|ver|maturity|accuracy|tag|hostname|uri|unique_id|ref) ""#;
+
+static TAG_OPENING: LazyLock<Regex> = LazyLock::new(|| pattern(TAG_START));
 
 /// A message, divided into its sentence and its tags. Both still have their escapes.
 pub struct RuleMessage<'a> {

@@ -10,7 +10,7 @@ use crate::domain::ConnectorId;
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
     pub id: ConnectorId,
-    /// Its jobs that are not done.
+    /// Its alerts that are not judged yet.
     pub backlog: i64,
     pub last_alert_at: Option<i64>,
 }
