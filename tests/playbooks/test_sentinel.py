@@ -1,11 +1,8 @@
 import json
 import os
 import re
-import runpy
 import time
-from unittest import mock
 
-import azure.functions as func
 import jwt
 import pytest
 from azure.mgmt.securityinsight import models
@@ -13,9 +10,9 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from azure_definitions import RefusedError
 from azure_model import Run, deploy
-from stand_ins import CLEARED, REPRODUCED, WRONG_SECRET, Reply, call, environment, sample
+from sentinel_model import INCIDENT, WORKFLOW, assert_reproduced, incident_with, signing_workflow
+from stand_ins import CLEARED, REPRODUCED, WRONG_SECRET, Reply, call, sample
 
-WORKFLOW = "Microsoft.Logic/workflows"
 RULE = "Microsoft.SecurityInsights/alertRules"
 SOURCES = ("ApplicationGateway", "ApplicationGatewayDiagnostics", "FrontDoor")
 # The text columns of AGWFirewallLogs that describe a match, from Azure Monitor's table reference.
@@ -23,29 +20,6 @@ FIREWALL_COLUMNS = (
     *("TransactionId", "Hostname", "RequestUri", "ClientIp", "Action"),
     *("RuleId", "RuleSetType", "RuleSetVersion", "Message", "DetailedMessage", "DetailedData"),
 )
-
-
-def incident_with(details):
-    incident = sample("sentinel", "02")
-    properties = incident["object"]["properties"]
-    properties["relatedEntities"] = []
-    properties["alerts"][0]["properties"]["additionalData"] = {
-        "Event Grouping": "AlertPerEvent",
-        "Custom Details": json.dumps({name: [value] for name, value in details.items()}),
-    }
-    return incident
-
-
-INCIDENT = incident_with({"RequestUri": "/p?id=planted' OR '1'='1", "RuleId": "942100"})
-
-
-def assert_reproduced(run):
-    (_, comment_path, comment), (_, label_path, label) = run.writes
-    assert (comment_path, label_path) == ("/Incidents/Comment", "/Incidents")
-    assert comment["incidentArmId"] == label["incidentArmId"] == INCIDENT["object"]["id"]
-    assert REPRODUCED in comment["message"]
-    assert "planted" not in comment["message"]
-    assert label["tagsToAdd"] == {"TagsToAdd": [{"Tag": f"SentinelSandbox:{REPRODUCED}"}]}
 
 
 @pytest.fixture
@@ -129,29 +103,8 @@ def test_a_playbook_gets_its_role_and_keeps_its_secrets_out_of_the_run_history(b
 
 @pytest.fixture
 def signed(connect, serve, certificate):
-    """The signing variant, with its function running on the settings that the template gives it."""
     connector = connect("sentinel", certificate=certificate)
-    resources = deploy(connector.playbook / "playbook-signed.json", secret=connector.secret, caPem=certificate.pem)
-    settings = resources["Microsoft.Web/sites"]["properties"]["siteConfig"]["appSettings"]
-    [function] = runpy.run_path(str(connector.playbook / "signer/function_app.py"))["app"].get_functions()
-    trigger = function.get_trigger()
-    assert trigger.auth_level == func.AuthLevel.FUNCTION
-    connector.workflow = resources[WORKFLOW]
-    parameters = connector.workflow["properties"]["parameters"]
-
-    def as_functions_host(request):
-        if request.path != f"/api/{trigger.route}":
-            return Reply(404)
-        if request.query.get("code") != parameters["signerKey"]["value"]:
-            return Reply(401)
-        incoming = func.HttpRequest(request.method, host.url + request.target, params=request.query, body=request.body)
-        response = function.get_user_function()(incoming)
-        return Reply(response.status_code, response.get_body(), dict(response.headers))
-
-    host = serve(as_functions_host)
-    parameters["signerUrl"]["value"] = parameters["signerUrl"]["value"].replace("https://signer.invalid", host.url)
-    connector.signer = f"{parameters['signerUrl']['value']}?code={parameters['signerKey']['value']}"
-    with mock.patch.dict(os.environ, environment(**{item["name"]: item["value"] for item in settings}), clear=True):
+    with signing_workflow(connector, serve, certificate) as connector.workflow:
         yield connector
 
 
