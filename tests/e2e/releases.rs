@@ -1,6 +1,7 @@
 //! The promises to users: what a release stored still opens, and the public surface changes only on purpose.
 //! To accept an addition to a snapshot, run these with `INSTA_UPDATE=always`. Never accept a removal.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
@@ -47,6 +48,17 @@ async fn opens_whole(release: &Path) {
             .trim()
             .to_owned()
     };
+    // A backup that is made before an upgrade must still suit the old release.
+    let schema_of = |file: &str| {
+        let bytes = fs::read(installation.path(file)).unwrap();
+        let names_a_step = |word: &&[u8]| word.starts_with(b"m000") && word.ends_with(b"_");
+        BTreeSet::from_iter(bytes.windows(6).filter(names_a_step).map(<[u8]>::to_vec))
+    };
+    let released_schema = schema_of("data/sentinelsandbox.db");
+    installation.output(&["backup", "before.db"], "");
+    assert!(!released_schema.is_empty());
+    assert_eq!(schema_of("before.db"), released_schema);
+
     let gateway = installation.serve();
     let call = async |method, path: String| {
         send(

@@ -11,12 +11,13 @@ use crate::store::Store;
 
 /// Runs `backup`.
 pub async fn back_up(file: &Path, settings: Settings) -> Result<()> {
-    let store = Store::open_existing(&settings.store_location()).await?;
-    store.back_up(&Actor::CommandLine, file).await?;
-    let ring = store.keys.file().map_or_else(
-        || "the `keys` setting".to_owned(),
-        |file| file.display().to_string(),
-    );
+    let location = settings.store_location();
+    Store::back_up(&Actor::CommandLine, &location, file).await?;
+    let ring = match (&location.keys, location.key_file) {
+        (Some(_), _) => "the `keys` setting".to_owned(),
+        (None, Some(file)) => file.display().to_string(),
+        (None, None) => location.data_dir.join("keys").display().to_string(),
+    };
     say(format_args!(
         "Wrote {}.\nIt holds no key, and cannot be restored without the key ring: keep a copy of {ring}, in another place.\n\
          Retention does not reach into backups, and this one holds today's raw alerts, encrypted.",

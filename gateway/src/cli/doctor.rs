@@ -3,7 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result, ensure};
-use sentinelsandbox_engine::{Engine, FixtureTest, Proof};
+use sentinelsandbox_engine::files::{Analysis, Sample};
+use sentinelsandbox_engine::{Engine, FixtureTest, Proof, Verdict};
 
 use super::output::say;
 use crate::connector::ConnectorView;
@@ -78,9 +79,11 @@ async fn sandbox(settings: &Settings) -> Result<Vec<Check>> {
         .test_fixtures()
         .await
         .context("the installed interpreters could not be tested");
-    let mut in_machine = Vec::new();
+    let mut of_runs = Vec::new();
     if settings.files.dynamic.vm {
-        in_machine = machine(&engine).await;
+        of_runs = machine(&engine).await;
+    } else if settings.files.dynamic.enabled {
+        of_runs.push(file_run(&engine, settings).await);
     }
     engine.stop().await;
     let isolation = engine.isolation();
@@ -90,7 +93,7 @@ async fn sandbox(settings: &Settings) -> Result<Vec<Check>> {
     ));
     let mut checks = vec![started];
     checks.extend(proofs?.into_iter().map(|proof| proved("isolation", proof)));
-    checks.extend(in_machine);
+    checks.extend(of_runs);
     checks.extend(tests?.iter().map(tested));
     let lacking = isolation.lacking();
     if !lacking.is_empty() {
@@ -115,6 +118,21 @@ async fn machine(engine: &Engine) -> Vec<Check> {
             [Check::Good(restored)].into_iter().chain(proofs).collect()
         }
         Err(error) => vec![Check::Broken(format!("no file can be run: {error}"))],
+    }
+}
+
+/// Runs a script that does nothing, under the runtime for untrusted files.
+async fn file_run(engine: &Engine, settings: &Settings) -> Check {
+    let mut sample = Sample::default();
+    sample.name = "nothing.sh".to_owned();
+    sample.content = b"#!/bin/sh\n".to_vec();
+    let files = data_folder::file_settings(settings);
+    let report = engine.analyse(&sample, Analysis::Dynamic, &files).await;
+    match report.judgement.verdict {
+        Verdict::SandboxError | Verdict::PolicyRejected => {
+            Check::Broken(format!("no file can be run: {}", report.judgement.summary))
+        }
+        _ => Check::Good("a sandbox for running files starts".to_owned()),
     }
 }
 

@@ -93,6 +93,8 @@ fn a_run_is_refused_on_runc() {
             .unwrap()
             .contains("runc shares the machine's kernel")
     );
+    let doctor = String::from_utf8(on_runc.run(&["doctor"], "").stdout).unwrap();
+    assert!(doctor.contains("broken  no file can be run"), "{doctor}");
 }
 
 #[tokio::test]
@@ -176,6 +178,8 @@ async fn under_gvisor_a_file_a_child_and_a_lookup_are_recorded_and_no_packet_lea
         (&windows["reason"], &windows["run"]),
         (&json!("not_run"), &Value::Null)
     );
+    let doctor = String::from_utf8(installation.run(&["doctor"], "").stdout).unwrap();
+    assert!(doctor.contains("ok      a sandbox for running"), "{doctor}");
 }
 
 #[tokio::test]

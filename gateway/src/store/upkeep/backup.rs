@@ -12,27 +12,38 @@ use crate::audit::{Actor, Event};
 use crate::store::db::connection::Store;
 use crate::store::db::database::Database;
 use crate::store::db::entities::configuration;
-use crate::store::db::pools::Address;
+use crate::store::db::pools::{Address, Purpose};
 use crate::store::upkeep::open;
 
 const NOT_SQLITE: &str = "this installation is on PostgreSQL; use pg_dump and pg_restore";
 
 impl Store {
     /// Writes the database as it stands at one moment, while the gateway goes on.
-    pub async fn back_up(&self, actor: &Actor, file: &Path) -> Result<()> {
-        ensure!(!self.is_postgres(), NOT_SQLITE);
+    ///
+    /// An older release's database is left as it is, so that the copy can undo an upgrade. Its audit
+    /// trail then gets no entry.
+    pub async fn back_up(actor: &Actor, location: &StoreLocation, file: &Path) -> Result<()> {
+        ensure!(location.database_url.is_none(), NOT_SQLITE);
+        open::check_exists(location)?;
         ensure!(
             !file.exists(),
             "{} exists already; name a new file",
             file.display()
         );
         let draft = beside(file)?;
-        self.audit(actor, Event::BackedUp.about("database")).await?;
+        let database = Database::connect(Address::Sqlite(open::database_file(location))).await?;
+        if !open::lacks_a_migration(&database).await? {
+            let store = Self::open(location).await?;
+            store
+                .audit(actor, Event::BackedUp.about("database"))
+                .await?;
+        }
         let path = draft
             .path()
             .to_str()
             .context("the backup's path must be UTF-8")?;
-        self.upkeep
+        database
+            .for_purpose(Purpose::Upkeep)
             .execute_raw(Statement::from_sql_and_values(
                 DbBackend::Sqlite,
                 "VACUUM INTO ?",

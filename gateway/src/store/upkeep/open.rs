@@ -51,11 +51,7 @@ impl Store {
     /// Opens a database that must exist, for commands whose success on a new, empty one would
     /// mislead.
     pub async fn open_existing(location: &StoreLocation) -> Result<Self> {
-        ensure!(
-            location.database_url.is_some() || database_file(location).exists(),
-            "there is no installation in {}; check --data-dir",
-            location.data_dir.display()
-        );
+        check_exists(location)?;
         Self::open(location).await
     }
 
@@ -121,6 +117,24 @@ impl Store {
         }
         Ok(store)
     }
+}
+
+/// Fails if the data folder should have a database, and has none.
+pub fn check_exists(location: &StoreLocation) -> Result<()> {
+    ensure!(
+        location.database_url.is_some() || database_file(location).exists(),
+        "there is no installation in {}; check --data-dir",
+        location.data_dir.display()
+    );
+    Ok(())
+}
+
+/// Whether an older release wrote a database last.
+pub async fn lacks_a_migration(database: &Database) -> Result<bool> {
+    let transaction = begin(database, Some(Lock::Schema)).await?;
+    let applied = Migrator::get_migration_models(transaction.for_migrations()).await?;
+    transaction.commit().await?;
+    Ok(applied.len() < Migrator::migrations().len())
 }
 
 /// Applies the steps that the schema lacks.

@@ -28,7 +28,7 @@
       <chart>
         <title>Verdicts over time</title>
         <search>
-          <query>`sentinelsandbox_verdicts` verdict=$verdict|s$ | dedup job_id | timechart count by verdict</query>
+          <query>`sentinelsandbox_verdicts` | dedup job_id | search verdict=$verdict|s$ | timechart count by verdict</query>
           <earliest>$period.earliest$</earliest>
           <latest>$period.latest$</latest>
         </search>
@@ -41,7 +41,7 @@
       <table>
         <title>Reasons</title>
         <search>
-          <query>`sentinelsandbox_verdicts` verdict=$verdict|s$ | stats dc(job_id) as alerts by verdict reason | sort - alerts</query>
+          <query>`sentinelsandbox_verdicts` | dedup job_id | search verdict=$verdict|s$ | stats count as alerts by verdict reason | sort - alerts</query>
           <earliest>$period.earliest$</earliest>
           <latest>$period.latest$</latest>
         </search>
@@ -54,7 +54,7 @@
       <table>
         <title>Latest verdicts</title>
         <search>
-          <query>`sentinelsandbox_verdicts` verdict=$verdict|s$ | dedup job_id | head 1000 | table _time verdict class summary alert_id connector job_id</query>
+          <query>`sentinelsandbox_verdicts` | dedup job_id | search verdict=$verdict|s$ | head 1000 | table _time verdict class summary alert_id connector job_id</query>
           <earliest>$period.earliest$</earliest>
           <latest>$period.latest$</latest>
         </search>
