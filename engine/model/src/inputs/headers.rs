@@ -87,6 +87,11 @@ pub fn cookie_fields(source: &Source, room: &mut usize) -> Vec<Field> {
             add_cookie(decoded_name, decoded(value), &mut fields);
         } else if !piece.trim().is_empty() {
             fields.push(Field::unnamed(decoded(piece.trim())));
+            // Many servers take any text for a name, and then decode the value alone.
+            if let Some((name, value)) = piece.split_once('=') {
+                let name = decoded(name.trim()).text;
+                fields.push(Field::value("", &name, decoded(value)).overlapping());
+            }
             // This is no cookie, so the `;` before it may belong to the last one's value.
             if let Some((name, value_start)) = last_cookie.take() {
                 for end in possible_ends(header, start) {
