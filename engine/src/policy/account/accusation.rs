@@ -35,6 +35,10 @@ impl Accusation {
         let request = alert.request.as_ref();
         let method = request.and_then(|request| request.method.as_deref());
         let query = request.and_then(|request| request.query.as_deref());
+        // A PHP application's router is what reads a request to be taken for a `PUT`. It is run,
+        // and not replaced.
+        let path = request.and_then(|request| request.path.as_deref());
+        let is_to_a_router = path.is_some_and(|path| path.ends_with("/index.php"));
         Self {
             subjects: classes.filter_map(|class| Subject::of(&class)).collect(),
             matched: rule.matched.iter().cloned().map(Location::parse).collect(),
@@ -42,7 +46,7 @@ impl Accusation {
             doubt_about_whole: doubt_about_whole(alert, inputs),
             has_query: query.is_some_and(|query| !query.is_empty()),
             is_put: method.is_some_and(|method| method.eq_ignore_ascii_case("PUT"))
-                || inputs.iter().any(|input| asks_for_put(input)),
+                || (!is_to_a_router && inputs.iter().any(|input| asks_for_put(input))),
         }
     }
 

@@ -253,6 +253,9 @@ fn a_browser_s_own_cookies_do_not_explain_a_file_rule() {
 fn a_path_may_also_be_attacked_by_a_method_or_a_header() {
     let of = |request| of_request(json!({"class": "sqli"}), request);
     assert_eq!(of(json!({"method": "PUT", "path": "/a.jsp"})), Some(Probe));
+    let overridden = |path| json!({"path": path, "headers": [["X-HTTP-Method-Override", "PUT"]]});
+    assert_eq!(of(overridden("/a.php")), Some(Probe));
+    assert_eq!(of(overridden("/index.php")), None);
     assert_eq!(of(json!({"method": "GET", "path": "/a.jsp"})), None);
     let rerouted = |path: &str| json!({"path": "/", "headers": [["X-Rewrite-URL", path]]});
     assert_eq!(of(rerouted("/console")), Some(Probe));
