@@ -100,6 +100,27 @@ async fn a_sender_can_wait_or_poll_for_its_own_jobs_only() {
 }
 
 #[tokio::test]
+async fn a_sender_that_asks_after_a_replay_is_told_to_leave_its_alert_open() {
+    let installation = Installation::embedded();
+    let (connector, gateway) = generic(&installation);
+    let alert = flagged("sqli", "O'Brien").alert();
+    let answer = gateway.post(&waiting(&connector), &alert).await;
+    assert_eq!(answer.body["jobs"][0]["stays_open"], false);
+
+    let job = format!("/v1/jobs/{}", answer.job_ids()[0]);
+    let replay = send(gateway.as_admin(Method::POST, &format!("{job}/replay"))).await;
+    let replay_id = replay.body["id"].as_str().unwrap();
+    gateway.job_when(replay_id, "/state", "done").await;
+
+    let receipt = answer.header("location").trim_start_matches(&gateway.url);
+    for (path, pointer) in [(receipt, "/jobs/0/stays_open"), (&job, "/stays_open")] {
+        let request = signed(gateway.request(Method::GET, path), &connector.secret, "");
+        let body = send(request).await.body;
+        assert_eq!(body.pointer(pointer), Some(&json!(true)), "{path}");
+    }
+}
+
+#[tokio::test]
 async fn strangers_cannot_use_up_a_connector_s_quota() {
     let installation = Installation::embedded();
     let connector = installation.add_connector("waf", "generic", &["--rate-limit", "1"]);

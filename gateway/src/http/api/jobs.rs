@@ -194,7 +194,8 @@ async fn show_job(request: HttpRequest, id: web::Path<String>, app: State) -> Ht
     // Another connector's job gets the same answer as one that does not exist.
     match app.store.jobs(&[id]).await?.pop() {
         Some(job) if is_from_its_sender(&request, &job, &app).await => {
-            Ok(HttpResponse::Ok().json(JobForSender::from(job)))
+            let job = JobForSender::read(&app.store, &[job.id]).await?.pop();
+            Ok(HttpResponse::Ok().json(job.ok_or_else(access::token_needed)?))
         }
         _ => Err(access::token_needed()),
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use actix_web::http::header;
 use actix_web::{HttpRequest, HttpResponse};
+use anyhow::Result;
 use sentinelsandbox_connectors::delivery::plain_id;
 use sentinelsandbox_connectors::intake::CARRIES_FILE;
 use sentinelsandbox_engine::twin::TwinResult;
@@ -17,6 +18,7 @@ use crate::domain::{JobId, JobRecord, JobState, Receipt};
 use crate::http::peer;
 use crate::http::problem::{HttpResult, Problem};
 use crate::http::state::AppState;
+use crate::store::Store;
 
 /// The most seconds that a request is kept waiting. Senders give up after a minute.
 const LONGEST_WAIT: f64 = 55.0;
@@ -84,10 +86,24 @@ impl JobForSender {
             stays_open: true,
         }
     }
-}
 
-impl From<JobRecord> for JobForSender {
-    fn from(job: JobRecord) -> Self {
+    /// Those of these jobs that exist, as they stand now.
+    pub async fn read(store: &Store, ids: &[JobId]) -> Result<Vec<Self>> {
+        let mut jobs = Vec::new();
+        for ids in ids.chunks(READ_TOGETHER) {
+            let records = store.jobs(ids).await?;
+            let followed_up = store.followed_up(ids).await?;
+            for record in records {
+                let mut job = Self::of(record);
+                // A sender that asks late must not close what a later job has confirmed.
+                job.stays_open |= followed_up.contains(&job.id);
+                jobs.push(job);
+            }
+        }
+        Ok(jobs)
+    }
+
+    fn of(job: JobRecord) -> Self {
         let waiting = Self {
             state: job.state,
             priority: job.priority(),
@@ -149,16 +165,7 @@ impl Progress {
         if !wait.is_zero() {
             app.waiters.wait_for(&receipt.job_ids, wait).await;
         }
-        let mut jobs = Vec::new();
-        for ids in receipt.job_ids.chunks(READ_TOGETHER) {
-            jobs.extend(
-                app.store
-                    .jobs(ids)
-                    .await?
-                    .into_iter()
-                    .map(JobForSender::from),
-            );
-        }
+        let jobs = JobForSender::read(&app.store, &receipt.job_ids).await?;
         if jobs.iter().all(|job| job.state == JobState::Done) {
             Ok(Self {
                 state: JobState::Done,
