@@ -13,10 +13,9 @@ use crate::store::Store;
 pub async fn back_up(file: &Path, settings: Settings) -> Result<()> {
     let location = settings.store_location();
     Store::back_up(&Actor::CommandLine, &location, file).await?;
-    let ring = match (&location.keys, location.key_file) {
-        (Some(_), _) => "the `keys` setting".to_owned(),
-        (None, Some(file)) => file.display().to_string(),
-        (None, None) => location.data_dir.join("keys").display().to_string(),
+    let ring = match location.keys {
+        Some(_) => "the `keys` setting".to_owned(),
+        None => location.ring_file().display().to_string(),
     };
     say(format_args!(
         "Wrote {}.\nIt holds no key, and cannot be restored without the key ring: keep a copy of {ring}, in another place.\n\

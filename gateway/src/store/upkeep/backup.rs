@@ -69,7 +69,7 @@ impl Store {
         let keys = open::existing_ring(location)?.with_context(|| {
             format!(
                 "a backup needs its key ring; first copy that to {}, or set `key_file`",
-                location.data_dir.join("keys").display()
+                location.ring_file().display()
             )
         })?;
         let mut draft = beside(&file)?;

@@ -36,6 +36,14 @@ pub struct StoreLocation {
     pub key_file: Option<PathBuf>,
 }
 
+impl StoreLocation {
+    /// The key ring's file, for when `keys` does not hold the ring itself.
+    pub fn ring_file(&self) -> PathBuf {
+        let own_file = || self.data_dir.join(KEY_FILE);
+        self.key_file.clone().unwrap_or_else(own_file)
+    }
+}
+
 impl Store {
     /// Opens an installation's database, and makes it if it is new.
     pub async fn open(location: &StoreLocation) -> Result<Self> {
@@ -185,12 +193,10 @@ pub fn existing_ring(location: &StoreLocation) -> Result<Option<KeyRing>> {
             KeyRing::from_text(ring).context("the `keys` setting is wrong")?,
         ));
     }
-    if let Some(file) = &location.key_file {
-        return Ok(Some(KeyRing::from_file(file)?));
-    }
-    let own_file = location.data_dir.join(KEY_FILE);
-    if own_file.exists() {
-        return Ok(Some(KeyRing::from_file(&own_file)?));
+    // A file that the settings name must be there.
+    let file = location.ring_file();
+    if location.key_file.is_some() || file.exists() {
+        return Ok(Some(KeyRing::from_file(&file)?));
     }
     Ok(None)
 }
