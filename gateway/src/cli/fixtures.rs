@@ -48,12 +48,12 @@ pub async fn run(Command::List { backend, json }: Command, settings: Settings) -
             continue;
         }
         say(format_args!(
-            "{} (version {}): {}\n  runs on   {}",
-            contract.class,
-            contract.version,
-            contract.title,
-            titles(&at_hand)
+            "{} (version {}): {}",
+            contract.class, contract.version, contract.title
         ))?;
+        if !at_hand.is_empty() {
+            say(format_args!("  runs on   {}", titles(&at_hand)))?;
+        }
         if !lacking.is_empty() {
             say(format_args!(
                 "  lacks     {} (`images build --full`, with the docker backend)",
