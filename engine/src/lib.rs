@@ -36,6 +36,7 @@ mod mirror;
 mod policy;
 mod replay;
 mod sandbox;
+mod toml_text;
 pub mod twin;
 
 /// Another name for [`file_analysis`].

@@ -14,5 +14,5 @@ mod skeleton;
 pub use draft::MirrorDraft;
 pub use file::{MIRROR_SCHEMA, Mirror, route_in};
 pub use openapi::skeleton_from_openapi;
-pub use rerouting::replaces_the_path;
+pub use rerouting::{METHOD_HEADERS, as_cgi_reads, replaces_the_path};
 pub use sinks::{MirroredRoute, Sink};

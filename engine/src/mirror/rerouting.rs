@@ -8,7 +8,7 @@ use sentinelsandbox_model::Request;
 use sentinelsandbox_model::inputs::Candidate;
 
 /// Headers that frameworks take in place of the method.
-const METHOD_HEADERS: [&str; 3] = [
+pub const METHOD_HEADERS: [&str; 3] = [
     "x-http-method-override",
     "x-http-method",
     "x-method-override",
@@ -61,7 +61,7 @@ pub fn replaces_the_path(header: &str) -> bool {
 }
 
 /// To CGI, `_` and `-` in a header's name are the same.
-fn as_cgi_reads(header: &str) -> String {
+pub fn as_cgi_reads(header: &str) -> String {
     header.to_lowercase().replace('_', "-")
 }
 

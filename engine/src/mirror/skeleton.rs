@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::route::UNKNOWN;
+use crate::toml_text::quoted;
 
 /// The lines before the first route.
 pub fn opening(name: &str) -> String {
@@ -32,9 +31,4 @@ pub fn route_table(
         table += &format!("{} = {{ sink = \"{UNKNOWN}\" }}\n", quoted(key));
     }
     table
-}
-
-/// A TOML string. JSON's way of writing one is also TOML's.
-fn quoted(text: &str) -> String {
-    Value::from(text).to_string()
 }

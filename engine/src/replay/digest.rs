@@ -1,7 +1,6 @@
 //! The keys under which an engine remembers things.
 
-use std::io;
-
+use digest_io::IoWrapper;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
 use sha2::Sha256;
@@ -22,24 +21,13 @@ impl KeyedDigest {
 
     /// The digest of all that it has taken in, and then of a list or an object.
     pub fn with(&self, value: &impl Serialize) -> Self {
-        let mut longer = self.clone();
+        // JSON is fed to it in pieces, so that an alert's is never held whole.
+        let mut longer = IoWrapper(self.0.clone());
         serde_json::to_writer(&mut longer, value).expect("plain data is always JSON");
-        longer
+        Self(longer.0)
     }
 
     pub fn key(self) -> Key {
         self.0.finalize().into_bytes().into()
-    }
-}
-
-/// JSON is fed to it in pieces, so that an alert's is never held whole.
-impl io::Write for KeyedDigest {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.update(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::containers::TwinError;
 use crate::sandbox::{ImageFacts, SandboxError, SandboxSettings, backends};
+use crate::toml_text::quoted;
 
 /// What shows a service to be a database, and how a twin runs it.
 struct Database {
@@ -231,10 +232,6 @@ fn plain(value: &Value) -> String {
         Value::Null => String::new(),
         other => other.to_string(),
     }
-}
-
-fn quoted(text: &str) -> String {
-    toml::Value::from(text).to_string()
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! The plain hash that names files, statements and prompts.
 
-use std::io::{self, Write};
-
+use digest_io::IoWrapper;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -12,20 +11,7 @@ pub fn sha256(bytes: &[u8]) -> String {
 
 /// The same of a value's JSON, which is never held whole.
 pub fn sha256_of_json(value: &impl Serialize) -> serde_json::Result<String> {
-    let mut hasher = Hasher(Sha256::new());
+    let mut hasher = IoWrapper(Sha256::new());
     serde_json::to_writer(&mut hasher, value)?;
     Ok(hex::encode(hasher.0.finalize()))
-}
-
-struct Hasher(Sha256);
-
-impl Write for Hasher {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.update(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

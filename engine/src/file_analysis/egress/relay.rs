@@ -14,6 +14,7 @@ use url::Url;
 
 use super::attempt::EgressAttempt;
 use super::policy::{EgressSettings, normal_name};
+use crate::mirror::{METHOD_HEADERS, as_cgi_reads};
 
 const LOOKUP_WAIT: Duration = Duration::from_secs(5);
 const ANSWER_WAIT: Duration = Duration::from_secs(10);
@@ -32,16 +33,13 @@ const CONNECTION_HEADERS: [&str; 9] = [
     "transfer-encoding",
     "upgrade",
 ];
-/// Headers by which a request could claim another name, length or method than was checked.
-const OVERRIDING_HEADERS: [&str; 8] = [
+/// Headers by which a request could claim another name or length than was checked.
+const OVERRIDING_HEADERS: [&str; 5] = [
     "content-length",
     "forwarded",
     "host",
     "x-forwarded-host",
     "x-host",
-    "x-http-method",
-    "x-http-method-override",
-    "x-method-override",
 ];
 
 /// What is left of one run's allowance.
@@ -199,10 +197,12 @@ pub(super) fn rebuilt(sent: &HttpRequest, name: &str, fetch: &Fetch) -> Option<R
     let mut headers = HeaderMap::new();
     for (name, value) in &sent.headers {
         let name: HeaderName = name.parse().ok()?;
-        // To CGI, `_` and `-` are the same.
-        let read_as = name.as_str().replace('_', "-");
+        let read_as = as_cgi_reads(name.as_str());
         let is_among = |names: &[&str]| names.contains(&read_as.as_str());
-        if !is_among(&CONNECTION_HEADERS) && !is_among(&OVERRIDING_HEADERS) {
+        if !is_among(&CONNECTION_HEADERS)
+            && !is_among(&OVERRIDING_HEADERS)
+            && !is_among(&METHOD_HEADERS)
+        {
             let value = HeaderValue::from_bytes(value.as_bytes()).ok()?;
             headers.try_append(name, value).ok()?;
         }
