@@ -107,6 +107,22 @@ async fn the_check_names_each_damaged_row_and_removes_only_those() {
     assert_eq!(listed().await, 2);
 }
 
+#[tokio::test]
+async fn a_damaged_row_under_a_legal_hold_is_not_removed() {
+    let installation = Installation::embedded();
+    let connector = installation.add_connector("waf", "generic", &[]);
+    let gateway = installation.start(&[], &["serve", "--no-worker"]);
+    let ids = gateway.post(&connector, &attack(0)).await.job_ids();
+    let hold = gateway.as_admin(Method::PUT, &format!("/v1/jobs/{}/hold", ids[0]));
+    assert_eq!(send(hold.body(r#"{"held": true}"#)).await.status, 200);
+    let damage = "UPDATE raw_alerts SET sealed_alert = substr(sealed_alert, 1, 40)";
+    installation.run_sql(damage).await;
+
+    let refusal = complaint(&installation, &["database", "check", "--remove"]);
+    assert!(refusal.contains("a legal hold is on"), "{refusal}");
+    assert!(complaint(&installation, &["database", "check"]).contains(&ids[0]));
+}
+
 #[test]
 fn a_status_with_a_point_is_read_and_a_wrong_choice_lists_the_right_ones() {
     let mut alert = attack(0);

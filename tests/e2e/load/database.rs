@@ -1,13 +1,18 @@
-//! A database that is silent or full says so, and one that has been outgrown can be moved.
+//! Onlookers spare the database. One that is silent or full says so, and one that has been outgrown
+//! can be moved.
 
 use std::fs::{self, File};
 use std::io::Write;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
+use tokio_util::io::InspectReader;
 
 use super::{attack, complaint, with_query};
 use crate::support::http::send;
@@ -29,20 +34,89 @@ async fn relay(listener: TcpListener, port: u16, failovers: watch::Sender<()>) {
     }
 }
 
+/// Passes bytes to a port, and counts the times that a client speaks: at least once for each query.
+async fn counting_relay(listener: TcpListener, port: u16, turns: Arc<AtomicUsize>) {
+    while let Ok((client, _)) = listener.accept().await {
+        let turns = turns.clone();
+        tokio::spawn(async move {
+            let mut server = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+            let (from_client, to_client) = client.into_split();
+            let count = |_: &[u8]| {
+                turns.fetch_add(1, Ordering::Relaxed);
+            };
+            let mut client = tokio::io::join(InspectReader::new(from_client, count), to_client);
+            let _ = tokio::io::copy_bidirectional(&mut client, &mut server).await;
+        });
+    }
+}
+
+/// An installation that dials a listener for its database, and the database's real port.
+async fn behind_a_relay(postgres: &Postgres) -> (Installation, TcpListener, u16) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut url = url::Url::parse(&postgres.url).unwrap();
+    let port = url.port().unwrap();
+    url.set_port(Some(listener.local_addr().unwrap().port()))
+        .unwrap();
+    let installation = postgres
+        .installation()
+        .with("SENTINEL_DATABASE_URL", url.as_str());
+    (installation, listener, port)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn scrapes_and_event_streams_make_no_query_each() {
+    const SCRAPES: usize = 300;
+    const STREAMS: usize = 200;
+    const EVENTS: usize = 3;
+    let Some(postgres) = Postgres::start() else {
+        return;
+    };
+    let (installation, listener, port) = behind_a_relay(&postgres).await;
+    let turns = Arc::new(AtomicUsize::new(0));
+    tokio::spawn(counting_relay(listener, port, turns.clone()));
+    let connector = installation.add_connector("waf", "generic", &[]);
+    let gateway = installation.start(&[], &["serve", "--no-worker"]);
+
+    let scrapes = Vec::from_iter((0..SCRAPES).map(|_| gateway.request(Method::GET, "/metrics")));
+    turns.store(0, Ordering::Relaxed);
+    for answer in join_all(scrapes.into_iter().map(send)).await {
+        assert_eq!(answer.status, 200);
+    }
+    let for_scrapes = turns.load(Ordering::Relaxed);
+
+    let ids = gateway
+        .post(&connector, &(0..EVENTS).map(attack).collect())
+        .await
+        .job_ids();
+    let mut streams = Vec::new();
+    for _ in 0..STREAMS {
+        let stream = gateway.as_admin(Method::GET, "/v1/events").send().await;
+        streams.push(stream.unwrap());
+    }
+    turns.store(0, Ordering::Relaxed);
+    for id in ids {
+        let hold = gateway.as_admin(Method::PUT, &format!("/v1/jobs/{id}/hold"));
+        assert_eq!(send(hold.body(r#"{"held": true}"#)).await.status, 200);
+        for stream in &mut streams {
+            let mut seen = String::new();
+            while !seen.contains(&id) {
+                seen += &String::from_utf8_lossy(&stream.chunk().await.unwrap().unwrap());
+            }
+        }
+    }
+    let for_streams = turns.load(Ordering::Relaxed);
+    println!("{for_scrapes} for the scrapes, {for_streams} for the streams");
+    assert!(for_scrapes < SCRAPES && for_streams < STREAMS * EVENTS);
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn when_postgresql_s_connections_go_silent_every_webhook_is_answered_and_work_goes_on() {
     let Some(postgres) = Postgres::start() else {
         return;
     };
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let mut url = url::Url::parse(&postgres.url).unwrap();
-    let (port, failovers) = (url.port().unwrap(), watch::Sender::new(()));
-    url.set_port(Some(listener.local_addr().unwrap().port()))
-        .unwrap();
+    let (installation, listener, port) = behind_a_relay(&postgres).await;
+    let failovers = watch::Sender::new(());
     tokio::spawn(relay(listener, port, failovers.clone()));
-    let installation = postgres
-        .installation()
-        .with("SENTINEL_DATABASE_URL", url.as_str());
     let connector = installation.add_connector("waf", "generic", &[]);
     let gateway = installation.serve();
 

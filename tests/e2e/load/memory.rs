@@ -1,6 +1,7 @@
 //! Whatever is sent, the gateway's memory stays within its bound.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use reqwest::Method;
@@ -16,18 +17,18 @@ use crate::support::{CLEARED, REPRODUCED};
 const MOST_MEGABYTES: usize = 250;
 const LARGEST_BODY: usize = 16 << 20;
 
+/// One of the kernel's measures of a process's memory, unless the process has ended.
+fn megabytes(process_id: u32, measure: &str) -> Option<usize> {
+    let status = std::fs::read_to_string(format!("/proc/{process_id}/status")).ok()?;
+    let size = status.lines().find_map(|it| it.strip_prefix(measure))?;
+    let kilobytes: usize = size.trim_end_matches("kB").trim().parse().unwrap();
+    Some(kilobytes * 1024 / 1_000_000)
+}
+
 fn assert_within_bound(gateway: &Server) {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", gateway.process_id())).unwrap();
-    let peak = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))
-        .unwrap();
-    let kilobytes: usize = peak.trim_end_matches("kB").trim().parse().unwrap();
-    println!("peak: {} MB", kilobytes * 1024 / 1_000_000);
-    assert!(
-        kilobytes * 1024 < MOST_MEGABYTES * 1_000_000,
-        "{kilobytes} kB"
-    );
+    let peak = megabytes(gateway.process_id(), "VmHWM:").unwrap();
+    println!("peak: {peak} MB");
+    assert!(peak < MOST_MEGABYTES, "{peak} MB");
 }
 
 fn with_request(id: &str, header: [&str; 2], body: &str) -> Value {
@@ -193,6 +194,30 @@ async fn too_many_records_or_values_are_refused_before_they_are_built() {
         );
     }
     assert_within_bound(&gateway);
+}
+
+#[tokio::test]
+async fn rotating_the_keys_holds_less_than_it_reseals() {
+    const MEGABYTES: usize = 64;
+    let installation = Installation::embedded();
+    let connector = installation.add_connector("waf", "generic", &[]);
+    let gateway = installation.start(&[], &["serve", "--no-worker"]);
+    let body = "p".repeat(1_000_000);
+    for number in 0..MEGABYTES {
+        let alert = with_request(&number.to_string(), ["Accept", "*/*"], &body);
+        assert_eq!(gateway.post(&connector, &alert).await.status, 202);
+    }
+
+    let mut rotation = installation.command(&["keys", "rotate"]).spawn().unwrap();
+    let mut peak = None;
+    // The executable's own pages, which are more than this, are left out.
+    while let Some(held) = megabytes(rotation.id(), "RssAnon:") {
+        peak = peak.max(Some(held));
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    assert!(rotation.wait().unwrap().success());
+    println!("peak: {peak:?} MB");
+    assert!(peak.unwrap() < MEGABYTES);
 }
 
 #[test]
