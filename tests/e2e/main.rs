@@ -30,6 +30,8 @@ mod observing;
 mod outbound;
 mod pinned;
 mod priority;
+#[path = "../releases/programs/0.2.0/additions.rs"]
+mod programs_for_0_2_0;
 mod properties;
 mod queue;
 mod releases;
