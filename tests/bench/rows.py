@@ -139,7 +139,7 @@ def disk(product: Product) -> Iterator[Row]:
             raw, rest = ((now - then) / count for now, then in zip(_stored_bytes(gateway), before, strict=True))
         found = f"{rest / 1000:.1f} kB, and {raw / 1000:.1f} kB for the raw copy"
         target = "Under 3 kB" if name == "a small alert" else ""
-        yield Row(f"Disk kept for {name}, delivered", "", found, target, not target or rest < MOST_DISK_BYTES)
+        yield Row(f"Disk kept for {name}, delivered", "", found, target, rest < MOST_DISK_BYTES)
 
 
 def _stored_bytes(gateway: Gateway) -> tuple[int, int]:
@@ -243,8 +243,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         product = Product(arguments.executable, arguments.image, Path(folder))
         for name in arguments.rows:
-            for *cells, is_met in by_name[name](product):
-                print(f"| {' | '.join(map(str, cells))} | {'Met' if is_met else '**Missed**'} |", flush=True)
+            for row in by_name[name](product):
+                print(row.as_markdown(), flush=True)
 
 
 if __name__ == "__main__":

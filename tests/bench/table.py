@@ -16,6 +16,13 @@ class Row(NamedTuple):
     target: str
     is_met: bool
 
+    def as_markdown(self) -> str:
+        """A row with no target is neither met nor missed."""
+        outcome = ""
+        if self.target:
+            outcome = "Met" if self.is_met else "**Missed**"
+        return f"| {self.measure} | {self.baseline} | {self.measured} | {self.target} | {outcome} |"
+
 
 def rates(measure: str, baseline: float, measured: float, times: float) -> Row:
     found = f"{measured:,.0f}/s, {measured / baseline:.2f} times"
