@@ -21,7 +21,7 @@ fn post(path_and_query: [&str; 2], content_type: Option<&str>, body: &str) -> Va
     json!({"id": "a", "rule": {"class": "sqli"}, "request": request})
 }
 
-/// The alerts are model-written, but for the broken here-documents, which the `shell` fuzz target found.
+/// The alerts are model-written, but for the broken here-document, which the `shell` fuzz target found.
 #[test]
 fn none_of_the_evasions_is_cleared() {
     let alerts = json_lines(include_str!("evasions.jsonl"));
